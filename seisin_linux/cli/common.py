@@ -1,0 +1,42 @@
+"""What every command shares: its common flags, and how it prints."""
+
+import json
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from ..policy.load import find_policy, load_policy
+from ..policy.model import Policy
+from ..policy.site import state_dir_for
+
+PolicyFlag = Annotated[
+    str | None,
+    typer.Option("--policy", metavar="FILE", help="Default: the nearest seisin.toml upward."),
+]
+StateFlag = Annotated[
+    str | None,
+    typer.Option("--state-dir", metavar="DIR", help="Default: .seisin beside the policy."),
+]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def open_policy(policy: str | None) -> Policy:
+    return load_policy(find_policy(policy))
+
+
+def open_state(policy: str | None, state_dir: str | None) -> str:
+    """The state folder. The policy is not parsed: a broken one must not lock the journal away."""
+    if state_dir:
+        return os.path.realpath(state_dir)
+    return state_dir_for(os.path.realpath(os.path.dirname(find_policy(policy))), None)
+
+
+def say(message: str) -> None:
+    """One of our own messages, as opposed to data."""
+    print(f"seisin: {message}", file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value))

@@ -1,0 +1,1 @@
+"""The event record, its store and its exports."""

@@ -1,0 +1,1 @@
+"""What a policy says and means: parsing, patterns, profiles and the verdict."""

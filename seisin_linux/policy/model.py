@@ -1,0 +1,67 @@
+"""A policy as a value. Records are named tuples, as `dataclasses` costs every launch 10 ms."""
+
+from typing import NamedTuple
+
+from .patterns import Pattern
+
+
+class Entry(NamedTuple):
+    """A string from the policy, with the line that it stands on."""
+
+    text: str
+    line: int
+
+
+class Advice(NamedTuple):
+    pattern: Pattern
+    sentence: str
+
+
+class Provider(NamedTuple):
+    command: tuple[str, ...]
+    mode: str | None
+    line: int
+
+
+class Role(NamedTuple):
+    name: str
+    line: int = 0
+    writes: tuple[Pattern, ...] = ()
+    never_writes: tuple[Pattern, ...] = ()
+    private: tuple[Pattern, ...] = ()
+    keys: tuple[Entry, ...] = ()
+    key_mode: str | None = None
+    env: tuple[str, ...] = ()
+    network: tuple[Entry, ...] | None = None  # None: the policy's default hosts
+    local_binding: bool = False
+    local_ports: tuple[Entry, ...] = ()  # a number or `$NAME`, as text
+    reads: tuple[Entry, ...] = ()
+    toolchain: tuple[Entry, ...] = ()
+    control_files: tuple[str, ...] = ()
+    mcp: tuple[str, ...] | None = None  # None: every server
+    verify: tuple[str, ...] = ()
+    handoff: bool = True
+    commit: bool = False
+    profiles: tuple[Entry, ...] = ()
+    unix_sockets: tuple[Entry, ...] = ()  # a path, or `@name` for an abstract socket
+    advice: tuple[Advice, ...] = ()
+    test: tuple[str, ...] = ()
+    unenforceable: tuple[Entry, ...] = ()  # keys that need TLS interception: `run` refuses them
+
+
+class Policy(NamedTuple):
+    path: str  # absolute, as it was found: the file itself may be a symlink
+    root: str  # the real path of the folder that holds it
+    digest: str  # 16 hex digits of the SHA-256 of its text
+    roles: dict[str, Role]  # in file order
+    key_dirs: tuple[Entry, ...] = ()  # relative to the root, absolute, or starting with `~`
+    providers: tuple[tuple[str, Provider], ...] = ()  # by scheme
+    hosts: tuple[Entry, ...] = ()
+    deny_addresses: tuple[Entry, ...] = ()
+    scratch: tuple[Entry, ...] | None = None  # None: the baseline profile's
+    isolate: str = "none"  # or "credentials", "home"
+    read: str = "all"  # or "territory"
+    redact: bool = True
+    protect_instructions: bool = False
+    inert: tuple[Entry, ...] = ()  # keys and tables that have no effect on Linux
+    warnings: tuple[Entry, ...] = ()

@@ -1,0 +1,1 @@
+"""Enforcement: kernel features, the plan, Landlock, the seccomp broker and the proxy."""

@@ -1,0 +1,1 @@
+"""One run's life: the only place that wires the other parts together."""

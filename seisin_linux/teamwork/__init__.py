@@ -1,0 +1,1 @@
+"""After a denial: requests, handoffs, compensation and trials."""

@@ -1,0 +1,1 @@
+"""Tracers: kernel records in, denials out."""
