@@ -1,0 +1,44 @@
+"""What every tracer offers, and the choice between them."""
+
+from typing import NamedTuple, Protocol
+
+
+class Denial(NamedTuple):
+    """One denied call, or `count` identical ones. Paths hold bytes as `os.fsdecode` does."""
+
+    at: int  # milliseconds since the epoch
+    kind: str  # file, network, socket or signal
+    action: str  # read, write, connect, bind or signal
+    syscall: str
+    errno: str
+    path: str  # a real absolute path; host:port; a socket's path or @name; a signal's target pid
+    other: str | None  # the destination of a rename or link, whose source is `path`
+    pid: int  # as numbered in the supervisor's pid namespace
+    tid: int
+    comm: str
+    count: int  # type: ignore[assignment]  # the event's name hides tuple.count
+    certain: bool  # Landlock said so itself; otherwise only the policy can tell
+
+
+class TracerGone(Exception):
+    """The tracer service went away: from here on nothing is watching."""
+
+
+class Tracer(Protocol):
+    name: str  # ebpf or bcc
+    exact: bool  # attached to Landlock's own tracepoints
+    sees: frozenset[str]  # the kinds of denial that it reports
+
+    def watch(self, pid: int) -> None:
+        """Trace this descendant, which has not yet started its command, and all that it starts."""
+
+    def fileno(self) -> int:
+        """Readable when `drain` has something."""
+
+    def drain(self) -> list[Denial]:
+        """A bounded batch, without waiting. Empty means that nothing was left at the call."""
+
+    def lost(self) -> int:
+        """How many denials found no room since the last call."""
+
+    def close(self) -> None: ...
