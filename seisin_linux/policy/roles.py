@@ -2,9 +2,7 @@
 
 from . import fields, key_fields
 from .model import Entry, Policy, Role
-from .patterns import Index
 from .table import Table, quoted
-from .text import printable
 
 MAX_ROLES = 1000
 MAX_NAME = 64
@@ -41,7 +39,6 @@ def read_roles(table: Table, policy: Policy) -> dict[str, Role]:
             cause = f"the roles `{twin}` and `{name}` differ only by case"
             raise table.source.refuse(table.line(name), cause, "rename one of them")
         roles[name] = _role(name, table.table(name), policy)
-    _check_private(table, roles)
     return roles
 
 
@@ -111,18 +108,3 @@ def _unenforceable(role: Role, table: Table, policy: Policy) -> tuple[Entry, ...
             if scheme in used and provider.mode == "inject"
         ]
     return tuple(sorted(found, key=lambda entry: entry.line))
-
-
-def _check_private(table: Table, roles: dict[str, Role]) -> None:
-    """A folder inside another role's private folder would be shut to its own role."""
-    folders = {(p.prefix, role.name): p for role in roles.values() for p in role.private}
-    index = Index((folder, name) for (_, name), folder in folders.items())
-    for (prefix, name), folder in folders.items():
-        for outer, owner in index.along(prefix):
-            if owner != name:
-                cause = (
-                    f"{name}'s private folder {quoted(folder.text)} overlaps "
-                    f"{owner}'s {quoted(outer.text)}, so each would shut the other out"
-                )
-                fix = f"keep {printable(outer.text)} private to one role, or share it with `writes`"
-                raise table.source.refuse(max(folder.line, outer.line), cause, fix)
