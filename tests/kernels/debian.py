@@ -1,4 +1,4 @@
-"""Debian's packages, fetched from the host's mirror by a private apt and unpacked, not installed."""
+"""Debian's packages, fetched from the host's mirror by a private apt, and only unpacked."""
 
 import fcntl
 import functools
