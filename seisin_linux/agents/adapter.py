@@ -1,0 +1,100 @@
+"""What every agent looks like to us: one neutral event, and what an adapter must do."""
+
+import importlib
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+from ..policy.errors import Refusal
+from ..policy.profiles import agent_profiles
+from ..policy.text import printable
+
+Json = dict[str, Any]
+Moment = Literal["start", "prompt", "before", "after", "stop"]
+
+MCP_SERVER = "seisin"
+
+
+class Access(NamedTuple):
+    action: Literal["read", "write"]
+    path: str  # as the tool names it
+
+
+class HookEvent(NamedTuple):
+    moment: Moment
+    name: str  # the agent's own word for the moment
+    cwd: str = ""
+    accesses: tuple[Access, ...] = ()
+    server: str | None = None  # of an MCP tool
+
+
+class Launch(NamedTuple):
+    words: list[str]  # the arguments after the program's name
+    env: dict[str, str]
+    folder: str  # for files that the agent may read
+    program: str | None  # the path of seisin-linux inside the run; None: pass no hooks
+
+
+class Adapter(ABC):
+    name: str
+    package: str  # on npm, as `npx` would name it
+    trust_step = ""  # what the user must still do after `wire`
+
+    @abstractmethod
+    def parse(self, payload: Json) -> HookEvent | None:
+        """None for an event that is not this agent's, or that we have nothing to say to."""
+
+    @abstractmethod
+    def render(self, event: HookEvent, text: str) -> Json:
+        """Tell the agent `text`. Before a tool this blocks it; at a stop it asks for a turn."""
+
+    @abstractmethod
+    def starts_session(self, words: list[str]) -> bool:
+        """False for `--version`, `login` and the like, which are left as they are."""
+
+    @abstractmethod
+    def prepare(self, launch: Launch) -> Launch: ...
+
+    @abstractmethod
+    def with_prompt(self, words: list[str], text: str) -> list[str]: ...
+
+    @abstractmethod
+    def wiring_file(self, root: str | None) -> str:
+        """Where lasting hooks go: in the repository at `root`, or with None in the user's HOME."""
+
+    @abstractmethod
+    def wired(self, text: str | None, path: str) -> str:
+        """That file's text with our hooks in it. None stands for a missing file."""
+
+    @abstractmethod
+    def unwired(self, text: str, path: str) -> str | None:
+        """Its text without them, or None if nothing would be left."""
+
+
+def adapter_for(agent: str) -> Adapter:
+    """Each profile in profiles/agents has a module of the same name in `adapters`."""
+    if agent not in agent_profiles():
+        fix = f"use one of {', '.join(agent_profiles())}"
+        raise Refusal(f"there is no agent `{printable(agent)}`", fix)
+    adapter: Adapter = importlib.import_module(f"{__package__}.adapters.{agent}").ADAPTER
+    return adapter
+
+
+def text_at(value: object, *keys: str) -> str:
+    """A string from nested objects, or "" whatever else stands there."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, str) else ""
+
+
+def home_folder(env: Mapping[str, str], variable: str, usual: str) -> str:
+    """A folder that `variable` moves away from its usual place in HOME."""
+    return env.get(variable) or os.path.join(env.get("HOME") or os.path.expanduser("~"), usual)
+
+
+def write_private(folder: str, name: str, text: str) -> str:
+    path = os.path.join(folder, name)
+    with open(path, "w", encoding="utf-8", opener=lambda p, f: os.open(p, f, 0o600)) as file:
+        file.write(text)
+    return path

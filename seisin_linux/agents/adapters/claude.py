@@ -1,0 +1,81 @@
+"""Claude Code."""
+
+import json
+import os
+
+from ...policy.text import read_text
+from .. import arguments, settings
+from ..adapter import MCP_SERVER, Access, Json, Launch, Moment, home_folder, text_at, write_private
+from ..command_hooks import CommandHooks
+
+_MOMENTS: dict[str, Moment] = {
+    "SessionStart": "start",
+    "SubagentStart": "start",
+    "UserPromptSubmit": "prompt",
+    "PreToolUse": "before",
+    "PostToolUse": "after",
+    "PostToolUseFailure": "after",
+    "Stop": "stop",
+}
+_SWITCHES = """-p --print -c --continue --verbose --bare --brief --chrome --no-chrome --ide
+    --dangerously-skip-permissions --allow-dangerously-skip-permissions --fork-session --safe-mode
+    --disable-slash-commands --include-hook-events --include-partial-messages --restricted
+    --no-session-persistence --replay-user-messages --strict-mcp-config"""
+_LISTS = """--add-dir --allowedTools --allowed-tools --disallowedTools --disallowed-tools --betas
+    --file --mcp-config --tools"""
+_CHORES = """accept-program attach auth auto-mode doctor gateway import install kill logs mcp plugin
+    plugins purge respawn rm setup-token stop update upgrade"""
+
+
+class Claude(CommandHooks):
+    name = "claude"
+    package = "@anthropic-ai/claude-code"
+    moments = _MOMENTS
+
+    def accesses(self, tool: str, arguments: object) -> tuple[Access, ...]:
+        path = text_at(arguments, "file_path") or text_at(arguments, "notebook_path")
+        if tool in ("Edit", "MultiEdit", "NotebookEdit", "Write"):
+            return (Access("write", path),)
+        return (Access("read", path),) if tool == "Read" else ()
+
+    def starts_session(self, words: list[str]) -> bool:
+        first = [words[at] for at in _positionals(words)[:1]]
+        chore = bool(first) and first[0] in _CHORES.split() and "-p" not in words
+        return not chore and arguments.ASKS_ABOUT_ITSELF.isdisjoint(arguments.flags_of(words))
+
+    def prepare(self, launch: Launch) -> Launch:
+        given, words = arguments.take(launch.words, "--settings")
+        ours: Json = {"sandbox": {"enabled": False}}  # it cannot start under Landlock
+        if launch.program:
+            ours |= {
+                "hooks": self.hooks(self.launch_command(launch.program)),
+                "disableAllHooks": False,
+                "permissions": {"allow": [f"mcp__{MCP_SERVER}"]},
+            }
+            servers = {"mcpServers": {MCP_SERVER: {"command": launch.program, "args": ["mcp"]}}}
+            words.insert(0, f"--mcp-config={json.dumps(servers)}")
+        # Only the last --settings counts. A file keeps what the user put there out of `ps`.
+        own, source = _read_settings(given[-1]) if given else ({}, "")
+        text = json.dumps(settings.merged(own, ours, source))
+        path = write_private(launch.folder, "claude-settings.json", text)
+        return launch._replace(words=["--settings", path, *words])
+
+    def with_prompt(self, words: list[str], text: str) -> list[str]:
+        return arguments.add_prompt(words, next(iter(_positionals(words)), None), text)
+
+    def wiring_file(self, root: str | None) -> str:
+        user = home_folder(os.environ, "CLAUDE_CONFIG_DIR", ".claude")
+        return f"{root}/.claude/settings.json" if root else f"{user}/settings.json"
+
+
+def _positionals(words: list[str]) -> list[int]:
+    return arguments.positionals(words, _SWITCHES.split(), _LISTS.split())
+
+
+def _read_settings(given: str) -> tuple[Json, str]:
+    if given.lstrip().startswith("{"):
+        return settings.parse(given, "--settings"), "--settings"
+    return settings.parse(read_text(given, settings.MAX_BYTES), given), given
+
+
+ADAPTER = Claude()

@@ -1,0 +1,111 @@
+"""opencode. Its events come from the plugin beside this file."""
+
+import json
+import os
+import re
+
+from ...policy.errors import Refusal
+from .. import arguments, patches, settings
+from ..adapter import (
+    MCP_SERVER,
+    Access,
+    Adapter,
+    HookEvent,
+    Json,
+    Launch,
+    Moment,
+    home_folder,
+    text_at,
+    write_private,
+)
+
+_CONFIG = "OPENCODE_CONFIG_CONTENT"
+_MOMENTS: dict[str, Moment] = {
+    "system": "start",
+    "tool.execute.before": "before",
+    "messages": "after",
+}
+_SWITCHES = "--print-logs --pure --mdns -c --continue --fork --auto --mini --no-replay --thinking"
+_CHORES = """agent auth completion db debug export import mcp models plug plugin providers session
+    stats uninstall upgrade"""
+_MARK = "// Written by seisin-linux."
+
+
+class Opencode(Adapter):
+    name = "opencode"
+    package = "opencode-ai"
+
+    def parse(self, payload: Json) -> HookEvent | None:
+        name, tool, given = text_at(payload, "hook"), text_at(payload, "tool"), payload.get("args")
+        if name not in _MOMENTS:
+            return None
+        event = HookEvent(_MOMENTS[name], name, text_at(payload, "directory"))
+        if tool in ("edit", "write", "read"):
+            path = text_at(given, "filePath")
+            return event._replace(accesses=(Access("read" if tool == "read" else "write", path),))
+        if tool == "apply_patch":
+            return event._replace(accesses=patches.in_patch(text_at(given, "patchText")))
+        return event._replace(server=_server_of(tool, payload.get("servers")))
+
+    def render(self, event: HookEvent, text: str) -> Json:
+        return {"text": text}
+
+    def starts_session(self, words: list[str]) -> bool:
+        asks = not arguments.ASKS_ABOUT_ITSELF.isdisjoint(arguments.flags_of(words))
+        return not asks and _command(words) not in _CHORES.split()
+
+    def prepare(self, launch: Launch) -> Launch:
+        if _command(launch.words) == "attach" or arguments.take(launch.words, "--attach")[0]:
+            cause = "an attached opencode runs its tools in a server outside the run"
+            raise Refusal(cause, "start it without attaching, or run `opencode serve` as the role")
+        ours: Json = {"snapshot": False}  # their folder is protected
+        if launch.program:
+            from urllib.parse import quote
+
+            plugin = write_private(launch.folder, "opencode-plugin.js", _plugin())
+            ours |= {
+                "plugin": [f"file://{quote(plugin)}"],
+                "mcp": {MCP_SERVER: {"type": "local", "command": [launch.program, "mcp"]}},
+            }
+        own = settings.parse(launch.env.get(_CONFIG, ""), _CONFIG, comments=True)
+        if launch.program and isinstance(own.get("mcp"), dict):
+            own["mcp"].pop(MCP_SERVER, None)  # else the two commands would be joined
+        config = json.dumps(settings.merged(own, ours, _CONFIG))
+        return launch._replace(env=launch.env | {_CONFIG: config})
+
+    def with_prompt(self, words: list[str], text: str) -> list[str]:
+        if _command(words) == "run":
+            return arguments.add_prompt(words, None, text)  # it joins its words
+        given, words = arguments.take(words, "--prompt")
+        return ["--prompt", "\n\n".join([*given, text]), *words]
+
+    def wiring_file(self, root: str | None) -> str:
+        user = home_folder(os.environ, "XDG_CONFIG_HOME", ".config")
+        return f"{f'{root}/.opencode' if root else f'{user}/opencode'}/plugins/seisin.js"
+
+    def wired(self, text: str | None, path: str) -> str:
+        if text is not None and not text.startswith(_MARK):
+            raise Refusal("this file is not ours", "give it another name", file=path)
+        return _plugin()
+
+    def unwired(self, text: str, path: str) -> str | None:
+        return None if text.startswith(_MARK) else text
+
+
+def _plugin() -> str:
+    with open(f"{os.path.dirname(__file__)}/opencode_plugin.js", encoding="utf-8") as file:
+        return file.read()
+
+
+def _command(words: list[str]) -> str:
+    return next((words[at] for at in arguments.positionals(words, _SWITCHES.split())), "")
+
+
+def _server_of(tool: str, servers: object) -> str | None:
+    """An MCP tool is called SERVER_TOOL, with `_` for each unusual character."""
+    names = [s for s in servers if isinstance(s, str)] if isinstance(servers, list) else []
+    fitting = (s for s in names if tool.startswith(re.sub(r"[^\w-]", "_", s, flags=re.A) + "_"))
+    return max(fitting, key=len, default=None)
+
+
+ADAPTER = Opencode()

@@ -1,0 +1,58 @@
+"""Reading and changing an agent's command line, of which we know only a part."""
+
+from collections.abc import Collection
+
+ASKS_ABOUT_ITSELF = frozenset(("-h", "--help", "-v", "-V", "--version"))
+
+
+def flags_of(words: list[str]) -> list[str]:
+    """The words that can be flags: those before `--`."""
+    return words[: words.index("--")] if "--" in words else words
+
+
+def take(words: list[str], long: str, short: str | None = None) -> tuple[list[str], list[str]]:
+    """Take a flag out in each of its spellings. Gives its values, and the other words."""
+    values, rest = [], []
+    left = iter(words)
+    for word in left:
+        if word == "--":
+            rest += [word, *left]
+        elif word in (long, short):
+            value = next(left, None)
+            if value is None:
+                rest.append(word)  # the agent has its own complaint for that
+            else:
+                values.append(value)
+        elif word.startswith(f"{long}="):
+            values.append(word[len(long) + 1 :])
+        elif short and word.startswith(short):
+            values.append(word[len(short) :].removeprefix("="))
+        else:
+            rest.append(word)
+    return values, rest
+
+
+def positionals(
+    words: list[str], switches: Collection[str], lists: Collection[str] = ()
+) -> list[int]:
+    """Where the plain words stand. A flag takes one value, `switches` none and `lists` many."""
+    found, wanted = [], 0
+    for at, word in enumerate(words):
+        if word == "--":
+            return [*found, *range(at + 1, len(words))]
+        if word.startswith("-") and word != "-":
+            whole = word in switches or "=" in word or (word[1] != "-" and len(word) > 2)
+            wanted = 0 if whole else len(words) if word in lists else 1
+        elif wanted:
+            wanted -= 1
+        else:
+            found.append(at)
+    return found
+
+
+def add_prompt(words: list[str], at: int | None, text: str) -> list[str]:
+    """Put `text` after the user's own prompt, which stands at `at`, or make it the prompt."""
+    if at is None:
+        return [*words, text] if "--" in words else [*words, "--", text]
+    own = "" if words[at] == "-" else f"{words[at]}\n\n"
+    return [*words[:at], own + text, *words[at + 1 :]]

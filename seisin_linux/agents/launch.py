@@ -1,0 +1,83 @@
+"""Giving an agent our hooks and MCP server for one launch. No setting of the user's is changed."""
+
+import os
+import shlex
+import sys
+
+from ..policy.errors import Refusal
+from ..policy.profiles import agent_profiles
+from .adapter import Launch, adapter_for, write_private
+
+HOOKS_VARIABLE = "SEISIN_LAUNCH_HOOKS"  # 0: the launch brings no hooks; wired ones still fire
+_SESSION_MARK = "agent-session"
+
+
+def prepare(
+    agent: str, argv: list[str], env: dict[str, str], folder: str
+) -> tuple[list[str], dict[str, str]]:
+    """The command and environment to start. `folder` is the run's, which the agent only reads."""
+    adapter = adapter_for(agent)
+    program = "" if os.environ.get(HOOKS_VARIABLE) == "0" else f"{folder}/bin/seisin-linux"
+    at = _words_begin(agent, argv)
+    if at is not None and not adapter.starts_session(argv[at:]):
+        return argv, env
+    write_private(folder, _SESSION_MARK, "")
+    if at is None:
+        _write_stand_in(agent, folder, program)
+        return argv, env
+    launch = adapter.prepare(Launch(argv[at:], env, folder, program or None))
+    return [*argv[:at], *launch.words], launch.env
+
+
+def with_prompt(agent: str, argv: list[str], text: str) -> list[str]:
+    at = _words_begin(agent, argv)
+    if at is None:
+        return argv  # a wrapper: the handoff reaches its agent with the context at the start
+    return [*argv[:at], *adapter_for(agent).with_prompt(argv[at:], text)]
+
+
+def started_session(folder: str) -> bool:
+    """Did the launch start a session, so that a hook should have fired?"""
+    return os.path.exists(f"{folder}/{_SESSION_MARK}")
+
+
+def _words_begin(agent: str, argv: list[str]) -> int | None:
+    """Where the agent's own arguments begin, also after `env`, `timeout` or `npx`."""
+    names, package = agent_profiles()[agent].commands, adapter_for(agent).package
+    if os.path.basename(argv[0]) in names:
+        return 1
+    for at, word in enumerate(argv):
+        by_path = os.path.basename(word) in names and "/" in word and os.path.isfile(word)
+        if by_path or word == package or word.startswith(f"{package}@"):
+            return at + 1
+    return None
+
+
+def _write_stand_in(agent: str, folder: str, program: str) -> None:
+    """A wrapper script will call the agent by name, and find this first on its PATH."""
+    source = f"from {__name__} import relaunch; relaunch()"
+    call = shlex.join([sys.executable, "-IBc", source, agent, f"{folder}/bin", program])
+    os.makedirs(f"{folder}/bin", exist_ok=True)
+    os.chmod(write_private(f"{folder}/bin", agent, f'#!/bin/sh\nexec {call} "$@"\n'), 0o700)
+
+
+def relaunch() -> None:
+    """The stand-in's work, inside the run: become the real agent, prepared."""
+    import shutil
+    import signal
+    import tempfile
+
+    agent, own_bin, program, *words = sys.argv[1:]
+    real = shutil.which(agent, path=":".join(p for p in os.get_exec_path() if p != own_bin))
+    if real is None:
+        print(f"seisin: {agent}: command not found", file=sys.stderr)
+        sys.exit(127)
+    adapter = adapter_for(agent)
+    launch = Launch(words, dict(os.environ), tempfile.mkdtemp(), program or None)
+    try:
+        launch = adapter.prepare(launch) if adapter.starts_session(words) else launch
+    except Refusal as refusal:
+        print(f"seisin: {refusal}", file=sys.stderr)
+        sys.exit(2)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would keep that
+    os.execve(real, [real, *launch.words], launch.env)
