@@ -1,0 +1,138 @@
+"""Turn rules of which the last match wins into `writes` and `never_writes`.
+
+`never_writes` always wins, so it cannot give back part of what it took. Where a role loses a
+folder and regains part of it, the folder above is spelt out entry by entry. The role then never
+gets more than the rules give it, and gets all of that among the files that exist today.
+"""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..overlap import common_path
+from ..patterns import ANY_DEPTH, Index, Pattern, Segments, name_matches, parse_pattern
+from .codeowners import PLACES, Rule, read_codeowners
+from .draft import Draft, DraftRole, role_name
+from .survey import Survey
+
+_MOST_SPELT_OUT = 500
+
+
+class _Claim(NamedTuple):
+    pattern: Pattern  # relative to the folder at hand
+    mine: bool
+    section: str
+
+
+class _Entry(NamedTuple):
+    mine: bool
+    text: str
+
+
+def from_codeowners(survey: Survey) -> Draft | None:
+    place = next((p for p in PLACES if os.path.isfile(os.path.join(survey.root, p))), None)
+    if place is None:
+        return None
+    rules, skipped = read_codeowners(os.path.join(survey.root, place), survey)
+    notes = [f"{place}: {note}" for note in skipped]
+    index = Index((rule.pattern, rule) for rule in rules)
+    held: dict[str, list[Rule]] = {}
+    for rule in rules:
+        for owner in rule.owners:
+            held.setdefault(owner, []).append(rule)
+    roles: dict[str, DraftRole] = {}
+    for owner, own in held.items():
+        short = owner.rpartition("/")[2].lstrip("@").partition("@")[0]
+        name = role_name(owner.lstrip("@") if short in roles else short, roles)
+        near = {rule.pattern.line: rule for mine in own for rule in _near(index, mine.pattern)}
+        claims = [_Claim(r.pattern, owner in r.owners, r.section) for _, r in sorted(near.items())]
+        entries, caveat = _territory(claims, survey)
+        notes += [f"{name} {caveat}"] if caveat else []
+        writes = tuple(dict.fromkeys(entry.text for entry in entries if entry.mine))
+        never = tuple(dict.fromkeys(entry.text for entry in entries if not entry.mine))
+        roles[name] = DraftRole(name, f"{owner} in {place}.", writes, never)
+    return Draft(place, tuple(roles.values()), tuple(notes))
+
+
+def _near(index: Index[Rule], pattern: Pattern) -> list[Rule]:
+    return [rule for _, rule in (*index.along(pattern.prefix), *index.beneath(pattern.prefix))]
+
+
+def _territory(claims: list[_Claim], survey: Survey) -> tuple[list[_Entry], str | None]:
+    claims = _effective(claims)
+    if not _regains(claims):
+        return _direct((), claims), None
+    entries = []
+    for entry in _spell_out((), claims, survey):
+        entries.append(entry)
+        if len(entries) > _MOST_SPELT_OUT + len(claims):
+            return _direct((), claims), "gets less than CODEOWNERS gives: never_writes always wins"
+    return entries, "regains part of what it gave up, so some of today's paths are listed singly"
+
+
+def _effective(claims: list[_Claim]) -> list[_Claim]:
+    """Drop claims that a later one replaces, and others' claims that take nothing from the role."""
+    trees: set[tuple[str, Segments]] = set()
+    seen: set[tuple[str, Segments, Segments]] = set()
+    live = []
+    for claim in reversed(claims):
+        section, prefix = claim.section, claim.pattern.prefix
+        replaced = any((section, prefix[:size]) in trees for size in range(len(prefix) + 1))
+        if not replaced and (section, prefix, claim.pattern.rest) not in seen:
+            live.append(claim)
+            seen.add((section, prefix, claim.pattern.rest))
+            if claim.pattern.is_tree:
+                trees.add((section, prefix))
+    kept: list[_Claim] = []
+    own: list[_Claim] = []
+    for claim in reversed(live):
+        if claim.mine or any(c.section == claim.section and _overlap(c, claim) for c in own):
+            kept.append(claim)
+            own += [claim] if claim.mine else []
+    return kept
+
+
+def _overlap(one: _Claim, other: _Claim) -> bool:
+    return common_path(one.pattern, other.pattern) is not None
+
+
+def _regains(claims: list[_Claim]) -> bool:
+    own = [(at, claim) for at, claim in enumerate(claims) if claim.mine]
+    return any(
+        (later > at or mine.section != lost.section) and _overlap(lost, mine)
+        for at, lost in enumerate(claims)
+        if not lost.mine
+        for later, mine in own
+    )
+
+
+def _direct(folder: Segments, claims: list[_Claim]) -> list[_Entry]:
+    return [_Entry(claim.mine, "/".join((*folder, claim.pattern.text))) for claim in claims]
+
+
+def _spell_out(folder: Segments, claims: list[_Claim], survey: Survey) -> Iterator[_Entry]:
+    if not _regains(claims):
+        yield from _direct(folder, claims)
+        return
+    listing = survey.at(folder)
+    named = {claim.pattern.prefix[0] for claim in claims if claim.pattern.prefix}
+    for name in sorted({*listing.folders, *listing.files, *named} - {".git", ".seisin"}):
+        if name in listing.files:
+            verdicts = {c.section: c.mine for c in claims if c.pattern.covers((name,))}
+            if any(verdicts.values()):
+                yield _Entry(True, "/".join((*folder, name)))
+        else:
+            inside = [c._replace(pattern=p) for c in claims for p in _within(c.pattern, name)]
+            yield from _spell_out((*folder, name), _effective(inside), survey)
+
+
+def _within(pattern: Pattern, name: str) -> Iterator[Pattern]:
+    """What a pattern covers inside the folder `name`, relative to that folder."""
+    globs = pattern.prefix + pattern.rest
+    if pattern.prefix[1:] and pattern.is_tree and not pattern.text.endswith(ANY_DEPTH):
+        globs = pattern.prefix  # a file keeps its plain spelling
+    if globs[0] == ANY_DEPTH:
+        yield pattern
+        globs = globs[1:]
+    if globs[1:] and name_matches(globs[0], name):
+        yield parse_pattern("/".join(globs[1:]), pattern.line)
