@@ -1,0 +1,63 @@
+"""The few bpf(2) commands that need no library. Each raises OSError."""
+
+import ctypes
+import os
+import struct
+
+from .calls import MACHINE
+
+BPF_MAP_TYPE_HASH = 1
+BPF_MAP_TYPE_ARRAY = 2
+BPF_MAP_TYPE_PERCPU_ARRAY = 6
+BPF_MAP_TYPE_RINGBUF = 27
+BPF_F_MMAPABLE = 0x400
+
+_BPF_MAP_CREATE = 0
+_BPF_MAP_UPDATE_ELEM = 2
+_BPF_PROG_LOAD = 5
+_BPF_OBJ_GET_INFO_BY_FD = 15
+_BPF_RAW_TRACEPOINT_OPEN = 17
+_BPF_PROG_TYPE_RAW_TRACEPOINT = 17
+_RECURSION_MISSES = 208  # its offset in struct bpf_prog_info
+_NR_BPF = 321 if MACHINE == "x86_64" else 280
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _bpf(command: int, layout: str, *fields: int | ctypes.Array[ctypes.c_char]) -> int:
+    values = [f if isinstance(f, int) else ctypes.addressof(f) for f in fields]
+    attr = _buffer(struct.pack(layout, *values))
+    result: int = _libc.syscall(_NR_BPF, command, attr, len(attr))
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def _buffer(data: bytes) -> ctypes.Array[ctypes.c_char]:
+    return ctypes.create_string_buffer(data, len(data))
+
+
+def create_map(kind: int, key: int, value: int, entries: int, flags: int = 0) -> int:
+    return _bpf(_BPF_MAP_CREATE, "=5I", kind, key, value, entries, flags)
+
+
+def update_map(fd: int, key: bytes, value: bytes) -> None:
+    _bpf(_BPF_MAP_UPDATE_ELEM, "=I4xQQQ", fd, _buffer(key), _buffer(value), 0)
+
+
+def load_raw_tracepoint(code: bytes) -> int:
+    kind, licence = _BPF_PROG_TYPE_RAW_TRACEPOINT, _buffer(b"Dual BSD/GPL\0")
+    return _bpf(_BPF_PROG_LOAD, "=IIQQ", kind, len(code) // 8, _buffer(code), licence)
+
+
+def attach(program: int, tracepoint: str | None = None) -> int:
+    """Attach until the returned descriptor closes. A program with BTF knows its own tracepoint."""
+    name = _buffer(tracepoint.encode() + b"\0") if tracepoint else 0
+    return _bpf(_BPF_RAW_TRACEPOINT_OPEN, "=QI4x", name, program)
+
+
+def missed_runs(program: int) -> int:
+    """How often the kernel skipped a program because it was already running on that CPU."""
+    info = _buffer(bytes(_RECURSION_MISSES + 8))
+    _bpf(_BPF_OBJ_GET_INFO_BY_FD, "=IIQ", program, len(info), info)
+    return int.from_bytes(info.raw[_RECURSION_MISSES:], "little")

@@ -1,0 +1,58 @@
+"""The tracer itself: a source of raw batches, here or in the service, joined to a decoder."""
+
+from typing import Protocol
+
+from ..policy.errors import Refusal
+from .decode import Decoder
+from .probe import Batch
+from .tracer import Denial
+
+_KINDS = {
+    "landlock_deny_access_net": "network",
+    "landlock_deny_scope_abstract_unix_socket": "socket",
+    "landlock_deny_scope_signal": "signal",
+}
+
+
+class Source(Protocol):
+    tracepoints: frozenset[str]
+
+    def watch(self, pid: int) -> None: ...
+    def fileno(self) -> int: ...
+    def take(self) -> Batch: ...
+    def lost(self) -> int: ...
+    def close(self) -> None: ...
+
+
+class Reader:
+    def __init__(self, name: str, source: Source) -> None:
+        self.name = name
+        self.exact = "sys_exit" not in source.tracepoints
+        self.sees = frozenset(_KINDS.get(point, "file") for point in source.tracepoints)
+        self._source = source
+        self._decoder = Decoder()
+        self._lost = 0
+
+    def watch(self, pid: int) -> None:
+        try:
+            self._source.watch(pid)
+        except OSError as error:
+            cause = f"cannot trace process {pid}: {error.strerror}"
+            raise Refusal(cause, "use Linux 5.19 or later, or --tracer seccomp") from None
+
+    def fileno(self) -> int:
+        return self._source.fileno()
+
+    def drain(self) -> list[Denial]:
+        while True:
+            batch = self._source.take()
+            denials = self._decoder.decode(batch.records, batch.folded)
+            if denials or batch.folded:
+                return denials
+
+    def lost(self) -> int:
+        before, self._lost = self._lost, self._source.lost()
+        return self._lost - before
+
+    def close(self) -> None:
+        self._source.close()
