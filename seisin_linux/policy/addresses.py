@@ -45,7 +45,8 @@ def address_problem(
     if any(form in network for network in ranges for form in forms):
         return DENY_LISTED
     kind = next((kind for form in forms for network, kind in _GUARDED if form in network), None)
-    if kind != LOOPBACK and canonical_host(address) in filter(None, map(canonical_host, hosts)):
+    listed = {host for host in map(canonical_host, hosts) if host}
+    if kind != LOOPBACK and canonical_host(address) in listed:
         return None
     return kind or (OWN if own else None)
 

@@ -1,0 +1,135 @@
+"""The run's proxy: HTTP, CONNECT and SOCKS5 on one port, with a thread for each client."""
+
+import contextlib
+import errno
+import resource
+import socket
+import struct
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from http import HTTPStatus
+
+from . import socks
+from .failures import Failure, malformed
+from .gate import Gate, Link
+from .http import Request, Response
+from .relay import CHUNK, Flow, relay
+from .wire import Reader
+
+MAX_CONNECTIONS = 512
+_RESERVED_DESCRIPTORS = 256  # for the broker, the desk and the journal, in the same process
+_LINGER_SECONDS = 2
+
+
+def serve(
+    listener: socket.socket,
+    *,
+    hosts: Callable[[], Sequence[str]],
+    deny_addresses: Sequence[str],
+    local_port_allowed: Callable[[int], bool],
+    environ: Mapping[str, str],
+    denied: Callable[[str, int, str], None],
+) -> None:
+    """Serve until `listener` is shut down. `denied` is called before the client is told."""
+    gate = Gate(hosts, deny_addresses, local_port_allowed, environ, denied)
+    limit = _connection_limit()
+    slots = threading.Semaphore(limit)
+    listener.setblocking(True)
+    while client := _accept(listener):
+        if not slots.acquire(blocking=False):
+            _turn_away(client, limit)
+            continue
+        try:
+            threading.Thread(target=_attend, args=(client, gate, slots), daemon=True).start()
+        except RuntimeError:  # the user's limit on threads
+            slots.release()
+            _turn_away(client, limit)
+
+
+def _connection_limit() -> int:
+    descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return max(8, min(MAX_CONNECTIONS, (descriptors - _RESERVED_DESCRIPTORS) // 2))
+
+
+def _accept(listener: socket.socket) -> socket.socket | None:
+    while True:
+        try:
+            return listener.accept()[0]
+        except OSError as error:
+            if error.errno in (errno.EBADF, errno.EINVAL):
+                return None
+            time.sleep(0.05)  # out of descriptors or memory: the client waits in the backlog
+
+
+def _turn_away(client: socket.socket, limit: int) -> None:
+    failure = Failure(HTTPStatus.SERVICE_UNAVAILABLE, f"too many connections (limit {limit})")
+    with client, contextlib.suppress(OSError):
+        client.send(failure.reply(), socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+        client.shutdown(socket.SHUT_WR)
+        client.recv(CHUNK, socket.MSG_DONTWAIT)
+
+
+def _attend(client: socket.socket, gate: Gate, slots: threading.Semaphore) -> None:
+    try:
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        _converse(Reader(client), gate)
+    except OSError:
+        # A reset, so that a download that was cut short cannot pass for a whole one.
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    finally:
+        client.close()
+        slots.release()
+
+
+def _converse(reader: Reader, gate: Gate) -> None:
+    is_socks = reader.peek(1)[0] == socks.VERSION
+    try:
+        (_serve_socks if is_socks else _serve_http)(reader, gate)
+    except Failure as failure:
+        _refuse(reader.peer, socks.reply(failure.status) if is_socks else failure.reply())
+
+
+def _serve_socks(reader: Reader, gate: Gate) -> None:
+    wants_tcp, host, port = socks.read_request(reader)
+    if not wants_tcp:
+        gate.denied(host, port, "protocol")
+        raise Failure(HTTPStatus.NOT_IMPLEMENTED, "only CONNECT is served")
+    _tunnel(reader, gate.open(host, port), socks.reply(HTTPStatus.OK))
+
+
+def _serve_http(reader: Reader, gate: Gate) -> None:
+    if not reader.peek(1).isalpha():
+        raise malformed("this port speaks HTTP and SOCKS5, without TLS")
+    request = Request(reader.head())
+    link = gate.open(request.host, request.port, plain_http=not request.is_tunnel)
+    if request.is_tunnel:
+        _tunnel(reader, link, b"HTTP/1.1 200 Connection established\r\n\r\n")
+        return
+    with link.peer as server:
+        login = link.proxy.authorization if link.proxy else None
+        head = request.head(for_proxy=link.proxy is not None, authorization=login)
+        # To the parser an empty chunk is the end of the stream.
+        first = head + (request.body(reader.buffer) if reader.buffer else b"")
+        response = Response()
+        relay(
+            Flow(reader.peer, server, first, request.body),
+            Flow(server, reader.peer, response(link.early), response),
+        )
+
+
+def _tunnel(reader: Reader, link: Link, greeting: bytes) -> None:
+    with link.peer as server:
+        client = reader.peer
+        relay(Flow(client, server, reader.buffer), Flow(server, client, greeting + link.early))
+
+
+def _refuse(client: socket.socket, reply: bytes) -> None:
+    """Closing on an unread upload would reset the connection, and the reply would be lost."""
+    client.settimeout(_LINGER_SECONDS)
+    client.sendall(reply, socket.MSG_NOSIGNAL)
+    client.shutdown(socket.SHUT_WR)
+    deadline = time.monotonic() + _LINGER_SECONDS
+    with contextlib.suppress(OSError):
+        while client.recv(CHUNK) and time.monotonic() < deadline:
+            pass
