@@ -45,7 +45,12 @@ class Pattern(NamedTuple):
 
     def covers(self, path: Segments) -> bool:
         size = len(self.prefix)
-        return path[:size] == self.prefix and len(self.rest) in _reach(self.rest, path[size:])
+        if path[:size] != self.prefix:
+            return False
+        for name in self.rest:  # most patterns fail on a literal name, which is quick to miss
+            if "*" not in name and "?" not in name and name not in path:
+                return False
+        return len(self.rest) in _reach(self.rest, path[size:])
 
     def reaches_below(self, folder: Segments) -> bool:
         """Could it cover anything beneath `folder`?"""
@@ -55,16 +60,6 @@ class Pattern(NamedTuple):
         if folder[:size] != self.prefix:
             return False
         return any(at < len(self.rest) for at in _reach(self.rest, folder[size:]))
-
-    def reaches_child(self, folder: Segments) -> bool:
-        """Could it cover something directly in `folder`?"""
-        size = len(self.prefix)
-        if len(folder) < size:
-            return self.is_tree and self.prefix[:-1] == folder
-        if folder[:size] != self.prefix:
-            return False
-        left = (self.rest[at:] for at in _reach(self.rest, folder[size:]))
-        return any(rest and sum(name != ANY_DEPTH for name in rest) <= 1 for rest in left)
 
 
 def split(path: str) -> Segments:
@@ -102,6 +97,10 @@ def parse_pattern(text: str, line: int = 0) -> Pattern:
 
 def name_matches(glob: str, name: str) -> bool:
     """Match one segment against `*` and `?`."""
+    if not is_wild(glob):
+        return glob == name
+    if glob[0] == "*" and not is_wild(glob[1:]):
+        return name.endswith(glob[1:])
     g = n = resume = 0
     star = -1
     while n < len(name):

@@ -1,0 +1,289 @@
+"""The verdict: may this role read or write this path, why, and whose is it?
+
+All here is pure. Paths are absolute and real; `site` has gathered every fact beforehand.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from .model import Entry, Policy, Role
+from .patterns import ANY_DEPTH, Index, Pattern, Segments, split
+from .profiles import Profile
+
+# What a pattern says about the paths that it covers.
+WRITES = "writes"
+NEVER = "never_writes"
+PRIVATE = "private"
+ONLY = "only"
+DENY = "deny"
+PROTECTED = "protected"
+KEY = "key"
+OWN_KEY = "own key"
+SEALED = "sealed"  # every run's private folder
+OWN_RUN = "own run"
+OWN_SPACE = "own space"  # this run's TMPDIR, and the role's own HOME
+HIDDEN = "hidden"
+GIT_FOLDER = "git folder"
+GIT_DATA = "git data"
+SCRATCH = "scratch"
+PROFILE = "profile"
+DEVICE = "device"
+READABLE = "readable"
+
+_FOREIGN = "another role's private"
+_SHUT = (PROTECTED, KEY, SEALED, HIDDEN, GIT_FOLDER, DENY)
+_GRANTS = (PROFILE, SCRATCH, DEVICE)
+
+
+class Mark(NamedTuple):
+    kind: str
+    role: str = ""  # for the patterns of a role
+    order: int = 0  # that role's place in the policy
+    holes: tuple[Segments, ...] = ()  # in a grant: the folders that lead to the root and to HOME
+
+
+Marked = tuple[Pattern, Mark]
+
+
+class Verdict(NamedTuple):
+    allowed: bool
+    reason: str
+    owners: tuple[str, ...] = ()
+    line: int | None = None
+    rule: str | None = None
+    advice: tuple[str, ...] = ()
+
+
+class Site(NamedTuple):
+    root: str
+    home: str
+    state_dir: str
+    marks: tuple[Marked, ...] = ()
+    harmless: tuple[Pattern, ...] = ()
+    folders: tuple[str, ...] = ()  # that profiles want made before launch
+    hosts: tuple[str, ...] = ()  # that profiles bring
+    ports: frozenset[int] = frozenset()  # loopback ports that the role may reach
+    sockets: tuple[str, ...] = ()  # real paths, and `@name`s
+    toolchain: tuple[str, ...] = ()
+    own_home: str | None = None
+    unfilled: tuple[Entry, ...] = ()  # each `$NAME` that no --var gave
+
+
+class Rules:
+    """A policy as it applies to one role in one place."""
+
+    def __init__(self, policy: Policy, role: Role, site: Site, profiles: tuple[Profile, ...] = ()):
+        self.policy = policy
+        self.role = role
+        self.site = site
+        self.profiles = profiles
+        listed = policy.hosts if role.network is None else role.network
+        self.hosts = (*(entry.text for entry in listed), *site.hosts)
+        self.marks = (*site.marks, *_role_marks(policy))
+        self._index = Index(self.marks)
+        self._root = split(site.root)
+        self._inside = site.root.rstrip("/") + "/"
+        self._narrowed = any(mark.kind == ONLY for _, mark in site.marks)
+        self._advice = Index(
+            (advice.pattern.anchored(site.root), advice.sentence)
+            for each in policy.roles.values()
+            for advice in each.advice
+        )
+        self._temporary: list[re.Pattern[str]] | None = None
+
+    def judge(self, action: str, path: str) -> Verdict:
+        names = split(path)
+        found = self._index.covering(names)
+        verdict = self._read(found, names) if action == "read" else self._write(found, names)
+        if not verdict.allowed and (advice := self._advice.covering(names)):
+            return verdict._replace(advice=tuple(dict.fromkeys(text for _, text in advice)))
+        return verdict
+
+    def owners(self, path: str) -> tuple[str, ...]:
+        return tuple(_owners(self._index.covering(split(path))))
+
+    def display(self, path: str) -> str:
+        if path.startswith(self._inside):
+            return path[len(self._inside) :]
+        return "." if path == self.site.root else path
+
+    def is_harmless(self, path: str) -> bool:
+        names = split(path)
+        return any(pattern.covers(names) for pattern in self.site.harmless)
+
+    def writes_all_of(self, folder: str) -> bool:
+        """May the role write the folder, and everything that could ever be in it?"""
+        names = split(folder)
+        along = self._index.along(names)
+        whole = [e for e in along if e[0].rest[-1] == ANY_DEPTH and e[0].covers(names)]
+        verdict = self._write(whole, names)
+        if not verdict.allowed or any(mark.kind == GIT_FOLDER for _, mark in whole):
+            return False
+        if verdict.reason == "scratch" and any(mark.kind == OWN_SPACE for _, mark in whole):
+            return True
+        holes = (hole for _, mark in whole for hole in mark.holes)
+        if verdict.reason != "territory" and any(hole[: len(names)] == names for hole in holes):
+            return False
+        return self.exception_in(folder, verdict.reason == "territory") is None
+
+    def exception_in(self, folder: str, owned: bool) -> Pattern | None:
+        """A rule that takes something in the folder away. Others' claims do, unless `owned`."""
+        names = split(folder)
+        partial = (e for e in self._index.along(names) if not e[0].is_tree)
+        for entries in (partial, self._index.beneath(names)):
+            for pattern, mark in entries:
+                claimed = not owned and mark.kind == WRITES and mark.role != self.role.name
+                if (claimed or self._shuts(mark)) and pattern.reaches_below(names):
+                    return pattern
+        return None
+
+    def may_link_at(self, path: str) -> bool:
+        """A symlink must not lead git, a guarded name or a later run's grant somewhere else."""
+        names = split(path)
+        for pattern, mark in self._index.along(names):
+            here = pattern.prefix == names
+            if mark.kind == GIT_FOLDER or (here and (mark.kind in _GRANTS or self._shuts(mark))):
+                return False
+        return not any(m.kind in _GRANTS or self._shuts(m) for _, m in self._index.beneath(names))
+
+    def leads_to_grant(self, folder: str) -> bool:
+        """Is this a folder that must exist before the role can write what it was granted?"""
+        if self.judge("write", folder).reason not in ("unowned", "owned", "outside"):
+            return False
+        names = split(folder)
+        here = (e for e in self._index.along(names) if e[0].prefix == names)
+        return any(
+            mark.kind in (PROFILE, SCRATCH)
+            or (mark.kind in (WRITES, PRIVATE) and mark.role == self.role.name)
+            for entries in (here, self._index.beneath(names))
+            for _, mark in entries
+        )
+
+    def stands_for(self, path: str) -> str | None:
+        """For a temporary name, the file being saved, or "" if the name does not tell."""
+        if self._temporary is None:
+            self._temporary = [re.compile(t, re.S) for p in self.profiles for t in p.temporary]
+        folder, _, name = path.rpartition("/")
+        for expression in self._temporary:
+            if found := expression.fullmatch(name):
+                real = found[1] if expression.groups else None
+                return f"{folder}/{real}" if real and real not in (".", "..") else ""
+        return None
+
+    def _shuts(self, mark: Mark) -> bool:
+        if mark.role == self.role.name:
+            return mark.kind in _SHUT or mark.kind == NEVER
+        return mark.kind in _SHUT or mark.kind == PRIVATE
+
+    def _sorted(self, found: list[Marked], names: Segments) -> dict[str, Pattern]:
+        """The deepest pattern of each kind that bears on this role."""
+        kinds: dict[str, Pattern] = {}
+        me = self.role.name
+        for pattern, mark in found:
+            if mark.role and mark.role != me:
+                if mark.kind == PRIVATE:
+                    kinds[_FOREIGN] = pattern
+            elif not mark.holes or all(names[: len(hole)] != hole for hole in mark.holes):
+                kinds[mark.kind] = pattern
+        # Two roles may share one private folder; a deeper one is its owner's alone.
+        if _FOREIGN in kinds and _deeper(kinds, (PRIVATE,), _FOREIGN):
+            del kinds[_FOREIGN]
+        if HIDDEN in kinds and _deeper(kinds, (PROFILE, SCRATCH), HIDDEN):
+            del kinds[HIDDEN]
+        return kinds
+
+    def _write(self, found: list[Marked], names: Segments) -> Verdict:
+        kinds = self._sorted(found, names)
+        owners = _owners(found)
+        allowed, reason, pattern = self._write_reason(kinds, owners, names)
+        if pattern is None:
+            return Verdict(allowed, reason, tuple(owners))
+        return Verdict(allowed, reason, tuple(owners), pattern.line or None, pattern.text)
+
+    def _write_reason(
+        self, kinds: dict[str, Pattern], owners: dict[str, Pattern], names: Segments
+    ) -> tuple[bool, str, Pattern | None]:
+        if OWN_SPACE in kinds:
+            return True, "scratch", kinds[OWN_SPACE]
+        if GIT_FOLDER in kinds and GIT_DATA not in kinds:
+            return False, "protected", kinds[GIT_FOLDER]
+        for kind, reason in _DENIALS:
+            if kind in kinds:
+                return False, reason, kinds[kind]
+        if self.role.name in owners:
+            if not self._narrowed or ONLY in kinds:
+                return True, "territory", owners[self.role.name]
+            if not (GIT_DATA in kinds and self.role.commit):
+                return False, "narrowed", None
+        if GIT_DATA in kinds:
+            return self.role.commit, "git", None
+        if owners:
+            return False, "owned", next(iter(owners.values()))
+        for kind in _GRANTS:
+            if kind in kinds:
+                return True, kind, kinds[kind]
+        return False, "unowned" if names[: len(self._root)] == self._root else "outside", None
+
+    def _read(self, found: list[Marked], names: Segments) -> Verdict:
+        kinds = self._sorted(found, names)
+        owners = tuple(_owners(found))
+
+        def because(allowed: bool, reason: str, kind: str) -> Verdict:
+            return Verdict(allowed, reason, owners, kinds[kind].line or None, kinds[kind].text)
+
+        if OWN_RUN in kinds or OWN_SPACE in kinds:
+            return Verdict(True, "readable", owners)
+        if SEALED in kinds:
+            return because(False, "hidden", SEALED)
+        if OWN_KEY in kinds:
+            return because(True, "key", OWN_KEY)
+        if KEY in kinds:
+            holders = (m.role for _, m in found if m.kind == OWN_KEY)
+            owners = tuple(dict.fromkeys(holders))
+            return because(False, "key", KEY)
+        if _FOREIGN in kinds:
+            return because(False, "private", _FOREIGN)
+        if HIDDEN in kinds and not _deeper(kinds, (READABLE,), HIDDEN):
+            return because(False, "hidden", HIDDEN)
+        if self.policy.read == "all" or any(
+            kind in kinds for kind in (READABLE, WRITES, PRIVATE, GIT_FOLDER, *_GRANTS)
+        ):
+            return Verdict(True, "readable", owners)
+        return Verdict(False, "outside", owners)
+
+
+_DENIALS = (
+    (KEY, "protected"),
+    (PROTECTED, "protected"),
+    (SEALED, "protected"),
+    (HIDDEN, "hidden"),
+    (_FOREIGN, "private"),
+    (NEVER, "never_writes"),
+    (DENY, "narrowed"),
+)
+
+
+def _deeper(kinds: dict[str, Pattern], candidates: Iterable[str], than: str) -> bool:
+    depth = len(kinds[than].prefix)
+    return any(kind in kinds and len(kinds[kind].prefix) >= depth for kind in candidates)
+
+
+def _owners(found: list[Marked]) -> dict[str, Pattern]:
+    claims = [e for e in found if e[1].kind == WRITES or e[1].kind == PRIVATE]
+    if not claims:
+        return {}
+    if len(claims) > 1:
+        claims.sort(key=lambda entry: entry[1].order)
+    excluded = [mark.role for _, mark in found if mark.kind == NEVER]
+    return {mark.role: pattern for pattern, mark in claims if mark.role not in excluded}
+
+
+def _role_marks(policy: Policy) -> Iterable[Marked]:
+    for order, role in enumerate(policy.roles.values()):
+        lists = ((WRITES, role.writes), (NEVER, role.never_writes), (PRIVATE, role.private))
+        for kind, patterns in lists:
+            mark = Mark(kind, role.name, order)
+            for pattern in patterns:
+                for each in pattern.anchored(policy.root).with_side_files():
+                    yield each, mark
