@@ -1,0 +1,175 @@
+"""The floor: one Landlock ruleset that never grants more than the policy does."""
+
+import ctypes
+import errno
+import fcntl
+import os
+import stat
+from collections.abc import Callable, Iterable
+
+from landlock import plumbing
+
+from ..policy.errors import Refusal
+from . import raw
+from .features import (
+    EXECUTE,
+    IOCTL_DEV,
+    MAKE_BLOCK,
+    MAKE_CHAR,
+    READ_DIR,
+    READ_FILE,
+    RESOLVE_UNIX,
+    TRUNCATE,
+    WRITE_FILE,
+)
+from .plan import Plan
+
+_LANDLOCK_RULE_PATH_BENEATH = 1
+_ON_FILES = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEV | RESOLVE_UNIX
+# RESOLVE_UNIX in a writable folder would open every daemon's socket in /tmp.
+_WRITE = ~(MAKE_CHAR | MAKE_BLOCK | IOCTL_DEV | RESOLVE_UNIX)
+_READ = READ_FILE | READ_DIR | EXECUTE
+_DEVICE = READ_FILE | READ_DIR | WRITE_FILE | TRUNCATE | IOCTL_DEV
+_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.ENAMETOOLONG)
+
+Identity = tuple[int, int]
+
+
+class _RulesetAttr(plumbing.RulesetAttr):
+    """The package's structure ends after its first field."""
+
+    _fields_ = [("handled_access_net", ctypes.c_uint64), ("scoped", ctypes.c_uint64)]  # noqa: RUF012
+
+
+def _call(function: Callable[..., int], *arguments: object) -> int:
+    ctypes.set_errno(0)  # the package judges by errno alone, even after a success
+    return function(*arguments)
+
+
+class Floor:
+    """Builds the ruleset, and remembers it: the broker must know what Landlock would answer."""
+
+    def __init__(self, plan: Plan, sockets: Iterable[str] = (), streams: Iterable[int] = ()):
+        self._handled, net, scoped = plan.features.handled
+        self._by_path: dict[str, Identity] = {}
+        self._rights: dict[Identity, int] = {}
+        self._hidden = set(plan.hidden)
+        self._split = {above for path in plan.hidden for above in _ancestors(path)}
+        self.folders: dict[str, Identity] = {}  # that carry a rule for writing
+        attr = _RulesetAttr(self._handled, net, scoped)
+        try:
+            self.fd = _call(
+                plumbing.get_create_ruleset(), ctypes.byref(attr), ctypes.sizeof(attr), 0
+            )
+            self._fill(plan, sockets, streams)
+        except OSError as error:
+            cause = f"Landlock did not take the ruleset: {error.strerror}"
+            raise Refusal(cause, "`seisin-linux doctor` shows what this machine lacks") from None
+
+    def _fill(self, plan: Plan, sockets: Iterable[str], streams: Iterable[int]) -> None:
+        for path in plan.readable:
+            self._allow_reading(path)
+        for path in plan.writable:
+            if identity := self._allow(path, _WRITE, os.O_DIRECTORY):
+                self.folders[path] = identity
+        for path in plan.devices:
+            # The broker never opens a device, so only a real one can be granted this way.
+            if path.startswith("/dev/"):
+                self._allow(path, _DEVICE)
+        for path in (*plan.sockets, *sockets):
+            self._allow(path, RESOLVE_UNIX)
+        for fd in streams:
+            self._allow_stream(fd)
+
+    def _allow_reading(self, path: str) -> None:
+        """A rule covers all below it, so hiding a path takes a rule for each sibling."""
+        if path in self._hidden:
+            return
+        if path not in self._split:
+            self._allow(path, _READ)
+            return
+        self._allow(path, READ_DIR)
+        try:
+            names = os.listdir(path)
+        except OSError:  # a folder that can be entered but not listed, as /home often is
+            names = [p.rpartition("/")[2] for p in self._split if os.path.dirname(p) == path != p]
+        for name in names:
+            self._allow_reading(f"{path.rstrip('/')}/{name}")
+
+    def _allow_stream(self, fd: int) -> None:
+        """`> /dev/stderr` opens the inherited file anew."""
+        info = os.fstat(fd)
+        writing = fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
+        if os.isatty(fd):
+            self._add(fd, info, _DEVICE)
+        elif writing and (stat.S_ISREG(info.st_mode) or stat.S_ISFIFO(info.st_mode)):
+            self._add(fd, info, WRITE_FILE | TRUNCATE)
+
+    def _allow(self, path: str, rights: int, flags: int = 0) -> Identity | None:
+        try:
+            # Paths in a plan are real. A symlink here was planted, and grants nothing.
+            fd = raw.openat2(raw.AT_FDCWD, path, os.O_PATH | flags, raw.RESOLVE_NO_SYMLINKS)
+        except OSError as error:
+            if error.errno in _ABSENT:
+                return None
+            raise
+        try:
+            info = os.fstat(fd)
+            self._add(fd, info, rights)
+        finally:
+            os.close(fd)
+        self._by_path[path] = info.st_dev, info.st_ino
+        return self._by_path[path]
+
+    def _add(self, fd: int, info: os.stat_result, rights: int) -> None:
+        rights &= self._handled if stat.S_ISDIR(info.st_mode) else self._handled & _ON_FILES
+        if not rights:
+            return
+        attr = plumbing.PathBeneathAttr(rights, fd)
+        try:
+            _call(
+                plumbing.get_add_rule(), self.fd, _LANDLOCK_RULE_PATH_BENEATH, ctypes.byref(attr), 0
+            )
+        except OSError as error:
+            if error.errno != errno.EBADFD:  # a pipe or a memfd, which Landlock leaves alone
+                raise
+        identity = info.st_dev, info.st_ino
+        self._rights[identity] = self._rights.get(identity, 0) | rights
+
+    def restrict_self(self) -> None:
+        raw.prctl(raw.PR_SET_NO_NEW_PRIVS, 1)
+        _call(plumbing.get_restrict_self(), self.fd, 0)
+
+    def grants(self, path: str, right: int) -> bool:
+        """Is a rule sure to cover it? A folder that was replaced since launch has lost its rule."""
+        while True:
+            identity = self._by_path.get(path or "/")
+            if identity and self._rights.get(identity, 0) & right:
+                return _identity(path or "/") == identity
+            if not path:
+                return False
+            path = path.rpartition("/")[0]
+
+    def reaches(self, path: str, right: int) -> bool:
+        """Could any rule cover it? A folder that was moved since launch took its rule along."""
+        found = (_identity(each) for each in (path, *_ancestors(path)))
+        return any(self._rights.get(identity, 0) & right for identity in found if identity)
+
+    def names(self, info: os.stat_result, right: int) -> bool:
+        """Does this very file carry a rule with that right?"""
+        return bool(self._rights.get((info.st_dev, info.st_ino), 0) & right)
+
+
+def _identity(path: str) -> Identity | None:
+    try:
+        info = os.lstat(path)
+    except OSError:
+        return None
+    return info.st_dev, info.st_ino
+
+
+def _ancestors(path: str) -> list[str]:
+    above = []
+    while path := path.rpartition("/")[0]:
+        above.append(path)
+    return [*above, "/"]

@@ -1,0 +1,243 @@
+"""The plan: how this kernel will enforce one role's rules. It is a value, and making it is pure."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from ..policy import verdict as v
+from ..policy.errors import Refusal
+from ..policy.paths import base_of, within
+from ..policy.patterns import Pattern
+from ..policy.text import printable
+from ..policy.verdict import Rules
+from .features import Features
+from .limits import limits_of
+
+LANDLOCK = "Landlock"
+BROKER = "broker"
+
+_WRITE_GRANTS = (v.ONLY, v.SCRATCH, v.PROFILE, v.OWN_SPACE)
+_READ_GRANTS = (
+    *(v.READABLE, v.WRITES, v.PRIVATE, v.OWN_KEY, v.OWN_RUN, v.OWN_SPACE),
+    *(v.SCRATCH, v.PROFILE, v.DEVICE, v.GIT_FOLDER),
+)
+
+
+class Mode(NamedTuple):
+    broker: bool = True
+    observe: bool = False
+    live: bool = False
+
+
+class Ruling(NamedTuple):
+    """Who enforces one rule of the policy."""
+
+    key: str
+    text: str
+    line: int | None
+    by: str  # Landlock, broker, proxy or supervisor
+    why: str = ""  # why Landlock alone cannot
+
+
+class Plan(NamedTuple):
+    features: Features
+    mode: Mode
+    writable: tuple[str, ...]  # folders in which the role may write everything
+    devices: tuple[str, ...]
+    readable: tuple[str, ...]
+    hidden: tuple[str, ...]  # left out of `readable`
+    sockets: tuple[str, ...]
+    make: tuple[str, ...]  # folders to make before launch, as a rule needs an inode
+    trap_reads: str | None  # why opens for reading go to the broker
+    network: bool  # whether the broker can make connections at all
+    rulings: tuple[Ruling, ...]
+    limits: tuple[str, ...]
+
+
+def kind_on_disk(path: str) -> str | None:
+    """`folder`, `file` or `link` (also on the way there); None if nothing is there."""
+    if os.path.realpath(path) != path:
+        return "link"
+    try:
+        return "folder" if stat.S_ISDIR(os.lstat(path).st_mode) else "file"
+    except OSError:
+        return None
+
+
+def make_plan(
+    rules: Rules,
+    features: Features,
+    mode: Mode = Mode(),  # noqa: B008 (immutable)
+    kind_of: Callable[[str], str | None] = kind_on_disk,
+) -> Plan:
+    """Refuses a role that could only be run with less confinement than it asks for."""
+    planner = _Planner(rules, mode, kind_of)
+    rulings = tuple(planner.rulings())
+    _refuse_unenforceable(rules, features, mode, rulings)
+    hidden = hidden_paths(rules)
+    near = planner.near(hidden)
+    writable = planner.writable()
+    make = [f for f in rules.site.folders if rules.judge("write", f).allowed]
+    if near or not mode.broker:
+        make += planner.named_folders()
+    return Plan(
+        features,
+        mode,
+        writable=writable,
+        devices=tuple(base_of(p) for p, mark in rules.marks if mark.kind == v.DEVICE),
+        readable=planner.readable(),
+        hidden=hidden,
+        sockets=tuple(path for path in rules.site.sockets if not path.startswith("@")),
+        make=tuple(folder for folder in dict.fromkeys(make) if kind_of(folder) is None),
+        trap_reads=near if mode.broker else None,
+        network=mode.broker and features.getfd,
+        rulings=rulings,
+        limits=tuple(limits_of(features, mode.broker, bool(near), planner.left_out(writable))),
+    )
+
+
+def hidden_paths(rules: Rules) -> tuple[str, ...]:
+    kinds = (v.KEY, v.SEALED, v.HIDDEN, v.PRIVATE)
+    paths = dict.fromkeys(base_of(p) for p, mark in rules.marks if mark.kind in kinds)
+    return tuple(path for path in paths if not rules.judge("read", path).allowed)
+
+
+class _Planner:
+    def __init__(self, rules: Rules, mode: Mode, kind_of: Callable[[str], str | None]):
+        self.rules, self.mode, self.kind_of = rules, mode, kind_of
+        self.role, self.root = rules.role, rules.site.root
+        self.grants = [
+            (pattern, mark)
+            for pattern, mark in rules.marks
+            if mark.kind in _WRITE_GRANTS
+            or (mark.kind in (v.WRITES, v.PRIVATE) and mark.role == self.role.name)
+        ]
+
+    def _is_folder(self, pattern: Pattern) -> bool:
+        kind = self.kind_of(base_of(pattern))
+        said = pattern.text.replace("\\", "/").endswith(("/", "/**"))
+        return pattern.is_tree and (kind == "folder" or (kind is None and said))
+
+    def _revocable(self, folder: str, kind: str) -> bool:
+        """A Landlock rule lasts, so a live run leaves all that the policy grants to the broker."""
+        return self.mode.live and (kind in (v.WRITES, v.PRIVATE) or within(folder, self.root))
+
+    def writable(self) -> tuple[str, ...]:
+        folders = (
+            base_of(pattern)
+            for pattern, mark in self.grants
+            if self._is_folder(pattern) and not self._revocable(base_of(pattern), mark.kind)
+        )
+        return tuple(f for f in dict.fromkeys(folders) if self.rules.writes_all_of(f))
+
+    def named_folders(self) -> list[str]:
+        named = (base_of(p) for p, _ in self.grants if self._is_folder(p))
+        return [folder for folder in named if self.rules.judge("write", folder).allowed]
+
+    def left_out(self, writable: tuple[str, ...]) -> list[str]:
+        """What profiles grant and Landlock alone cannot."""
+        return [
+            pattern.text
+            for pattern, mark in self.grants
+            if mark.kind in (v.SCRATCH, v.PROFILE) and base_of(pattern) not in writable
+        ]
+
+    def readable(self) -> tuple[str, ...]:
+        paths = ["/"] if self.rules.policy.read == "all" else []
+        paths += (
+            base_of(pattern)
+            for pattern, mark in self.rules.marks
+            if pattern.is_tree and mark.kind in _READ_GRANTS and mark.role in ("", self.role.name)
+        )
+        return tuple(p for p in dict.fromkeys(paths) if self.rules.judge("read", p).allowed)
+
+    def near(self, hidden: tuple[str, ...]) -> str | None:
+        """A hidden path beside which files come and go, which rules made at launch cannot cover."""
+        if self.rules.policy.read == "territory":
+            return 'read = "territory" hides HOME'
+        places = [self.root, self.rules.site.home]
+        places += (base_of(pattern) for pattern, mark in self.grants if mark.kind != v.OWN_SPACE)
+        for path in hidden:
+            if any(place != "/" and within(path, place) for place in places):
+                return f"{self.rules.display(path)} is hidden"
+        return None
+
+    def rulings(self) -> Iterator[Ruling]:
+        role = self.role
+        for key, patterns in (("writes", role.writes), ("private", role.private)):
+            for pattern in patterns:
+                why = self._beyond_landlock(pattern.anchored(self.root))
+                yield Ruling(key, pattern.text, pattern.line, BROKER if why else LANDLOCK, why)
+        granted = [p for p, mark in self.grants if mark.role]
+        for pattern in role.never_writes:
+            own = pattern.anchored(self.root)
+            inside = any(own.reaches_below(grant.prefix) for grant in granted)
+            why = "it is an exception inside a granted folder" if inside else ""
+            yield Ruling(
+                "never_writes", pattern.text, pattern.line, BROKER if why else LANDLOCK, why
+            )
+        for pattern, mark in self.grants:
+            if mark.kind == v.ONLY and not self._is_folder(pattern):
+                yield Ruling("--only", pattern.text, None, BROKER, "it is not a folder")
+        if role.commit:
+            yield Ruling("commit", "true", role.line, BROKER, "git's folder is only partly open")
+        for text, line in role.keys:
+            by = "supervisor" if "://" in text else BROKER
+            yield Ruling("keys", text, line, by, "it is not a folder territory")
+        yield from self._connections()
+
+    def _connections(self) -> Iterator[Ruling]:
+        role, site = self.role, self.rules.site
+        why = "Landlock knows ports, not hosts"
+        for text, line in self.rules.policy.hosts if role.network is None else role.network:
+            yield Ruling("network", text, line, "proxy", why)
+        yield from (Ruling("network", host, None, "proxy", why) for host in site.hosts)
+        line = role.local_ports[0].line if role.local_ports else role.line
+        yield from (Ruling("local_ports", str(p), line, BROKER, why) for p in sorted(site.ports))
+        if role.local_binding:
+            yield Ruling("local_binding", "true", role.line, BROKER, why)
+        for text, line in role.unix_sockets:
+            yield Ruling("unix_sockets", text, line, BROKER, "it is not a folder territory")
+
+    def _beyond_landlock(self, pattern: Pattern) -> str:
+        folder = base_of(pattern)
+        if not pattern.is_tree:
+            return "it has a wildcard"
+        kind = self.kind_of(folder)
+        verdict = self.rules.judge("write", folder)
+        if kind == "link" or not (verdict.allowed or verdict.reason == "narrowed"):
+            return ""  # it grants nothing
+        if not self._is_folder(pattern):
+            return "it is a single file" if kind else "it does not exist, and may become a file"
+        if exception := self.rules.exception_in(folder, owned=True):
+            return f"it holds an exception, {exception.text}"
+        return "a live run's territory can change" if self.mode.live else ""
+
+
+def _refuse_unenforceable(
+    rules: Rules, features: Features, mode: Mode, rulings: tuple[Ruling, ...]
+) -> None:
+    file = rules.policy.path
+    for text, line in rules.role.unenforceable:
+        cause = f"`{printable(text)}` needs TLS interception, which seisin-linux does not do"
+        fix = 'remove it; deliver the key with key_mode = "env" or "run-file"'
+        raise Refusal(cause, fix, file=file, line=line)
+    for name, line in rules.site.unfilled:
+        raise Refusal(f"${name} has no value", f"pass --var {name}=VALUE", file=file, line=line)
+    if not mode.broker and (mode.observe or mode.live):
+        flag = "--observe" if mode.observe else "--live"
+        raise Refusal(f"{flag} works through the broker", f"leave out --no-broker or {flag}")
+    for ruling in rulings:
+        rule = f"{ruling.key} = {printable(ruling.text)}"
+        if not mode.broker and ruling.by != LANDLOCK:
+            cause = f"Landlock alone cannot enforce `{rule}`: {printable(ruling.why)}"
+            fix = "leave out --no-broker, or give the role whole folders only, written as `name/**`"
+            raise Refusal(cause, fix, file=file, line=ruling.line)
+        connects = ruling.key in ("network", "local_ports", "local_binding") or (
+            ruling.key == "unix_sockets" and not features.named_sockets
+        )
+        if connects and not features.getfd:
+            cause = f"`{rule}` needs pidfd_getfd(2), which is blocked here"
+            fix = "start the container with --cap-add SYS_PTRACE, or allow that call in its profile"
+            raise Refusal(cause, fix, file=file, line=ruling.line)
