@@ -1,0 +1,69 @@
+"""What `wire` does for each agent, and how it turned out."""
+
+import shutil
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from ..policy.errors import Refusal
+from ..policy.model import Policy
+from ..policy.profiles import agent_profiles
+from ..policy.text import printable
+from . import client, settings_file
+from .adapter import Adapter, adapter_for
+
+Mode = Literal["add", "check", "remove"]
+
+
+class Outcome(NamedTuple):
+    agent: str
+    file: str
+    wired: bool
+    changed: bool = False
+    fires: bool | None = None  # None: not tried
+    problem: str | None = None
+
+
+def wire(policy: Policy, agent: str | None, mode: Mode, user: bool) -> Iterator[Outcome]:
+    if client.inside_run():
+        raise Refusal("a run cannot change or check an agent's settings", "do it outside the run")
+    for adapter in map(adapter_for, [agent] if agent else _agents_at_hand(mode)):
+        path = adapter.wiring_file(None if user else policy.root)
+        if mode == "remove":
+            yield Outcome(adapter.name, path, False, settings_file.unwire(adapter, path))
+            continue
+        changed = mode == "add" and settings_file.wire(adapter, path)
+        places = (path, adapter.wiring_file(None))
+        found = next((place for place in places if settings_file.is_wired(adapter, place)), None)
+        if found:
+            yield _proven(Outcome(adapter.name, found, True, changed), adapter, policy)
+        else:
+            problem = f"run `seisin-linux wire {adapter.name}`"
+            yield Outcome(adapter.name, path, False, fires=False, problem=problem)
+
+
+def _agents_at_hand(mode: Mode) -> list[str]:
+    names = [name for name in agent_profiles() if mode == "remove" or shutil.which(name)]
+    if not names:
+        raise Refusal("no agent is on PATH", f"name one of {', '.join(agent_profiles())}")
+    return names
+
+
+def _proven(outcome: Outcome, adapter: Adapter, policy: Policy) -> Outcome:
+    from .proof import why_not_firing
+
+    if not shutil.which(adapter.name):
+        return outcome._replace(problem=f"not proven, as {adapter.name} is not on PATH")
+    problem = why_not_firing(adapter.name, policy)
+    if problem:
+        return outcome._replace(fires=False, problem=f"{problem}. {adapter.trust_step}".strip())
+    return outcome._replace(fires=True)
+
+
+def describe(outcome: Outcome) -> str:
+    file = printable(outcome.file)
+    if outcome.wired:
+        state = f"{'wired' if outcome.changed else 'already wired'} in {file}"
+    else:
+        state = f"removed from {file}" if outcome.changed else f"not wired in {file}"
+    result = "the hook fired in a real start" if outcome.fires else outcome.problem
+    return f"{outcome.agent}: {state}" + (f"; {result}" if result else "")

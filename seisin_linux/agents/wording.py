@@ -1,0 +1,131 @@
+"""Every sentence that an agent is told.
+
+A denial says what was denied, whose it is, that trying again will not help, and what to do instead.
+"""
+
+import shlex
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..journal.event import Event
+from ..journal.render import describe, were_lost
+from ..policy.model import Role
+from ..policy.text import printable
+from ..policy.verdict import DENY, ONLY, Rules
+
+MAX_SHOWN = 8  # denials in one message
+_MAX_PATTERNS = 12
+_MAX_ROLES = 30
+_MAX_LINE = 400
+
+BLOCKED = "No part of this tool call was carried out."
+OPENING = "You are working as the role"
+_HAND_OVER = "--reason 'what is wrong, and what should change'"
+_NO_WORKAROUND = (
+    "Do not work around it in your own files: a patch that offsets a fault elsewhere breaks as "
+    "soon as the fault is fixed."
+)
+_ASK = "If you need it, tell the person you work for what was denied and why you need it."
+
+MCP_INSTRUCTIONS = (
+    "This repository is divided between roles, and the kernel holds you to yours. Ask here who "
+    "owns a file, and hand changes outside your territory to their owner."
+)
+
+
+class Told(NamedTuple):
+    """A denial, with what is needed to explain it."""
+
+    event: Event
+    path: str | None  # absolute, for a file
+    advice: tuple[str, ...]
+    repeat: bool
+
+
+def opening(rules: Rules, handoffs: str, observing: bool) -> str:
+    me = rules.role
+    lines = [f"seisin: {OPENING} {me.name}.", f"You may write: {_territory(me)}."]
+    others = [role for role in rules.policy.roles.values() if role.name != me.name]
+    lines += (f"{role.name} owns: {_territory(role)}." for role in others[:_MAX_ROLES])
+    if len(others) > _MAX_ROLES:
+        lines.append(f"There are {len(others) - _MAX_ROLES} more roles.")
+    if any(mark.kind in (ONLY, DENY) for _, mark in rules.site.marks):
+        lines.append("This run was narrowed to a part of your territory.")
+    if observing:
+        lines.append("Writes elsewhere are recorded.")
+    else:
+        lines.append("The kernel denies writes elsewhere in the repository, whatever the tool.")
+    lines += [
+        "`seisin-linux whose PATH` names a file's owner. When a change belongs in another role's "
+        f"file, hand it over: `seisin-linux handoff PATH {_HAND_OVER}`, with `--patch FILE` if you "
+        "have one, or the tool `handoff` of the MCP server seisin.",
+        _NO_WORKAROUND,
+    ]
+    return "\n".join(lines) + (f"\n\n{handoffs}" if handoffs else "")
+
+
+def _territory(role: Role) -> str:
+    owned = _listed([pattern.text for pattern in (*role.writes, *role.private)])
+    taken = _listed([pattern.text for pattern in role.never_writes])
+    return f"{owned}, except {taken}" if owned and taken else owned or "nothing"
+
+
+def _listed(texts: Sequence[str]) -> str:
+    more = len(texts) - _MAX_PATTERNS
+    return ", ".join(map(printable, texts[:_MAX_PATTERNS])) + f" and {more} more" * (more > 0)
+
+
+def denials(rules: Rules, told: Sequence[Told], *, blocked: bool) -> str:
+    shown = sorted(told, key=lambda each: not (each.advice or each.event.owners))[:MAX_SHOWN]
+    lines = []
+    for each in shown:
+        lines.append(f"seisin: {'again ' * each.repeat}{_clipped(describe(each.event))}.")
+        lines += (f"  Advice from the policy: {printable(text)}" for text in each.advice)
+    if len(told) > len(shown):
+        lines.append(f"seisin: and {len(told) - len(shown):,} more denials.")
+    if blocked:
+        lines.append(BLOCKED)
+    command = next(filter(None, (_handoff_command(rules, each) for each in shown)), None)
+    if all(each.repeat for each in told):
+        return "\n".join([*lines, f"Hand it over: {command}" if command else "Do not try again."])
+    lines.append(
+        f"This is a limit of your role, {rules.role.name}, and not a fault: trying again, or with "
+        "another tool, will not help."
+    )
+    lines.append(f"Hand the change over to its owner: {command}" if command else _ASK)
+    return "\n".join([*lines, _NO_WORKAROUND])
+
+
+def _clipped(line: str) -> str:
+    """The end says whose it is, so a long path loses its middle."""
+    half = _MAX_LINE // 2
+    return line if len(line) <= _MAX_LINE else f"{line[:half]}…{line[-half:]}"
+
+
+def _handoff_command(rules: Rules, told: Told) -> str | None:
+    event, roles = told.event, rules.policy.roles
+    owners = [roles[name] for name in event.owners if name in roles and name != rules.role.name]
+    if not told.path or event.reason not in ("owned", "private", "never_writes", "narrowed"):
+        return None
+    if not any(owner.handoff for owner in owners):
+        return None
+    plain = printable(told.path) == told.path and len(told.path) < _MAX_LINE
+    return f"seisin-linux handoff {shlex.quote(told.path) if plain else 'PATH'} {_HAND_OVER}"
+
+
+def gap(count: int) -> str:
+    what = were_lost(count) if count else "the tracer stopped"
+    return f"seisin: {what}, so you may not have been told of every denial."
+
+
+def notice(text: str) -> str:
+    return f"seisin: {text}"
+
+
+def suspicion(summary: str) -> str:
+    return (
+        "seisin: before you stop: your change may offset a fault in another role's file, and "
+        f"would then break when its owner fixes it.\n{summary}\n"
+        f"If so, undo that part and hand the fix over: seisin-linux handoff PATH {_HAND_OVER}\n"
+        "If your change is right on its own, say why. You will not be asked again."
+    )

@@ -1,0 +1,76 @@
+"""`hook`, `mcp` and `walls`."""
+
+from typing import Annotated
+
+import typer
+
+from ...policy.errors import Refusal
+from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, open_state, print_json, say
+
+
+def hook(
+    agent: Annotated[
+        str | None, typer.Argument(help="claude, codex or opencode. Default: the run's agent.")
+    ] = None,
+    wired: Annotated[
+        bool, typer.Option("--wired", help="Marks a hook that `wire` put in.")
+    ] = False,
+    policy: PolicyFlag = None,
+    state_dir: StateFlag = None,
+) -> None:
+    """Answer one hook event of an agent, read from stdin. Outside a run it does nothing."""
+    from ..hook import main
+
+    raise typer.Exit(main([agent or "", *(["--wired"] if wired else [])]))
+
+
+def mcp(policy: PolicyFlag = None, state_dir: StateFlag = None) -> None:
+    """Serve owners, denials and handoffs over MCP on stdio. `run` offers it to its agent."""
+    from ...agents import client, mcp_server
+
+    def outside(op: str, **arguments: object) -> object:
+        raise Refusal("this agent has no role", "start it with `seisin-linux run ROLE -- AGENT`")
+
+    mcp_server.serve(client.ask if client.inside_run() else outside)
+
+
+def walls(
+    role: Annotated[str, typer.Argument(metavar="ROLE")],
+    at_least: Annotated[
+        int, typer.Option("--min", min=1, metavar="N", help="Denied at least this often.")
+    ] = 2,
+    since: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="A date, a time, or an age such as 7d.")
+    ] = None,
+    as_json: JsonFlag = False,
+    policy: PolicyFlag = None,
+    state_dir: StateFlag = None,
+) -> None:
+    """List what a role was denied again and again, and whose it is."""
+    from ...agents import walls as report
+    from ...journal.query import read_events
+    from ...journal.render import plural
+    from ...policy.site import role_named
+    from ..filters import make_filter
+
+    role_named(open_policy(policy), role)
+    events = read_events(open_state(policy, state_dir), make_filter(role=role, since=since))
+    found, gaps = report.find_walls(events, at_least)
+    if as_json:
+        print_json([report.as_json(wall) for wall in found])
+    elif found:
+        print("\n".join(map(report.describe, found)))
+    else:
+        say(f"the journal holds nothing that {role} was denied {plural(at_least, 'time')} or more")
+    if gaps:
+        say(f"the journal has {plural(len(gaps), 'gap')} for {role}, so there may be more")
+
+
+def register(app: typer.Typer) -> None:
+    examples = {
+        walls: "seisin-linux walls frontend\n\nseisin-linux walls frontend --since 7d --min 5",
+        mcp: "seisin-linux run frontend -- seisin-linux mcp",
+        hook: "seisin-linux run frontend -- seisin-linux hook claude < event.json",
+    }
+    for command, lines in examples.items():
+        app.command(rich_help_panel="Agents", epilog=f"Examples:\n\n{lines}")(command)
