@@ -1,0 +1,197 @@
+"""How a change alters what the role's code does with other roles' values."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from . import syntax as s
+from .change import Blob, Change, is_test
+from .flow import Flow
+from .imports import Source
+from .program import MAX_MODULES, Program
+from .scopes import Scope
+from .uses import CALL, Force, Use, uses_in
+
+_NEAR = 3  # lines
+_SKIP = re.compile(rb"\b(skip\w*|xfail|xit|todo|expectedFailure)\b", re.IGNORECASE)
+
+
+class Cut(NamedTuple):
+    """Bytes of a changed file, and what would stand there without the rework."""
+
+    start: int
+    end: int
+    left: bytes
+
+
+class Rework(NamedTuple):
+    path: str
+    line: int
+    source: Source
+    kind: str
+    force: Force
+    established: bool  # the code took this value before the change, too
+    cut: Cut | None = None
+    detail: str = ""
+
+
+class Analysis:
+    def __init__(self, change: Change):
+        self.change = change
+        self.old, self.new = Program(change, {}), Program(change, change.edits)
+        self.reworks: list[Rework] = []
+        self.bent_tests: list[Rework] = []
+        self.taken: set[str] = set()  # foreign files whose values the changed files handle
+        self.unread = [
+            path for path in change.code if not (self.new.module(path) or self.old.module(path))
+        ]
+        try:
+            self._compare()
+        except RecursionError:
+            self.unread = list(change.edits)
+
+    def _compare(self) -> None:
+        paths = self._neighbourhood()
+        self._before, self._after = Flow(self.old, paths), Flow(self.new, paths)
+        for flow in (self._before, self._after):
+            for scope, sources in flow.touched.items():
+                if scope.file in self.change.edits:
+                    self.taken |= {source.file for source in sources}
+        old, new = (
+            [use for use in uses_in(flow) if not is_test(use.scope.file)]
+            for flow in (self._before, self._after)
+        )
+        gone = _surplus(old, new)
+        added = _surplus(sorted(new, key=self._is_changed), old)
+        found = [*(self._rework(use, gone) for use in added), *self._dropped()]
+        self.reworks = sorted(filter(None, found), key=lambda rework: -rework.force)
+        self.bent_tests = list(self._bent_tests())
+
+    def _neighbourhood(self) -> list[str]:
+        """The changed files, the role's files and the tests that use them, and all they import."""
+        change = self.change
+        changed = [path for path in change.edits if s.is_parsed(path)]
+        ours = [p for p in change.base if s.is_parsed(p) and (is_test(p) or change.is_own(p))]
+        change.load(ours)
+        start = [*changed, *self.new.mentioning(changed, ours)[: MAX_MODULES // 3]]
+        reached = dict.fromkeys((*self.new.reach(start), *self.old.reach(start)))
+        return [path for path in reached if is_test(path) or change.is_own(path)]
+
+    def _is_changed(self, use: Use) -> bool:
+        rows = range(use.node.start_point[0], use.node.end_point[0] + 1)
+        hunks = self.change.hunks.get(use.scope.file, ())
+        return any(h.new.start < rows.stop and rows.start < h.new.stop for h in hunks)
+
+    def _rework(self, use: Use, gone: list[Use]) -> Rework | None:
+        act, established = use.act, self._is_established(use)
+        replaced = [u.act for u in gone if (u.source, u.act.kind) == (use.source, act.kind)]
+        kind, force = act.kind, act.force
+        if kind == CALL:
+            if not replaced:
+                return None
+            twisted = any(_twists(earlier.detail, act.detail) for earlier in replaced)
+            kind, force = "changes what it passes to", Force.STRONG if twisted else Force.SOME
+        elif replaced:
+            force = min(force, Force.SOME)
+        path, line, cut = use.scope.file, s.line_of(use.node), None
+        if not self._is_changed(use):
+            if not established or not (place := self._changed_line_with(use.source, use.scope)):
+                return None
+            path, line = place
+        elif act.kept and not replaced:
+            cut = Cut(use.node.start_byte, use.node.end_byte, act.kept.text or b"")
+        return Rework(path, line, use.source, kind, force, established, cut, act.detail)
+
+    def _is_established(self, use: Use) -> bool:
+        for scope, sources in self._before.touched.items():
+            if is_test(scope.file) or not any(_same(use.source, each) for each in sources):
+                continue
+            renamed = scope.names and scope not in self._after.scopes.functions
+            if use.scope in self._after.reached_from(scope) or (
+                renamed and use.scope not in self._before.scopes.functions
+            ):
+                return True
+        return False
+
+    def _changed_line_with(self, source: Source, near: Scope) -> tuple[str, int] | None:
+        hunks = [hunk for path in self.change.code for hunk in self.change.hunks[path]]
+        for node, scope in self._after.nodes.items():
+            if source in self._after.value(node):
+                row = node.start_point[0]
+                if any(hunk.path == scope.file and row in hunk.new for hunk in hunks):
+                    return scope.file, row + 1
+        return next(((h.path, h.new.start + 1) for h in hunks if h.path == near.file), None)
+
+    def _dropped(self) -> Iterator[Rework]:
+        """Functions that are still there, and now do without a value that they used to take."""
+        for scope, sources in list(self._before.touched.items()):
+            function = self._after.scopes.functions.get(scope)
+            if function is None or scope.file not in self.change.code:
+                continue
+            now = {e for each in self._after.reached_from(scope) for e in self._after.touched[each]}
+            force = Force.SOME if now - sources else Force.STRONG
+            rows = range(function.start_point[0], function.end_point[0] + 1)
+            starts = (hunk.new.start for hunk in self.change.hunks[scope.file])
+            row = next((start for start in starts if start in rows), rows.start)
+            for source in sorted(sources):
+                if not any(_same(source, each) for each in now):
+                    yield Rework(scope.file, row + 1, source, "does without", force, True)
+
+    def _bent_tests(self) -> Iterator[Rework]:
+        """Lines of existing tests that were rewritten or switched off, beside a foreign value."""
+        seen = [
+            (scope.file, node.start_point[0], source)
+            for node, scope in self._before.nodes.items()
+            if scope.file in self.change.tests
+            for source in self._before.value(node)
+        ]
+        for path in self.change.tests:
+            lines = self.new.read(path).splitlines()
+            for hunk in self.change.hunks[path]:
+                if hunk.old or _SKIP.search(b" ".join(lines[hunk.new.start : hunk.new.stop])):
+                    near = range(hunk.old.start - _NEAR, hunk.old.stop + _NEAR)
+                    for source in sorted({e for at, row, e in seen if at == path and row in near}):
+                        kind = "changes what a test expects of"
+                        yield Rework(path, hunk.new.start + 1, source, kind, Force.STRONG, True)
+
+    def behind(self, file: str) -> list[str]:
+        """A foreign file, and those that it takes from in turn."""
+        return [path for path in self.old.reach([file]) if not self.change.is_own(path)]
+
+    def undone(self, reworks: list[Rework]) -> dict[str, Blob]:
+        """The changed files with these reworks cut out. Of nested cuts, the inner one is made."""
+        files: dict[str, Blob] = {}
+        limits: dict[str, int] = {}
+        for path, cut in sorted({(r.path, r.cut) for r in reworks if r.cut}, reverse=True):
+            blob = files.get(path) or self.change.after(path)
+            if blob and cut.end <= limits.get(path, cut.end):
+                data = blob.data[: cut.start] + cut.left + blob.data[cut.end :]
+                files[path], limits[path] = blob._replace(data=data), cut.start
+        return files
+
+
+def _same(one: Source, other: Source) -> bool:
+    return one == other or (one.file == other.file and not (one.symbol and other.symbol))
+
+
+def _surplus(uses: list[Use], others: list[Use]) -> list[Use]:
+    """Uses with no counterpart among the others. The first ones are paired off first."""
+    left = Counter((use.source, use.act.kind, use.act.detail) for use in others)
+    found = []
+    for use in uses:
+        key = (use.source, use.act.kind, use.act.detail)
+        left[key] -= 1
+        if left[key] < 0:
+            found.append(use)
+    return found
+
+
+def _twists(old: str, new: str) -> bool:
+    """The same arguments in another order, or one of them worked on before it is passed."""
+    before, after = old.split("\0"), new.split("\0")
+    if len(before) != len(after):
+        return False
+    return sorted(before) == sorted(after) or any(
+        a != b and f" {a} " in f" {b} " for a, b in zip(before, after, strict=True)
+    )
