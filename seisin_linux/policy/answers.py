@@ -7,9 +7,8 @@ from .errors import Refusal
 from .model import Policy
 from .site import locate
 from .table import quoted
-from .verdict import Rules, Verdict
+from .verdict import Verdict
 
-ACTIONS = ("read", "write", "connect", "mcp")
 MAX_PATH = 4096
 
 _ALLOWED = {
@@ -20,8 +19,7 @@ _ALLOWED = {
     "device": "a profile grants this device",
     "readable": "nothing hides it",
     "key": "it is one of its keys",
-    "listed": "the policy lists it",
-    "unrestricted": "the role has no `mcp` list, so it may use every server",
+    "listed": "the policy admits it",
 }
 _DENIED = {
     "unowned": "no role owns it",
@@ -61,24 +59,9 @@ def path_to_read(policy: Policy, text: str) -> str:
     return path if os.path.lexists(path) else locate(next(filter(os.path.lexists, keys), path))
 
 
-def judge(rules: Rules, action: str, target: str) -> Verdict:
-    """For read and write, `target` is a real path."""
-    if action == "connect":
-        from .hosts import judge_connect
-
-        return judge_connect(rules, target)
-    if action != "mcp":
-        return rules.judge(action, target)
-    servers = rules.role.mcp
-    if servers is None:
-        return Verdict(True, "unrestricted")
-    allowed = target in servers
-    return Verdict(allowed, "listed" if allowed else "unlisted", line=rules.role.line, rule="mcp")
-
-
-def holding(rules: Rules, path: str) -> Holding:
-    shut = rules.judge("write", path).reason == "protected"
-    return Holding(rules.display(path), rules.owners(path), shut)
+def holding(shown: str, on_writing: Verdict) -> Holding:
+    """A `**` covers the policy file too, but nobody can be asked to edit a protected path."""
+    return Holding(shown, on_writing.owners, on_writing.reason == "protected")
 
 
 def because(verdict: Verdict) -> str:

@@ -75,17 +75,26 @@ def test_the_order_of_a_verdict(repo, role, action, path, allowed, reason, owner
 
 
 def test_protected_paths_stay_shut_to_a_role_that_writes_everything(repo):
-    shut = ["seisin.toml", ".seisin/journal.db", ".secrets/web.txt", "tools/get-key", ".git/hooks/pre-commit", ".git/config", ".git/commondir", ".git/objects/info/alternates", ".claude/settings.json", ".codex/x", ".opencode/x", "opencode.json", ".mcp.json", ".envrc", ".vscode/tasks.json", ".cursor/x", ".idea/x", ".windsurf/x", ".seisin-profiles/x.toml"]
-    for path in (*shut, seisin_linux.__file__):
+    shut = """seisin.toml .seisin/journal.db .secrets/web.txt tools/get-key .git/hooks/pre-commit
+        .git/config .git/commondir .git/objects/info/alternates .claude/settings.json .codex/x
+        .opencode/x opencode.json .mcp.json .envrc .vscode/tasks.json .cursor/x .idea/x
+        .windsurf/x .seisin-profiles/x.toml"""
+    for path in (*shut.split(), seisin_linux.__file__):
         assert judge(repo, "all", "write", path)[:2] == (False, "protected"), path
     for path in ("CLAUDE.md", "tools/other", "sub/.envrc", ".gitignore"):
         assert judge(repo, "all", "write", path).allowed, path
 
 
 def test_commit_opens_gits_data_and_nothing_else_of_its_folder(repo):
-    for (
-        name
-    ) in ["HEAD", "ORIG_HEAD", "index.lock", "refs/heads/x", "logs/HEAD", "packed-refs", "COMMIT_EDITMSG"]:
+    for name in [
+        "HEAD",
+        "ORIG_HEAD",
+        "index.lock",
+        "refs/heads/x",
+        "logs/HEAD",
+        "packed-refs",
+        "COMMIT_EDITMSG",
+    ]:
         assert judge(repo, "api", "write", f".git/{name}").allowed, name
     for name in ["config", "hooks/x", "commondir", "objects/info/alternates", "info/attributes"]:
         assert not judge(repo, "api", "write", f".git/{name}").allowed, name

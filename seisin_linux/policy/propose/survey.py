@@ -1,6 +1,7 @@
 """What a repository holds, from one bounded walk."""
 
 import os
+import re
 from collections import deque
 from typing import NamedTuple
 
@@ -10,11 +11,13 @@ from .draft import is_spellable
 MAX_FOLDERS = 50_000
 MAX_DEPTH = 40
 
-_CODE = frozenset(
-    ["c", "cc", "cjs", "clj", "cpp", "cs", "css", "cxx", "dart", "erl", "ex", "exs", "go", "h", "hpp", "hs", "html", "java", "jl", "js", "jsx", "kt", "lua", "m", "mjs", "ml", "php", "pl", "proto", "py", "r", "rb", "rs", "scala", "scss", "sh", "sql", "svelte", "swift", "tf", "ts", "tsx", "vue", "zig"]
+_CODE = re.compile(
+    r".+\.(c|cc|cjs|clj|cpp|cs|css|cxx|dart|erl|exs?|go|h|hpp|hs|html|java|jl|jsx?|kt|lua|m|mjs|ml"
+    r"|php|pl|proto|py|r|rb|rs|scala|scss|sh|sql|svelte|swift|tf|tsx?|vue|zig)"
 )
-_GENERATED = frozenset(
-    ["__pycache__", "bower_components", "build", "coverage", "dist", "htmlcov", "node_modules", "out", "site-packages", "target", "third_party", "vendor", "venv"]
+_GENERATED = re.compile(
+    r"\..*|.*\.egg-info|__pycache__|bower_components|build|coverage|dist|htmlcov|node_modules|out"
+    r"|site-packages|target|third_party|vendor|venv"
 )
 _UNWALKED = (".git", ".seisin", "node_modules", "__pycache__")
 
@@ -47,7 +50,7 @@ class Survey:
         return self.listings.get(path, Folder())
 
     def code_files(self, path: Segments) -> list[str]:
-        return [name for name in self.at(path).files if os.path.splitext(name)[1][1:] in _CODE]
+        return [name for name in self.at(path).files if _CODE.fullmatch(name)]
 
     def code_folders(self, path: Segments) -> list[Segments]:
         return [(*path, n) for n in self.at(path).folders if (*path, n) in self._with_code]
@@ -58,7 +61,7 @@ class Survey:
 
 
 def _is_source(path: Segments) -> bool:
-    return not any(n[0] == "." or n in _GENERATED or n.endswith(".egg-info") for n in path)
+    return not any(map(_GENERATED.fullmatch, path))
 
 
 def _list(path: str) -> Folder:

@@ -1,0 +1,144 @@
+"""`explain` and `whose`: ask the policy, or inside a run its supervisor."""
+
+import os
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from ...policy import answers
+from ...policy.errors import Refusal
+from ...policy.model import Policy
+from ...policy.site import rules_for
+from ...policy.text import printable
+from ...policy.verdict import Rules, Verdict
+from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, print_json, say
+from ..flags import AgentFlag, VarFlag, agent_named, parse_variables
+
+_EXPLAIN_EXAMPLES = """Exits 0 if it is allowed and 1 if it is denied. Examples:
+
+seisin-linux explain frontend write src/api/prices.js
+
+seisin-linux explain backend connect github.com:443
+
+seisin-linux explain frontend mcp playwright"""
+_WHOSE_EXAMPLES = """Examples:
+
+seisin-linux whose src/api/prices.js
+
+seisin-linux whose --json src/web README.md"""
+
+
+class Action(StrEnum):
+    read = "read"
+    write = "write"
+    connect = "connect"
+    mcp = "mcp"
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Policy", epilog=_EXPLAIN_EXAMPLES)(explain)
+    app.command(rich_help_panel="Policy", epilog=_WHOSE_EXAMPLES)(whose)
+
+
+def explain(
+    role: Annotated[str, typer.Argument(help="A role of the policy.")],
+    action: Annotated[Action, typer.Argument(help="What it would do.")],
+    target: Annotated[str, typer.Argument(help="A path, HOST:PORT, or an MCP server's name.")],
+    agent: AgentFlag = None,
+    var: VarFlag = None,
+    json: JsonFlag = False,
+    policy: PolicyFlag = None,
+    state_dir: StateFlag = None,
+) -> None:
+    """Give one verdict, with its reason and the policy's line."""
+    loaded = open_policy(policy)
+    rules = rules_for(
+        loaded, role, state_dir=state_dir, agent=agent_named(agent), variables=parse_variables(var)
+    )
+    shown = target
+    if action in (Action.read, Action.write):
+        read = action is Action.read
+        target = answers.path_to_read(loaded, target) if read else answers.real_path(target)
+        shown = rules.display(target)
+    # Only the supervisor knows this run's --only, --deny, agent and TMPDIR.
+    own = role == os.environ.get("SEISIN_ROLE") and not (policy or agent or var)
+    told = _ask("explain", action=action.value, target=target) if own else None
+    verdict = _verdict(told) if told else _judge(rules, action, target)
+    if json:
+        print_json(_as_json(role, action.value, shown, verdict))
+    else:
+        _print_verdict(loaded, f"{action.value} {shown}", role, verdict)
+    raise typer.Exit(0 if verdict.allowed else 1)
+
+
+def _judge(rules: Rules, action: Action, target: str) -> Verdict:
+    from ...agents.servers import judge_server
+    from ...policy.hosts import judge_connect
+
+    if action is Action.connect:
+        return judge_connect(rules, target)
+    if action is Action.mcp:
+        return judge_server(rules.role, target)
+    return rules.judge(action.value, target)
+
+
+def _verdict(told: dict[str, Any]) -> Verdict:
+    verdict = Verdict(*(told[field] for field in Verdict._fields))
+    return verdict._replace(owners=tuple(verdict.owners), advice=tuple(verdict.advice))
+
+
+def _as_json(role: str, action: str, target: str, verdict: Verdict) -> dict[str, object]:
+    from ...journal.escape import escape
+
+    question = {"role": role, "action": action, "target": escape(target)}
+    word = "allowed" if verdict.allowed else "denied"
+    return {"v": 1, **question, "verdict": word, **verdict._asdict()}
+
+
+def _print_verdict(policy: Policy, what: str, role: str, verdict: Verdict) -> None:
+    word, may = ("allowed", "may") if verdict.allowed else ("denied", "may not")
+    print(printable(f"{word}: {role} {may} {what}: {answers.because(verdict)}"))
+    if verdict.rule:
+        place = f"{os.path.basename(policy.path)}:{verdict.line}" if verdict.line else ""
+        print(printable(f"  rule: {verdict.rule} ({place or 'not from the policy file'})"))
+    for sentence in verdict.advice:
+        print(f"  advice: {printable(sentence)}")
+
+
+def whose(
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="They need not exist.")],
+    json: JsonFlag = False,
+    policy: PolicyFlag = None,
+    state_dir: StateFlag = None,
+) -> None:
+    """Name the roles that own each path."""
+    from ...journal.escape import escape, unescape
+
+    real = [answers.real_path(path) for path in paths]
+    if not policy and (told := _ask("whose", paths=real)):
+        found = [answers.holding(unescape(each["path"]), _verdict(each)) for each in told]
+    else:
+        rules = rules_for(open_policy(policy), None, state_dir=state_dir)
+        found = [answers.holding(rules.display(p), rules.judge("write", p)) for p in real]
+    if json:
+        print_json([each._replace(path=escape(each.path))._asdict() for each in found])
+        return
+    for path, owners, protected in found:
+        note = " (protected: no role writes it)" if protected else ""
+        if not owners and not note:
+            note = " (outside the repository)" if os.path.isabs(path) else " (unowned)"
+        print(f"{printable(path)}: {', '.join(owners) or 'nobody'}{note}")
+
+
+def _ask(question: str, **arguments: object) -> Any:
+    """The answer of this run's supervisor; None outside a run, or if it cannot be reached."""
+    from ...agents.client import ask, inside_run
+
+    if not inside_run():
+        return None
+    try:
+        return ask(question, **arguments)
+    except Refusal as refusal:
+        say(f"answering from the policy file, as the run did not: {refusal.cause}")
+        return None

@@ -1,0 +1,32 @@
+"""Flags through which `check` and `explain` are told how a run would be started."""
+
+from typing import Annotated
+
+import typer
+
+from ..policy.errors import Refusal
+from ..policy.fields import is_variable
+from ..policy.table import quoted
+
+AgentFlag = Annotated[
+    str | None,
+    typer.Option("--agent", metavar="NAME", help="Add the profile of claude, codex or opencode."),
+]
+VarFlag = Annotated[
+    list[str] | None,
+    typer.Option("--var", metavar="NAME=VALUE", help="Fill $NAME in the policy. Repeatable."),
+]
+
+
+def agent_named(flag: str | None) -> str | None:
+    return None if flag == "none" else flag
+
+
+def parse_variables(flags: list[str] | None) -> dict[str, str]:
+    variables = {}
+    for flag in flags or ():
+        name, equals, value = flag.partition("=")
+        if not (equals and is_variable(name)):
+            raise Refusal(f"--var {quoted(flag)} sets no variable", "write --var NAME=VALUE")
+        variables[name] = value
+    return variables

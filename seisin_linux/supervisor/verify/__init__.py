@@ -1,0 +1,1 @@
+"""`check --verify`: try the rules of a role in a real run."""

@@ -1,0 +1,100 @@
+"""Choose, for each rule that bears on a role, something harmless to try."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from ...policy import verdict as v
+from ...policy.paths import within
+from ...policy.patterns import ANY_DEPTH, Pattern, join
+from ...policy.verdict import Rules
+
+_WRITE_KINDS = (
+    v.WRITES,
+    v.NEVER,
+    v.PRIVATE,
+    v.SCRATCH,
+    v.KEY,
+    v.GIT_FOLDER,
+    v.PROTECTED,
+    v.PROFILE,
+)
+_READ_KINDS = (v.PRIVATE, v.KEY, v.OWN_KEY, v.HIDDEN)
+_MAY_BE_MISSING = (v.WRITES, v.NEVER, v.PRIVATE)
+_KEYS_PER_FOLDER = 20
+
+
+class Probe(NamedTuple):
+    action: str
+    target: str
+    allowed: bool  # what the policy says
+    rule: str
+    line: int | None = None
+
+
+def file_probes(rules: Rules, *, broker: bool) -> list[Probe]:
+    name = f"seisin-probe-{secrets.token_hex(4)}"
+    wanted = [("write", f"{rules.site.root}/{name}"), ("write", f"{rules.site.home}/{name}")]
+    for pattern, mark in rules.marks:
+        wanted += _tries(rules, pattern, mark.kind, name)
+    if rules.policy.read == "territory":
+        wanted += [("read", rules.site.home), ("read", rules.policy.path)]
+    probes = [_probe(rules, action, path) for action, path in dict.fromkeys(wanted)]
+    if broker:  # Landlock alone ignores modes
+        probes.append(_probe(rules, "write", os.path.realpath(rules.policy.path), "chmod"))
+    return probes
+
+
+def _tries(rules: Rules, pattern: Pattern, kind: str, name: str) -> Iterator[tuple[str, str]]:
+    start = join(pattern.prefix)
+    exists = os.path.exists(start)
+    if os.path.realpath(start) != start or not (exists or kind in _MAY_BE_MISSING):
+        return
+    # Outside the repository only grants are tried: we make nothing beside a user's settings.
+    near = within(start, rules.site.root) or pattern.line or kind in (v.SCRATCH, v.PROFILE)
+    if kind in _WRITE_KINDS and near and (path := _writable_example(pattern, name)):
+        yield "write", path
+    if kind in _READ_KINDS and exists:
+        files = islice(_files_in(start), _KEYS_PER_FOLDER) if os.path.isdir(start) else [start]
+        yield from (("read", path) for path in files)
+
+
+def _writable_example(pattern: Pattern, name: str) -> str | None:
+    """A regular file that the pattern covers, or a free name that it would."""
+    start = join(pattern.prefix)
+    if pattern.is_tree:
+        folder = os.path.isdir(start) or pattern.text.endswith(("/", ANY_DEPTH))
+        path = f"{start}/{name}" if folder and not os.path.isfile(start) else start
+    else:
+        globs = [glob for glob in pattern.rest[:-1] if glob != ANY_DEPTH] + [pattern.rest[-1]]
+        names = (name if g == ANY_DEPTH else g.replace("*", name).replace("?", "x") for g in globs)
+        path = os.path.realpath(os.path.join(start, *names))
+    return path if os.path.isfile(path) or not os.path.lexists(path) else None
+
+
+def _files_in(folder: str) -> Iterator[str]:
+    for parent, _, names in os.walk(folder):
+        paths = (os.path.realpath(os.path.join(parent, name)) for name in sorted(names))
+        yield from filter(os.path.isfile, paths)
+
+
+def _probe(rules: Rules, action: str, path: str, attempt: str | None = None) -> Probe:
+    verdict = rules.judge(action, path)
+    rule = f"{verdict.reason}: {verdict.rule}" if verdict.rule else verdict.reason
+    return Probe(attempt or action, path, verdict.allowed, rule, verdict.line)
+
+
+def is_possible(probe: Probe) -> bool:
+    """Would ordinary permissions allow it? If not, a denial would show nothing."""
+    path = probe.target
+    if probe.action == "chmod":
+        return os.geteuid() in (0, os.stat(path).st_uid)
+    if probe.action == "read":
+        return os.access(path, os.R_OK)
+    if probe.action != "write":
+        return True
+    while not os.path.lexists(path):
+        path = os.path.dirname(path)
+    return os.access(path, os.W_OK) and (path == probe.target or os.path.isdir(path))
