@@ -44,7 +44,7 @@ _NO_LANDLOCK = {
         "add `landlock` to the `lsm=` list on the kernel's command line, and reboot",
     ),
 }
-_BLOCKED = (
+LANDLOCK_BLOCKED = (
     "Landlock is blocked by a seccomp filter, as a container's is",
     "allow landlock_create_ruleset, landlock_add_rule and landlock_restrict_self in the "
     "container's seccomp profile; Docker 23 and later do",
@@ -98,7 +98,7 @@ def detect() -> Features:
         # Container runtimes answer ENOSYS, too, for calls that their profile does not list.
         hidden = error.errno == errno.ENOSYS and is_filtered() and _built_in()
         raise Refusal(
-            *(_BLOCKED if hidden else _NO_LANDLOCK.get(error.errno or 0, _BLOCKED))
+            *(LANDLOCK_BLOCKED if hidden else _NO_LANDLOCK.get(error.errno or 0, LANDLOCK_BLOCKED))
         ) from None
     return Features(abi, MACHINE, _can_getfd())
 

@@ -41,7 +41,7 @@ def compile_on_host():
     for arguments in (
         ("compileall", "-q", "seisin_linux"),
         ("seisin_linux", "doctor", "--help"),
-        ("pytest", "--collect-only", "tests/e2e", "tests/kernels/guest"),
+        ("pytest", "--collect-only", "tests/e2e", "tests/kernels", "tests/kernels/guest"),
     ):
         argv = [sys.executable, "-m", *arguments]
         subprocess.run(argv, cwd=CHECKOUT, env=environment, capture_output=True)
@@ -66,9 +66,8 @@ def main():
     options = parse()
     compile_on_host()
     outcomes = []
-    for guest in GUESTS:
-        if options.only and guest.name not in options.only:
-            continue
+    names = options.only or [guest.name for guest in GUESTS if guest.short or not options.short]
+    for guest in (guest for guest in GUESTS if guest.name in names):
         print(f"kernels: booting {guest.name}", flush=True)
         start = time.monotonic()
         try:

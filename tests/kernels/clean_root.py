@@ -2,7 +2,7 @@
 
     sudo .venv/bin/python -m tests.kernels.clean_root [--tests]
 
-Needs the packages debootstrap and vagrant. It tries the last commit, and takes minutes.
+Needs the packages debootstrap and vagrant-libvirt. It tries the last commit, and takes minutes.
 """
 
 import os
@@ -13,7 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.kernels.debian import SUITE, SetupError, mirrors, output
+from tests.kernels.debian import SUITE, SetupError, main_mirror, mirrors, output
 from tests.kernels.guests import CHECKOUT
 
 HOME = "/home/dev"
@@ -31,15 +31,15 @@ def check(condition, claim, done=None):
 def validate_vagrantfile(scratch):
     settings = {"VAGRANT_HOME": scratch, "VAGRANT_DOTFILE_PATH": f"{scratch}/machines"}
     environment = os.environ | settings | {"VAGRANT_CHECKPOINT_DISABLE": "1"}
-    said = output(
-        "vagrant", "validate", "--ignore-provider", cwd=CHECKOUT / "vagrant", env=environment
-    )
-    check("validated successfully" in said, "vagrant accepts the Vagrantfile")
+    # libvirt's built-in test driver stands in for a hypervisor. Debian has no VirtualBox.
+    environment |= {"VAGRANT_DEFAULT_PROVIDER": "libvirt", "LIBVIRT_DEFAULT_URI": "test:///default"}
+    for flags, provider in ((["--ignore-provider"], "any provider"), ([], "libvirt")):
+        said = output("vagrant", "validate", *flags, cwd=CHECKOUT / "vagrant", env=environment)
+        check("validated successfully" in said, f"vagrant accepts the Vagrantfile for {provider}")
 
 
 def bootstrap(root):
-    mirror = next(uri for uri, suite in mirrors() if suite == SUITE)
-    output("debootstrap", "--variant=minbase", "--include=sudo", SUITE, root, mirror)
+    output("debootstrap", "--variant=minbase", "--include=sudo", SUITE, root, main_mirror())
     sources = (f"deb {uri} {suite} main\n" for uri, suite in mirrors())
     (root / "etc/apt/sources.list").write_text("".join(sources))
     acquire = re.findall(r"Acquire::(?:Check|http).*\n", output("apt-config", "dump"))
@@ -88,7 +88,9 @@ def main():
     if os.geteuid() or sys.argv[1:] not in ([], ["--tests"]):
         sys.exit(__doc__)
     if not (shutil.which("debootstrap") and shutil.which("vagrant")):
-        sys.exit("fix: sudo apt-get install --no-install-recommends debootstrap vagrant")
+        sys.exit(
+            "fix: sudo apt-get install --no-install-recommends debootstrap vagrant vagrant-libvirt"
+        )
     with tempfile.TemporaryDirectory(prefix="seisin-clean-root-", dir="/var/tmp") as scratch:
         try:
             validate_vagrantfile(scratch)

@@ -8,9 +8,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.kernels.guests import CACHE
+from tests.kernels.guests import CACHE, Archive
 
-SUITE = "bookworm"
+SUITE = Archive().suite
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
@@ -57,7 +57,11 @@ def mirrors():
     return found
 
 
-def _apt_options(folder, arch):
+def main_mirror():
+    return next(uri for uri, suite in mirrors() if suite == SUITE)
+
+
+def _apt_options(folder, archive):
     settings = {
         "Dir::Etc::SourceList": folder / "sources.list",
         "Dir::Etc::SourceParts": "-",
@@ -65,8 +69,8 @@ def _apt_options(folder, arch):
         "Dir::State::status": folder / "status",
         "Dir::Cache": folder,
         "Dir::Cache::pkgcache": "pkgcache.bin",
-        "APT::Architecture": arch,
-        "APT::Architectures": arch,
+        "APT::Architecture": archive.arch,
+        "APT::Architectures": archive.arch,
         "Acquire::Languages": "none",
         "Acquire::Retries": "3",
         "Debug::NoLocking": "true",
@@ -74,37 +78,38 @@ def _apt_options(folder, arch):
     return [f"-o{name}={value}" for name, value in settings.items()]
 
 
-def apt(arch, program, *arguments, **options):
+def apt(archive, program, *arguments, **options):
     def update(folder):
         for part in ("lists/partial", "archives/partial"):
             (folder / part).mkdir(parents=True)
         (folder / "status").touch()
-        lines = (f"deb [signed-by={KEYRING}] {uri} {suite} main\n" for uri, suite in mirrors())
+        sources = mirrors() if archive.suite == SUITE else [(main_mirror(), archive.suite)]
+        lines = (f"deb [signed-by={KEYRING}] {uri} {suite} main\n" for uri, suite in sources)
         (folder / "sources.list").write_text("".join(lines))
         # The host's hooks would refresh the host's own caches.
         hooks = folder / "apt.conf"
         hooks.write_text("#clear APT::Update;\n")
-        output("apt-get", "-c", hooks, *_apt_options(folder, arch), "update", "--error-on=any")
+        output("apt-get", "-c", hooks, *_apt_options(folder, archive), "update", "--error-on=any")
 
-    settings = _apt_options(cached(f"apt-{arch}", update), arch)
+    settings = _apt_options(cached(f"apt-{archive.suite}-{archive.arch}", update), archive)
     return output(program, *settings, *arguments, **options)
 
 
-def depends(arch, package, prefix):
+def depends(archive, package, prefix):
     """The direct dependencies of `package` whose names start with `prefix`."""
-    return re.findall(rf"Depends: ({prefix}\S+)", apt(arch, "apt-cache", "depends", package))
+    return re.findall(rf"Depends: ({prefix}\S+)", apt(archive, "apt-cache", "depends", package))
 
 
-def closure(arch, packages):
+def closure(archive, packages):
     """`packages` and all that they need."""
-    plan = apt(arch, "apt-get", "install", "--simulate", "--no-install-recommends", *packages)
+    plan = apt(archive, "apt-get", "install", "--simulate", "--no-install-recommends", *packages)
     return re.findall(r"^Inst (\S+)", plan, re.MULTILINE)
 
 
-def unpack(arch, packages, root, *selection):
+def unpack(archive, packages, root, *selection):
     """Unpack the packages under `root`. `selection` goes to tar."""
     with tempfile.TemporaryDirectory(dir=CACHE) as downloads:
-        apt(arch, "apt-get", "download", *packages, cwd=downloads)
+        apt(archive, "apt-get", "download", *packages, cwd=downloads)
         for package in sorted(Path(downloads).iterdir()):
             reader = ["dpkg-deb", "--fsys-tarfile", package]
             with subprocess.Popen(reader, stdout=subprocess.PIPE) as files:

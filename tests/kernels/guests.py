@@ -9,29 +9,36 @@ CACHE = CHECKOUT / ".cache/kernels"
 RESULTS = CACHE / "results"
 
 
+class Archive(NamedTuple):
+    suite: str = "bookworm"
+    arch: str = "amd64"
+
+
+ARM64 = Archive(arch="arm64")
+LOCKDOWN = "lockdown=confidentiality"
+
+
 class Guest(NamedTuple):
     name: str
     package: str  # Debian's metapackage, which follows the series' newest build
-    arch: str = "amd64"
+    archive: Archive = Archive()
     boot: str = ""  # added to the kernel's command line
     landlock: bool = True
+    short: bool = True  # whether the short set boots it
 
     @property
     def headers(self):
         """The package that BCC compiles against. Only x86-64 guests have the host's BCC."""
-        return self.package.replace("image", "headers") if self.arch == "amd64" else None
+        wanted = self.landlock and self.archive != ARM64
+        return self.package.replace("image", "headers") if wanted else None
 
 
 GUESTS = (
     Guest("6.1", "linux-image-amd64"),
     Guest("6.12", "linux-image-6.12-amd64"),
-    Guest("arm64", "linux-image-arm64", arch="arm64"),
-    Guest(
-        "no-landlock",
-        "linux-image-amd64",
-        boot="lsm=lockdown,yama,bpf lockdown=confidentiality",
-        landlock=False,
-    ),
+    Guest("arm64", "linux-image-arm64", ARM64),
+    Guest("no-landlock", "linux-image-amd64", boot=f"lsm=lockdown,yama {LOCKDOWN}", landlock=False),
+    Guest("5.10", "linux-image-amd64", Archive("bullseye"), LOCKDOWN, landlock=False, short=False),
 )
 
 

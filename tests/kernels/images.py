@@ -10,7 +10,7 @@ import sysconfig
 from pathlib import Path
 
 from tests.kernels.debian import cached, closure, depends, merge_usr, output, unpack
-from tests.kernels.guests import CHECKOUT
+from tests.kernels.guests import ARM64, CHECKOUT
 
 MODULES = (
     *("virtio_pci", "virtio-rng", "9pnet_virtio", "9p", "overlay"),
@@ -32,12 +32,12 @@ def kernel(guest):
     """A folder that holds boot/vmlinuz-*, the modules and a static busybox."""
 
     def build(root):
-        image = depends(guest.arch, guest.package, "linux-image-")
+        image = depends(guest.archive, guest.package, "linux-image-")
         unwanted = [f"--exclude=*/kernel/{name}" for name in ("drivers/gpu", "sound")]
-        unpack(guest.arch, [*image, "busybox-static"], root, *unwanted)
+        unpack(guest.archive, [*image, "busybox-static"], root, *unwanted)
         _keep_modules(root)
 
-    return cached(guest.package, build)
+    return cached(f"{guest.package}-{guest.archive.suite}", build)
 
 
 def _keep_modules(root):
@@ -86,8 +86,8 @@ def headers(guest):
 
     def build(root):
         merge_usr(root)
-        (package,) = depends(guest.arch, guest.headers, "linux-headers-")
-        unpack(guest.arch, [package, *depends(guest.arch, package, "linux-headers-")], root)
+        (package,) = depends(guest.archive, guest.headers, "linux-headers-")
+        unpack(guest.archive, [package, *depends(guest.archive, package, "linux-headers-")], root)
 
     return cached(guest.headers, build)
 
@@ -98,7 +98,7 @@ def arm64_root():
     def build(root):
         merge_usr(root)
         unwanted = [f"--exclude=./usr/share/{name}" for name in ("doc", "locale", "man")]
-        unpack("arm64", closure("arm64", ARM64_PACKAGES), root, *unwanted)
+        unpack(ARM64, closure(ARM64, ARM64_PACKAGES), root, *unwanted)
         # The packages' own scripts cannot run here, and would have made these.
         (root / "etc/passwd").write_text(
             "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/nonexistent:/bin/sh\n"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.kernels import images
 from tests.kernels.debian import SetupError, cached
-from tests.kernels.guests import CHECKOUT
+from tests.kernels.guests import ARM64, CHECKOUT
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 RESULTS_INSIDE = "/run/results"
@@ -43,7 +43,7 @@ def boot(guest, command, results, seconds, environment):
 
 
 def _write_job(guest, command, results, environment):
-    foreign = guest.arch == "arm64"
+    foreign = guest.archive == ARM64
     settings = {
         "root": images.arm64_root() if foreign else "/",
         "headers": images.headers(guest) if guest.headers else "",
@@ -71,7 +71,7 @@ def _assignments(values):
 
 
 def _machine(guest, accelerated):
-    if guest.arch == "arm64":
+    if guest.archive == ARM64:
         program, console = ["qemu-system-aarch64", "-machine", "virt"], "ttyAMA0"
     else:
         program, console = ["qemu-system-x86_64"], "ttyS0"
@@ -80,7 +80,7 @@ def _machine(guest, accelerated):
     return [
         *program,
         *("-accel", "kvm" if accelerated else "tcg"),
-        *("-cpu", "host" if accelerated else EMULATED_CPU[guest.arch]),
+        *("-cpu", "host" if accelerated else EMULATED_CPU[guest.archive.arch]),
         *("-smp", "2", "-m", "3G", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
         *("-kernel", next(images.kernel(guest).glob("boot/vmlinuz-*"))),
         *("-append", f"{line} init_on_alloc=0 {guest.boot}"),
@@ -98,7 +98,7 @@ def _escape(path):
 
 def _kvm_works(guest):
     """Found by booting: some nested hypervisors offer a /dev/kvm under which a kernel hangs."""
-    if (guest.arch, platform.machine()) != ("amd64", "x86_64"):
+    if (guest.archive.arch, platform.machine()) != ("amd64", "x86_64"):
         return False
 
     def probe(folder):

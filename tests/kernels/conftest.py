@@ -1,0 +1,3 @@
+from tests.kernels.guests import current
+
+collect_ignore = [] if current() else ["guest"]

@@ -1,0 +1,10 @@
+import pytest
+
+from tests.kernels.guests import current
+
+
+@pytest.fixture(autouse=True)
+def guest():
+    """These tests change settings of the whole machine, so they refuse to run on the host."""
+    assert current(), "run these in a guest: python -m tests.kernels"
+    return current()
