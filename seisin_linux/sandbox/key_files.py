@@ -44,7 +44,8 @@ def value_of(data: bytes, path: str, name: str) -> bytes:
         broken = next((field.line for field in fields if not field.name), None)
         if broken:
             cause = f"{printable(name)} is not found, and this line is not NAME=value"
-            raise Refusal(cause, "check the line's quotes and its `=`", file=path, line=broken)
+            fix = "check the line's quotes and its `=`; a JSON file must start with `{`"
+            raise Refusal(cause, fix, file=path, line=broken)
         fix = "check the name and its letter case; the file must be dotenv lines or a JSON object"
         raise Refusal(f"it has no {printable(name)}", fix, file=path)
     if found.value is None:
