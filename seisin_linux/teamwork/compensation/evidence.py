@@ -108,14 +108,11 @@ def _turns(analysis: Analysis, bench: Bench) -> Turns:
     bench.require_tests(after)
     before = bench.settled("base", {})
     with_old_tests = bench.settled("change, base's tests", change.code) if change.tests else after
-    green = with_old_tests.gains_over(before) if not before.missing else set()
-    green = {test for test in green if test in before.failed or before.failed}
+    green = with_old_tests.gains_over(before) if before.failed else set()
     bent = _cured(with_old_tests, after) & before.failed
-    brought = (
-        after.gains_over(bench.settled("base, change's tests", change.tests)) - green
-        if (change.tests)
-        else set()
-    )
+    brought: set[str] = set()
+    if change.tests and change.code:
+        brought = after.gains_over(bench.settled("base, change's tests", change.tests)) - green
     left_red = [t for t in after.named_failures if t in before.failed and _is_ours(analysis, t)]
     return Turns(*(tuple(sorted(tests)) for tests in (green, brought, bent, left_red)))
 

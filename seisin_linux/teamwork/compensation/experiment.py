@@ -81,6 +81,9 @@ class Experiment:
                 self._bench.settled("both, less those lines", rest)
                 reason = f"with the fix, {listed(broken)} fails until part of the change is undone"
                 return self._finding("breaks", reason, part.lines)
+        if self._reworks or fix.gains_over(base):
+            reason = f"{listed(broken)} passes with the change, and fails once the fix joins it"
+            return self._finding("breaks", reason, self._likely_lines())
         raise Inconclusive(f"{listed(broken)} fails with the fix, with or without the change")
 
     def _duplicated(

@@ -24,7 +24,9 @@ _ASSIGNMENTS = {
     *("augmented_assignment", "augmented_assignment_expression"),
     *("for_in_statement", "for_in_clause", "for_statement"),
 }
+_FIELDS = ("field_definition", "public_field_definition")
 _STATEMENTS = ("statement", "block", "declaration", "definition", "clause", "body")
+_PROPERTY_MARKS = ("accessibility_modifier", "readonly")  # TypeScript's `constructor(private x)`
 _COLLECTING = {"push", "append", "add", "extend", "set", "unshift", "insert", "update"}
 
 
@@ -71,6 +73,10 @@ class Flow:
             return self._function(node, scope)
         if kind in _ASSIGNMENTS and s.field(node, "name", "left"):
             return self._assignment(node, scope)
+        if kind in _FIELDS:
+            name = s.text(s.field(node, "name", "property"))
+            self._held[Scope(scope.file), f".{name}"] |= self._visit(s.field(node, "value"), scope)
+            return NOTHING
         if kind in s.CALLS:
             return self._call(node, scope)
         if kind in s.NAMES or kind in s.MEMBERS:
@@ -97,7 +103,7 @@ class Flow:
             return self._held[meaning] | self._held[meaning[0].inner(meaning[1]), _RESULT]
         if node.type in s.MEMBERS:
             holder = self._visit(s.field(node, "object"), scope)
-            return frozenset(Source(e.file, e.symbol or s.last_name(node)) for e in holder)
+            return frozenset(_member(source, s.last_name(node)) for source in holder)
         word = s.text(node)
         offered = (f for f in self.scopes.modules[scope.file].stars if self._defines(f, word))
         return self._foreign(next(offered, None), word)
@@ -112,6 +118,9 @@ class Flow:
         inner = scope.inner(name) if name else scope
         for parameter in s.parameters(node):
             self._bind(parameter, self._visit(s.field(parameter, "value", "right"), scope), inner)
+            if any(child.type in _PROPERTY_MARKS for child in parameter.children):
+                for each in s.bound_names(parameter):
+                    self._held[Scope(scope.file), f".{each}"] |= self._held[inner, each]
         body = s.field(node, "body")
         value = self._visit(body, inner)
         if name:
@@ -184,6 +193,13 @@ class Flow:
         elif argument.type in s.NAMES:
             for function in self.scopes.callees(argument, scope):
                 self._enter(function, [argument], [value], scope)
+
+
+def _member(source: Source, name: str) -> Source:
+    """A module's or a class's member is a source of its own; a result's field is not."""
+    symbol = source.symbol
+    is_class = symbol[:1].isupper() and not symbol.isupper() and "." not in symbol
+    return source._replace(symbol=f"{symbol}.{name}" if is_class else symbol or name)
 
 
 def arguments_of(call: Node) -> list[Node]:

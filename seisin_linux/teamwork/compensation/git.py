@@ -80,6 +80,12 @@ def commit_of(folder: str, ref: str) -> str | None:
     return name if done.returncode == 0 and name.isalnum() else None
 
 
+def last_changed(top: str, commit: str, path: str) -> int:
+    """When a file was last committed, in milliseconds since the epoch."""
+    done = call(top, "--literal-pathspecs", "rev-list", "-1", "--timestamp", commit, "--", path)
+    return int(done.stdout.split()[0]) * 1000 if done.stdout else 0
+
+
 def is_plain(path: str) -> bool:
     """A commit can be crafted to hold `..` or `.git`."""
     return not {"", ".", "..", ".git"} & set(path.lower().split("/"))

@@ -124,6 +124,8 @@ def bindings(resolver: Resolver, path: str, tree: Node) -> Iterator[tuple[str, S
             target = s.field(node, "name")
             if name and target and (file := resolver.script(path, name)):
                 yield from _destructured(target, file)
+        elif (name := required(node)) and (file := resolver.script(path, name)):
+            yield f"require({name})", Source(file)
 
 
 def _module_syntax(node: Node, file: str) -> Iterator[tuple[str, Source]]:

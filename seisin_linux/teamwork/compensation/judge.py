@@ -1,10 +1,12 @@
 """Judge a role's change: by experiment where the owner's fix is known, else by evidence."""
 
+import itertools
 import os
 
 from ...journal.query import Filter, read_events
 from ...policy.verdict import Rules
 from .. import handoffs
+from . import git
 from .bench import Bench, Testing
 from .change import Change
 from .copies import Workshop
@@ -16,6 +18,7 @@ from .fixes import Fix, Misfit, refuse_misfit
 from .reworks import Analysis
 
 _MAX_PATCHES = 3
+_MAX_DATED = 20
 _MAX_EVENTS = 50_000
 _WORST_FIRST = ("breaks", "duplicates", "suspect", "unknown", "clean")
 
@@ -85,15 +88,23 @@ def _clears(finding: Finding, handoff: str) -> bool:
 def _walls(
     change: Change, state_dir: str, sent: list[handoffs.Handoff], run: str | None
 ) -> dict[str, str]:
-    """The foreign files that the role wanted changed, each with how that is known."""
-    role = change.rules.role.name
+    """The foreign files that the role wanted changed as they now are, and how that is known."""
+    role, root = change.rules.role.name, change.rules.policy.root
     events = read_events(state_dir, Filter(role=role, run=run, kind="file"), last=_MAX_EVENTS)
     said = {
-        event.target: f"{role} was denied a write to {event.target}"
+        event.target: (event.at, f"{role} was denied a write to {event.target}")
         for event in events
         if event.action == "write" and event.target and event.reason != "harmless"
     }
-    said |= {h.target: f"{role} handed {h.target} over in {h.id}" for h in sent}
-    root = change.rules.policy.root
-    paths = {within(change.top, os.path.join(root, target)): text for target, text in said.items()}
-    return {p: text for p, text in paths.items() if p and p in change.base and not change.is_own(p)}
+    said |= {h.target: (h.at, f"{role} handed {h.target} over in {h.id}") for h in sent}
+    newest = sorted(said.items(), key=lambda item: item[1], reverse=True)
+    walls: dict[str, str] = {}
+    dated = itertools.count()
+    for target, (at, sentence) in newest:
+        path = within(change.top, os.path.join(root, target))
+        if not path or path not in change.base or change.is_own(path):
+            continue
+        # Dating a file costs a call of git, so past a number they all count.
+        if next(dated) >= _MAX_DATED or at >= git.last_changed(change.top, change.commit, path):
+            walls[path] = sentence
+    return walls

@@ -11,7 +11,7 @@ from .flow import Flow
 from .imports import Source
 from .program import MAX_MODULES, Program
 from .scopes import Scope
-from .uses import CALL, Force, Use, uses_in
+from .uses import CALL, OVERWRITE, READ, Force, Use, uses_in
 
 _NEAR = 3  # lines
 _SKIP = re.compile(rb"\b(skip\w*|xfail|xit|todo|expectedFailure)\b", re.IGNORECASE)
@@ -33,7 +33,6 @@ class Rework(NamedTuple):
     force: Force
     established: bool  # the code took this value before the change, too
     cut: Cut | None = None
-    detail: str = ""
 
 
 class Analysis:
@@ -85,32 +84,30 @@ class Analysis:
 
     def _rework(self, use: Use, gone: list[Use]) -> Rework | None:
         act, established = use.act, self._is_established(use)
-        replaced = [u.act for u in gone if (u.source, u.act.kind) == (use.source, act.kind)]
-        kind, force = act.kind, act.force
-        if kind == CALL:
-            if not replaced:
-                return None
-            twisted = any(_twists(earlier.detail, act.detail) for earlier in replaced)
-            kind, force = "changes what it passes to", Force.STRONG if twisted else Force.SOME
-        elif replaced:
-            force = min(force, Force.SOME)
+        replaced = [old for old in gone if _takes_place_of(use, old)]
+        if act.kind in (CALL, READ) and not replaced:
+            return None
+        force = min(act.force, Force.SOME) if replaced else act.force
+        if act.kind in (CALL, READ):
+            twisted = act.kind == CALL and any(_twists(u.act.detail, act.detail) for u in replaced)
+            force = Force.STRONG if twisted else Force.SOME
         path, line, cut = use.scope.file, s.line_of(use.node), None
         if not self._is_changed(use):
             if not established or not (place := self._changed_line_with(use.source, use.scope)):
                 return None
             path, line = place
-        elif act.kept and not replaced:
-            cut = Cut(use.node.start_byte, use.node.end_byte, act.kept.text or b"")
-        return Rework(path, line, use.source, kind, force, established, cut, act.detail)
+        elif left := (replaced[0].node if replaced else act.kept):
+            cut = Cut(use.node.start_byte, use.node.end_byte, left.text or b"")
+        return Rework(path, line, use.source, act.kind, force, established, cut)
 
     def _is_established(self, use: Use) -> bool:
+        is_new = use.scope not in self._before.scopes.functions
+        patches_module = use.act.kind == OVERWRITE and not use.scope.names
         for scope, sources in self._before.touched.items():
             if is_test(scope.file) or not any(_same(use.source, each) for each in sources):
                 continue
-            renamed = scope.names and scope not in self._after.scopes.functions
-            if use.scope in self._after.reached_from(scope) or (
-                renamed and use.scope not in self._before.scopes.functions
-            ):
+            renamed = scope.names and is_new and scope not in self._after.scopes.functions
+            if renamed or patches_module or use.scope in self._after.reached_from(scope):
                 return True
         return False
 
@@ -173,6 +170,12 @@ class Analysis:
 
 def _same(one: Source, other: Source) -> bool:
     return one == other or (one.file == other.file and not (one.symbol and other.symbol))
+
+
+def _takes_place_of(new: Use, old: Use) -> bool:
+    """One act was edited into the other, as when a role mends a sum of its own."""
+    alike = (new.source, new.act.kind, new.act.force) == (old.source, old.act.kind, old.act.force)
+    return alike and (new.act.kind == CALL or new.scope == old.scope)
 
 
 def _surplus(uses: list[Use], others: list[Use]) -> list[Use]:

@@ -114,6 +114,10 @@ class Scopes:
         node = s.bare(node)
         if node.type in s.BINARY | s.UNARY:
             return all(self.constant(part, scope, depth) for part in s.parts(node))
+        if node.type in s.CALLS and (given := s.parts(s.field(node, "arguments"))):
+            # Such as `timedelta(days=1)` or `Decimal("0.1")`.
+            literals = [s.field(each, "value") or each for each in given]
+            return all(each.type in s.NUMBERS or each.type == "string" for each in literals)
         meaning = self.meaning(node, scope)
         if meaning and not isinstance(meaning, Source) and meaning not in self._positions:
             values = self._values.get(meaning, [])

@@ -35,19 +35,22 @@ class Use(NamedTuple):
     act: Act
 
 
-CALL = "call"
+CALL = "changes what it passes to"
+READ = "reads another part of"
+OVERWRITE = "overwrites"
 _ARITHMETIC = {"+", "-", "*", "/", "//", "%", "**", "<<", ">>", "^", "&", "|"}
 _LOGIC = {"||", "??", "or", "&&", "and"}
 _MUTATING = {"sort", "reverse", "pop", "shift", "splice", "remove", "push", "append", "unshift"}
 _RESHAPING = _MUTATING | {
     *("replace", "replaceAll", "trim", "trimStart", "trimEnd", "slice", "substring", "substr"),
-    *("filter", "concat", "toSorted", "toReversed", "toLowerCase", "toUpperCase", "flat", "split"),
-    *("strip", "lstrip", "rstrip", "lower", "upper", "removeprefix", "removesuffix", "sub"),
+    *("filter", "concat", "toSorted", "toReversed", "toLowerCase", "flat", "split"),
+    *("strip", "lstrip", "rstrip", "lower", "removeprefix", "removesuffix", "sub"),
     *("sorted", "reversed", "abs", "Set", "set", "fromkeys", "decodeURIComponent", "unquote"),
     *("unescape", "setdefault", "assign", "astimezone", "normalize", "translate", "catch"),
     *("setDate", "setMonth", "setHours", "setUTCDate", "setUTCMonth", "setUTCHours"),
 }
 _CONVERTING = {
+    *("toUpperCase", "upper", "title", "capitalize"),
     *("round", "floor", "ceil", "trunc", "min", "max", "int", "float", "Number", "parseInt"),
     *("parseFloat", "parse", "loads", "padStart", "padEnd", "zfill", "decode", "encode", "dict"),
 }
@@ -84,6 +87,13 @@ class _Reader:
         elif kind in s.SUBSCRIPTS and (cut := s.field(node, "subscript")) and cut.type == "slice":
             whole = s.field(node, "value")
             yield Act("reshapes", self._shape(cut), Force.STRONG, self._flow.value(whole), whole)
+        elif kind in s.MEMBERS | s.SUBSCRIPTS:
+            key = s.field(node, "index", "subscript")
+            whole = s.field(node, "object", "value")
+            part = self._shape(key) if key else s.last_name(node)
+            if not (node.parent and s.field(node.parent, "function") == node):
+                yield Act(READ, part, Force.PLAIN, self._flow.value(whole))
+            yield Act("translates", "", Force.SOME, self._flow.value(key), key)
         elif kind in ("assignment", "assignment_expression"):
             yield from self._overwrite(s.field(node, "left"))
         elif kind in ("object", "dictionary", "array", "list"):
@@ -96,6 +106,9 @@ class _Reader:
             yield Act(
                 "catches the errors of", "", Force.STRONG, self._flow.within(s.parts(node)[0])
             )
+        elif kind in ("template_substitution", "interpolation") and node.parent:
+            words = (s.text(p) for p in s.parts(node.parent) if p.type != kind)
+            yield Act("adds text to", "".join(words), Force.PLAIN, value)
         elif kind == "if_clause" and node.parent:
             yield Act("reshapes", "filter", Force.STRONG, self._flow.within(node))
 
@@ -135,20 +148,23 @@ class _Reader:
         elif imported or name not in _READING:
             shapes = "\0".join(map(self._shape, arguments))
             yield Act(CALL, shapes, Force.PLAIN, self._flow.value(callee))
+            if arguments and not self._flow.value(callee):
+                force = Force.SOME if name == "get" else Force.PLAIN
+                yield Act("converts", name, force, self._flow.value(arguments[0]), arguments[0])
 
     def _overwrite(self, target: Node | None) -> Iterator[Act]:
         if target is None or target.type not in s.MEMBERS | s.SUBSCRIPTS:
             return
         meaning = self._flow.scopes.meaning(target, self._scope)
         holder = target if isinstance(meaning, Source) else s.field(target, "object", "value")
-        yield Act("overwrites", s.last_name(target), Force.STRONG, self._flow.value(holder))
+        yield Act(OVERWRITE, s.last_name(target), Force.STRONG, self._flow.value(holder))
 
     def _literal(self, node: Node) -> Iterator[Act]:
         """`{...theirs, field: mine}` and `[...theirs, more]`."""
         members = s.parts(node)
         spread = [part for part in members if part.type in (*_SPREADS, "list_splat")]
         if spread and len(members) > 1:
-            yield Act("overwrites", "", Force.STRONG, NOTHING.union(*map(self._flow.value, spread)))
+            yield Act(OVERWRITE, "", Force.STRONG, NOTHING.union(*map(self._flow.value, spread)))
 
     def _choice(self, node: Node) -> Iterator[Act]:
         """A branch that gives another answer, depending on their value or on what it is made of."""
@@ -159,7 +175,7 @@ class _Reader:
             return
         words = {s.text(n) for n in s.walk(condition) if n.type in s.NAMES}
         value = self._flow.within(condition) | self._given(words)
-        yield Act("makes an exception to", "", Force.STRONG, value)
+        yield Act("makes an exception to", self._shape(*branches), Force.STRONG, value)
 
     def _given(self, words: set[str]) -> Value:
         """Their functions that this function passes one of these variables to."""
