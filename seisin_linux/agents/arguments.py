@@ -36,7 +36,8 @@ def positionals(
     words: list[str], switches: Collection[str], lists: Collection[str] = ()
 ) -> list[int]:
     """Where the plain words stand. A flag takes one value, `switches` none and `lists` many."""
-    found, wanted = [], 0
+    found: list[int] = []
+    wanted = 0
     for at, word in enumerate(words):
         if word == "--":
             return [*found, *range(at + 1, len(words))]

@@ -1,5 +1,6 @@
 """The desk's side of an agent's hooks: what to tell it at each moment of its session."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -20,13 +21,17 @@ from .state import RunState
 MAX_ACCESSES = 2_000  # files of one tool call that are judged beforehand
 _MAX_REMEMBERED = 10_000
 
+# For trials, in the environment of `run`.
+_REPORT_VARIABLE = "SEISIN_HOOK_REPORT"  # a file that gets the number of events served
+_BLOCKS_VARIABLE = "SEISIN_HOOK_BLOCKS"  # 1: the hook blocks even under --observe
+
 
 class Hooks:
     def __init__(self, run: RunState):
         self._run = run
         self._suspicion = Suspicion(run)
         self._lock = threading.Lock()
-        self._fired = False
+        self._fired = 0
         self._starting = False
         self._cursor = 0
         self._told: set[tuple[str | None, str | None]] = set()
@@ -48,12 +53,15 @@ class Hooks:
         if not parsed:
             return None
         adapter, event = max(parsed, key=lambda each: len(each[1].accesses))
-        self._fired = True
+        self._fired += 1
         text = self._reply(event)
         return adapter.render(event, text) if text else None
 
     def closing(self) -> list[str]:
         agent = self._run.agent
+        if report := self._run.environ.get(_REPORT_VARIABLE):
+            with contextlib.suppress(OSError), open(report, "w") as file:
+                file.write(str(self._fired))
         if agent and not self._fired and started_session(self._run.folder):
             return [
                 f"our hook never fired in {agent}: if it used tools, it was not told whose files "
@@ -97,7 +105,8 @@ class Hooks:
 
     @property
     def _observing(self) -> bool:
-        return self._run.event("hook", "tool", "use", "").verdict != "denied"
+        observed = self._run.event("hook", "tool", "use", "").verdict != "denied"
+        return observed and self._run.environ.get(_BLOCKS_VARIABLE) != "1"
 
     def _before(self, event: HookEvent) -> str:
         run = self._run
@@ -115,6 +124,7 @@ class Hooks:
             denied.append(run.event("hook", "tool", "use", server, reason=verdict.reason))
         if not denied:
             return ""
+        denied = [each._replace(verdict="denied") for each in denied]
         run.record(denied)
         return wording.denials(run.rules, self._explained(denied), blocked=True)
 

@@ -1,11 +1,13 @@
 """`hook`, `mcp` and `walls`."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from ...policy.errors import Refusal
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, open_state, print_json, say
+from ..filters import Filters, SinceFlag
 
 
 def hook(
@@ -39,9 +41,7 @@ def walls(
     at_least: Annotated[
         int, typer.Option("--min", min=1, metavar="N", help="Denied at least this often.")
     ] = 2,
-    since: Annotated[
-        str | None, typer.Option(metavar="WHEN", help="A date, a time, or an age such as 7d.")
-    ] = None,
+    since: SinceFlag = None,
     as_json: JsonFlag = False,
     policy: PolicyFlag = None,
     state_dir: StateFlag = None,
@@ -51,10 +51,9 @@ def walls(
     from ...journal.query import read_events
     from ...journal.render import plural
     from ...policy.site import role_named
-    from ..filters import make_filter
 
     role_named(open_policy(policy), role)
-    events = read_events(open_state(policy, state_dir), make_filter(role=role, since=since))
+    events = read_events(open_state(policy, state_dir), Filters(role, since=since).parse())
     found, gaps = report.find_walls(events, at_least)
     if as_json:
         print_json([report.as_json(wall) for wall in found])
@@ -67,7 +66,7 @@ def walls(
 
 
 def register(app: typer.Typer) -> None:
-    examples = {
+    examples: dict[Callable[..., None], str] = {
         walls: "seisin-linux walls frontend\n\nseisin-linux walls frontend --since 7d --min 5",
         mcp: "seisin-linux run frontend -- seisin-linux mcp",
         hook: "seisin-linux run frontend -- seisin-linux hook claude < event.json",

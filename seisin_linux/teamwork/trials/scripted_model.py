@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple, Self
+from urllib.parse import urlsplit
 
 Json = dict[str, Any]
 
@@ -77,7 +78,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        stream = _APIS.get(self.path.partition("?")[0])
+        stream = _APIS.get(urlsplit(self.path).path)
         if stream is None:
             self.do_GET()
             return
