@@ -24,7 +24,7 @@ def checkup_lines(checkup: Checkup) -> Iterator[str]:
     for report in checkup.roles:
         yield from _section(report.role.name, list(_role_lines(report)))
     yield from _section("No role writes in", [printable(f"{name}/") for name in checkup.unowned])
-    yield from _section("Warnings", [*_overlap_lines(checkup), *_warning_lines(checkup)])
+    yield from _section("Warnings", [*_warning_lines(checkup), *_overlap_lines(checkup)])
     inert = [f"{_place(checkup, line)}{printable(text)}" for text, line in policy.inert]
     yield from _section("No effect on Linux", inert)
     yield from _section("Limits on this kernel", [printable(limit) for limit in checkup.limits])
@@ -144,7 +144,7 @@ def checkup_json(checkup: Checkup, verified: Mapping[str, Verification]) -> Json
 
 
 def _refusal_json(refusal: Refusal | None) -> Json | None:
-    return refusal and {"line": refusal.line, "cause": refusal.cause, "fix": refusal.fix}
+    return {"line": refusal.line, "cause": refusal.cause, "fix": refusal.fix} if refusal else None
 
 
 def _role_json(report: RoleReport, found: Verification | None) -> Json:

@@ -60,7 +60,6 @@ def path_to_read(policy: Policy, text: str) -> str:
 
 
 def holding(shown: str, on_writing: Verdict) -> Holding:
-    """A `**` covers the policy file too, but nobody can be asked to edit a protected path."""
     return Holding(shown, on_writing.owners, on_writing.reason == "protected")
 
 

@@ -11,6 +11,7 @@ import time
 import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import tomlkit
@@ -21,6 +22,7 @@ from .errors import Refusal
 from .load import parse_policy
 from .model import Policy
 from .patterns import is_wild
+from .positions import tidy
 from .text import decode, printable, read_limited
 
 _MAX_BYTES = 1 << 20
@@ -45,7 +47,7 @@ class Draft:
         self.path = path
         self._file = os.path.realpath(path)
         self._original = read_limited(self._file, _MAX_BYTES)
-        self._text = decode(self._original, path)
+        self._text = tidy(decode(self._original, path))
         self.policy: Policy = parse_policy(self._text, path)
         self._encoding = _WIDE.get(self._original[:2], "utf-8")
         whole = self._original.decode(self._encoding)
@@ -224,8 +226,13 @@ def _with_line_ends(saved: str, text: str) -> str:
     """`text`, with the line ends that `saved` has. New lines take their neighbour's."""
     old, new = _LINE.findall(saved), _LINE.findall(text)
     plain = [re.sub("\r\n?", "\n", line) for line in old]
-    head = len(os.path.commonprefix([plain, new]))
-    tail = len(os.path.commonprefix([plain[head:][::-1], new[head:][::-1]]))
+    head = _shared(plain, new)
+    tail = _shared(plain[head:][::-1], new[head:][::-1])
     end = (re.findall("\r\n|\r|\n", "".join(old[: head + 1])) or ["\n"])[-1]
     middle = [line.replace("\n", end) for line in new[head : len(new) - tail]]
     return "".join(old[:head] + middle + old[len(old) - tail :])
+
+
+def _shared(first: list[str], second: list[str]) -> int:
+    """How many lines the two begin with alike."""
+    return sum(takewhile(bool, map(str.__eq__, first, second)))

@@ -22,6 +22,22 @@ _TOKEN = re.compile(
 )
 
 
+def tidy(text: str) -> str:
+    """Undo what pasting adds, keeping each line in its place: a code fence and odd spaces."""
+    lines = text.split("\n") if text.lstrip().startswith("```") else []
+    filled = [at for at, line in enumerate(lines) if line.strip()]
+    if len(filled) > 1 and lines[filled[-1]].strip() == "```":
+        for at in (filled[0], filled[-1]):
+            lines[at] = f"# {lines[at]}"
+        text = "\n".join(lines)
+    if text.isascii():
+        return text
+    # All that lies between tokens is white space; strings and comments stay as they are.
+    pieces = re.split(f"({_TOKEN.pattern})", text, flags=re.DOTALL)
+    pieces[::2] = (gap if gap.isascii() else " " * len(gap) for gap in pieces[::2])
+    return "".join(pieces)
+
+
 def find_lines(text: str, path: str) -> dict[Place, int]:
     scanner = _Scanner(path)
     for token in _TOKEN.findall(text):

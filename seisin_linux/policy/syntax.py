@@ -8,9 +8,10 @@ from .text import printable
 # The first pattern found in the offending line names the fix.
 _BY_LINE = (
     (r"^(<{7}|={7}|>{7})", "resolve the merge conflict"),
+    (r"^\s*```", "remove the code fence"),
     (r"^\s*(//|;)", "start a comment with #"),
     (r"^[^\"'#]*[\u2018\u2019\u201c\u201d]|[\[,]\s*[\u2018\u201c]", 'use straight quotes: "'),
-    (r"^[^\"'#]*[\xa0\u200b\u3000\ufeff]", "retype this line: it holds an invisible character"),
+    (r"^[^\"'#]*[\u200b\ufeff]", "retype this line: it holds an invisible character"),
     (r"=\s*(True|False|TRUE|FALSE|yes|no|on|off)\b", "write true or false, in lower case"),
     (r"^\s*[\w-]+\s*:", "write key = value, with = and not a colon"),
     (r"^\s*\[roles\.", "write [roles.NAME], with a name of letters, digits, _ and -"),

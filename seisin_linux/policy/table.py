@@ -6,7 +6,7 @@ from typing import Any
 
 from .errors import Refusal
 from .model import Entry
-from .positions import Place, find_lines
+from .positions import Place, find_lines, tidy
 from .text import printable
 
 MAX_STRING = 4096
@@ -146,6 +146,7 @@ class Table:
 
 
 def parse_table(text: str, path: str) -> Table:
+    text = tidy(text)
     source = Source(path, find_lines(text, path))
     try:
         return Table(source, (), tomllib.loads(text))

@@ -263,6 +263,11 @@ def test_a_file_saved_on_another_system_reads_the_same(tmp_path, encoding, end):
     assert load_policy(file) == parse_policy(WHOLE, str(file))
 
 
+def test_a_pasted_policy_loads_with_its_lines_and_strings_intact():
+    (pattern,) = parse('```toml\n[roles.a]\nwrites\xa0=\u3000["a\xa0b"]\n```\n').roles["a"].writes
+    assert (pattern.text, pattern.line) == ("a\xa0b", 3)
+
+
 @given(st.data())
 def test_a_damaged_policy_loads_or_is_refused_with_a_line(data):
     at = data.draw(st.integers(0, len(WHOLE)))

@@ -83,6 +83,7 @@ def _create(given: PolicyFlag, *, force: bool, dry_run: bool, json: bool) -> Non
 
 
 def _extend(given: PolicyFlag, state: StateFlag, *, force: bool, dry_run: bool, json: bool) -> None:
+    from ...journal.escape import escape
     from ...policy.edit import add_entries
     from ...teamwork.observations import learn, write_copy
 
@@ -95,8 +96,10 @@ def _extend(given: PolicyFlag, state: StateFlag, *, force: bool, dry_run: bool, 
         else:
             written = write_copy(policy, lessons, state_dir)
     if json:
-        lists = {"proposed": lessons.proposed, "left_out": lessons.left_out}
-        found = {name: [item._asdict() for item in items] for name, items in lists.items()}
+        found = {
+            "proposed": [each._asdict() for each in lessons.proposed],
+            "left_out": [e._replace(target=escape(e.target))._asdict() for e in lessons.left_out],
+        }
         print_json({"v": 1, "written": written, **found, "incomplete": lessons.incomplete})
     else:
         for role, pattern, owners in lessons.proposed:

@@ -77,7 +77,7 @@ def _outside_probes(rules: Rules, folder: str, broker: bool) -> Iterator[list[Pr
     """Probes beyond files. Each aims at this process or at a listener of its own."""
     with (
         socket.create_server(("127.0.0.1", 0)) as server,
-        socket.create_server(f"{folder}/socket", family=socket.AF_UNIX),  # type: ignore[arg-type]
+        socket.create_server(f"{folder}/socket", family=socket.AF_UNIX),
     ):
         hand_over(folder)
         port = server.getsockname()[1]
