@@ -4,13 +4,15 @@ import ctypes
 import os
 import select
 import struct
+from collections.abc import Iterator
 
 from ..policy.errors import Refusal
-from .folder import LIVE
+from .folder import DATABASE, LIVE
 
 IN_ATTRIB, IN_CLOSE_WRITE, IN_MOVED_TO, IN_CREATE = 0x4, 0x8, 0x80, 0x100
 IN_DELETE_SELF, IN_MOVE_SELF = 0x400, 0x800
 _ARRIVAL = IN_CREATE | IN_MOVED_TO | IN_DELETE_SELF | IN_MOVE_SELF
+_SIDE_FILE = f"{DATABASE}-"
 _EVENT = struct.Struct("iIII")
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -35,16 +37,20 @@ class Changes:
         """Returns True if a writer let go of the journal, as it does when it ends or is killed."""
         poll = select.poll()
         poll.register(self._fd, select.POLLIN)
-        if not poll.poll(None if seconds is None else seconds * 1000):
-            return False
-        data, at, closed = os.read(self._fd, 65536), 0, False
+        while poll.poll(None if seconds is None else seconds * 1000):
+            # Readers touch SQLite's side files too, and must not keep each other awake.
+            news = [(name, mask) for name, mask in self._read() if not name.startswith(_SIDE_FILE)]
+            if news:
+                self._watch()
+                return any(name == LIVE and mask & IN_CLOSE_WRITE for name, mask in news)
+        return False
+
+    def _read(self) -> Iterator[tuple[str, int]]:
+        data, at = os.read(self._fd, 65536), 0
         while at < len(data):
             _, mask, _, size = _EVENT.unpack_from(data, at)
             at += _EVENT.size + size
-            name = data[at - size : at].rstrip(b"\0")
-            closed |= bool(mask & IN_CLOSE_WRITE) and name == LIVE.encode()
-        self._watch()
-        return closed
+            yield os.fsdecode(data[at - size : at].rstrip(b"\0")), mask
 
     def _watch(self) -> None:
         """Watch each folder from the root down, so that none can be made unseen in between."""

@@ -13,6 +13,13 @@ def escape(text: str) -> str:
     return re.sub(_UNSAFE, lambda found: escape_character(found[0]), text)
 
 
+def escape_unprintable(text: str) -> str:
+    """The same escape, also for line ends and controls: for formats that cannot quote them."""
+    if text.isprintable():
+        return escape(text)
+    return "".join(c if c.isprintable() else escape_character(c) for c in escape(text))
+
+
 def escape_character(character: str) -> str:
     errors = "surrogateescape" if "\udc80" <= character <= "\udcff" else "surrogatepass"
     return "".join(f"\\x{byte:02x}" for byte in character.encode("utf-8", errors))

@@ -21,6 +21,7 @@ class Batch(NamedTuple):
     events: list[Event]
     seq: int  # every row up to this one has been looked at
     end: int  # the journal's last row when the batch was read
+    started: tuple[str, ...] = ()  # when following: the runs that began since the last batch
 
 
 def read_events(
@@ -65,13 +66,13 @@ def batches(
                 yield from _catch_up(Selection(db, filter), after, chain.head(db)[0], last)
         return
     with closing(Changes(state_dir)) as changes:
+        yield from _follow_one_file(state_dir, filter, changes, after, last, is_history=True)
         while True:
-            yield from _follow_one_file(state_dir, filter, changes, after, last)
-            after, last = 0, None
+            yield from _follow_one_file(state_dir, filter, changes, 0, None, is_history=False)
 
 
 def _follow_one_file(
-    state_dir: str, filter: Filter, changes: Changes, after: int, last: int | None
+    state_dir: str, filter: Filter, changes: Changes, after: int, last: int | None, is_history: bool
 ) -> Iterator[Batch]:
     """Ends when the journal is made, removed or replaced."""
     with reading(state_dir) as db:
@@ -84,10 +85,12 @@ def _follow_one_file(
         closed = False
         while True:
             end = chain.head(db)[0]
-            yield from _catch_up(selection, after, end, last)
+            for batch in _catch_up(selection, after, end, last):
+                is_news = batch.seq == end and not is_history
+                yield batch._replace(started=selection.runs_started(after, end) if is_news else ())
             if folder.identity(state_dir) != identity:
                 return
-            after, last = end, None
+            after, last, is_history = end, None, False
             closed = changes.wait(_LOCK_RELEASE if closed else None)
 
 

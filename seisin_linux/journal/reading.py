@@ -29,12 +29,26 @@ def reading(state_dir: str) -> Iterator[Connection | None]:
             yield db
 
 
+@contextmanager
+def snapshot(db: Connection) -> Iterator[None]:
+    """Several queries that see one state, whatever is written or pruned meanwhile."""
+    db.execute("BEGIN")
+    try:
+        yield
+    finally:
+        db.rollback()
+
+
+def is_inside_run() -> bool:
+    return "SEISIN_RUN_ID" in os.environ or "SEISIN_DESK" in os.environ
+
+
 def open_reader(state_dir: str) -> Connection | None:
     folder.refuse_planted(state_dir)
     path = folder.database_path(state_dir)
     if not folder.identity(state_dir) or not os.path.getsize(path):
         return None
-    if "SEISIN_RUN_ID" in os.environ or "SEISIN_DESK" in os.environ:
+    if is_inside_run():
         with _writes_held_back(os.path.realpath(path)):
             return _open_without_writing(state_dir)
     try:

@@ -45,7 +45,7 @@ def describe(event: Event) -> str:
     if event.kind == LOST:
         return _describe_gap(event)
     what = " ".join(word for word in (event.verdict, event.action, event.target) if word)
-    why = _why(event)
+    why = explain(event)
     times = f" ({event.count:,} times)" if event.count > 1 else ""
     return printable(f"{what}: {why}{times}" if why else what + times)
 
@@ -57,7 +57,8 @@ def _describe_gap(event: Event) -> str:
     return were_lost(event.count) + (f": {printable(why)}" if why else "")
 
 
-def _why(event: Event) -> str | None:
+def explain(event: Event) -> str | None:
+    """The reason in words, not yet made safe to print."""
     owners = " and ".join(event.owners)
     if event.reason == "owned" and owners:
         return f"{_subject(event)} belongs to {owners}"

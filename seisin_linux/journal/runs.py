@@ -47,7 +47,7 @@ _ROWS_OF_RUN = "FROM contexts CROSS JOIN entries ON context = id WHERE run = ?"
 _MARKS = f"""
 SELECT run, role, policy, target, seq, at, other
 FROM contexts AS own CROSS JOIN entries ON context = id
-WHERE kind = '{RUN}' AND role = coalesce(:role, role) AND run = coalesce(:run, run)
+WHERE kind = '{RUN}' AND role = coalesce(:role, role) {{of_run}}
 AND NOT EXISTS (
     SELECT 1 FROM contexts CROSS JOIN entries ON context = id
     WHERE run = own.run AND kind = '{RUN}' AND (
@@ -58,8 +58,11 @@ ORDER BY run
 
 def select_runs(db: Connection, state_dir: str, filter: Filter, after: int = 0) -> list[Run]:
     """The runs that overlap the filter's times and had not ended by row `after`, oldest first."""
-    run = filter.run and escape(filter.run)
-    rows = db.execute(_MARKS, filter._asdict() | {"run": run, "after": after}).fetchall()
+    run, role = (name and escape(name) for name in (filter.run, filter.role))
+    statement = _MARKS.format(of_run="" if run is None else "AND run = :run")
+    rows = db.execute(
+        statement, filter._asdict() | {"run": run, "role": role, "after": after}
+    ).fetchall()
     try:
         return sorted(_runs(db, state_dir, rows, filter.since), key=lambda run: run.first_seq)
     except (ValueError, TypeError, KeyError, AttributeError):

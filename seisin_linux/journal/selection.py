@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from ..policy.patterns import Pattern, parse_pattern, split
 from .escape import escape, unescape
 from .event import LOST, Event
+from .reading import snapshot
 from .schema import CONTEXT_COLUMNS, PRUNE, RUN
 
 PAGE = 2000
@@ -84,6 +85,13 @@ class Selection:
         first = next(islice(self.events(after, upto, backward=True), count - 1, None), None)
         return first.seq - 1 if first else after
 
+    def runs_started(self, after: int, upto: int) -> tuple[str, ...]:
+        statement = (
+            "SELECT run FROM entries CROSS JOIN contexts ON id = context"
+            f" WHERE seq > ? AND seq <= ? AND target = 'start' AND kind = '{RUN}'"
+        )
+        return tuple(unescape(run) for (run,) in self._db.execute(statement, (after, upto)))
+
     def _narrowed_by_time(self, after: int, upto: int) -> tuple[int, int]:
         since, until = self._filter.since, self._filter.until
         if since is None and until is None:
@@ -101,8 +109,10 @@ class Selection:
         while after < upto:
             statement = _statement(context, row, upto - after > _SHORT_RANGE, backward)
             values = self._values | {"after": after, "upto": upto}
-            rows = self._db.execute(statement, values).fetchall()
-            yield from self._as_events(rows)
+            with snapshot(self._db):
+                rows = self._db.execute(statement, values).fetchall()
+                events = self._as_events(rows)
+            yield from events
             if len(rows) < PAGE:
                 return
             after, upto = (after, rows[-1][0] - 1) if backward else (rows[-1][0], upto)

@@ -1,0 +1,216 @@
+"""`tail`, and `log` with its subcommands."""
+
+import os
+import sys
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from ...policy.errors import Refusal
+from .. import filters as flags
+from ..common import JsonFlag, PolicyFlag, StateFlag, open_state, print_json, say
+from ..progress import Progress
+
+_RECENT = 50
+
+_TAIL = """Examples:
+
+seisin-linux tail -f
+
+seisin-linux tail --role frontend --owner backend --since 12h
+
+seisin-linux tail --path src/api -n 5 --json"""
+_RUNS = """Examples:
+
+seisin-linux log runs --since 12h
+
+seisin-linux log runs --role frontend --json"""
+_VERIFY = """Examples:
+
+seisin-linux log verify
+
+seisin-linux log verify --head "$(cat kept-head.txt)\""""
+_PRUNE = """Examples:
+
+seisin-linux log prune --before 30d
+
+seisin-linux log prune --keep 100000 --dry-run"""
+
+
+CountFlag = Annotated[
+    int | None,
+    typer.Option(
+        "-n",
+        "--lines",
+        metavar="N",
+        min=0,
+        max=sys.maxsize,
+        help=f"How many. Default: {_RECENT}, or all with --run or --since.",
+    ),
+]
+
+
+def _how_many(count: int | None, chosen: flags.Filters) -> int | None:
+    return _RECENT if count is None and not (chosen.run or chosen.since) else count
+
+
+def _state(context: typer.Context, policy: str | None, state_dir: str | None) -> str:
+    """The two flags may also stand before the subcommand."""
+    outer = context.parent.params if context.parent else {}
+    return open_state(policy or outer.get("policy"), state_dir or outer.get("state_dir"))
+
+
+def tail(
+    context: typer.Context,
+    follow: Annotated[bool, typer.Option("-f", "--follow", help="Wait for more.")] = False,
+    count: CountFlag = None,
+    role: flags.RoleFlag = None,
+    owner: flags.OwnerFlag = None,
+    run: flags.RunFlag = None,
+    path: flags.PathFlag = None,
+    source: flags.SourceFlag = None,
+    verdict: flags.VerdictFlag = None,
+    since: flags.SinceFlag = None,
+    until: flags.UntilFlag = None,
+    json: JsonFlag = False,
+    policy: PolicyFlag = None,
+    state_dir: StateFlag = None,
+) -> None:
+    """Show recent denials with their owners, and any gap in what was seen."""
+    from ...journal import listing
+
+    chosen = flags.Filters(role, owner, run, path, source, verdict, since, until)
+    if name := context.invoked_subcommand:
+        if chosen.words() or follow or json or count is not None:
+            raise Refusal(f"these flags are not those of `log {name}`", f"put flags after `{name}`")
+        return
+    has_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    text = listing.coloured_line if has_colour else listing.plain_line
+    listing.tail(
+        open_state(policy, state_dir),
+        chosen.parse(),
+        last=_how_many(count, chosen),
+        forever=follow,
+        line=listing.json_line if json else text,
+        out=sys.stdout,
+        say=say,
+    )
+
+
+def runs(
+    context: typer.Context,
+    count: CountFlag = None,
+    role: flags.RoleFlag = None,
+    run: flags.RunFlag = None,
+    since: flags.SinceFlag = None,
+    until: flags.UntilFlag = None,
+    json: JsonFlag = False,
+    policy: PolicyFlag = None,
+    state_dir: StateFlag = None,
+) -> None:
+    """List runs: their command, their tracer, and how they ended."""
+    from ...journal.listing import run_as_json, run_table
+    from ...journal.query import read_runs
+
+    chosen = flags.Filters(role=role, run=run, since=since, until=until)
+    found = read_runs(_state(context, policy, state_dir), chosen.parse())
+    last = _how_many(count, chosen)
+    shown = found if last is None else found[max(0, len(found) - last) :]
+    if json:
+        print_json([run_as_json(each) for each in shown])
+    elif found:
+        print("\n".join(run_table(shown)))
+    else:
+        say("no run is recorded" + (" that matches" if chosen.words() else ""))
+    if len(shown) < len(found):
+        say(f"these are the last {len(shown):,} of {len(found):,}; -n shows more")
+
+
+def verify(
+    context: typer.Context,
+    head: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ROW:HASH", help="A head that was printed earlier and kept elsewhere."
+        ),
+    ] = None,
+    json: JsonFlag = False,
+    policy: PolicyFlag = None,
+    state_dir: StateFlag = None,
+) -> None:
+    """Check the hash chain, and print its head. Exits 1 at the first row that does not fit."""
+    from ...journal import verify as chain
+    from ...journal.render import plural
+    from ...policy.text import printable
+
+    kept = None if head is None else chain.parse_head(head)
+    with closing(Progress("verifying")) as progress:
+        found = chain.verify(_state(context, policy, state_dir), kept, progress)
+    if json:
+        print_json(
+            {
+                "ok": not found.broken,
+                "rows": found.rows,
+                "pruned": found.pruned,
+                "head": None if found.broken else str(found.head),
+                "broken": found.broken and found.broken._asdict(),
+            }
+        )
+    elif found.broken:
+        print(f"broken: {printable(found.broken.sentence)}")
+    else:
+        pruned = f", after {found.pruned:,} pruned" if found.pruned else ""
+        matched = ", and the kept head is in it" if kept else ""
+        print(f"the chain holds: {plural(found.rows, 'row')}{pruned}{matched}\nhead {found.head}")
+    raise typer.Exit(1 if found.broken else 0)
+
+
+def prune(
+    context: typer.Context,
+    before: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Remove what is older: a date, or 30d, 2w.")
+    ] = None,
+    keep: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=0, max=sys.maxsize, help="Keep the last N events."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    json: JsonFlag = False,
+    policy: PolicyFlag = None,
+    state_dir: StateFlag = None,
+) -> None:
+    """Remove the oldest rows and free their space. The rest still verifies."""
+    from ...journal import prune as pruning
+    from ...journal.render import plural
+    from ...journal.times import parse_time
+    from ...policy.text import printable
+
+    if before is None and keep is None:
+        raise Refusal("nothing says what to remove", "give --before TIME or --keep N")
+    with closing(Progress("verifying")) as progress:
+        done = pruning.prune(
+            _state(context, policy, state_dir),
+            before=None if before is None else parse_time(before, "--before"),
+            keep=keep,
+            dry_run=dry_run,
+            progress=progress,
+        )
+    if json:
+        print_json(done._asdict() | {"dry_run": dry_run})
+        return
+    print(f"{'would remove' if dry_run else 'removed'} {plural(done.rows, 'row')}")
+    if done.held_by:
+        say(f"kept all since the start of run {printable(done.held_by)}, which has not ended")
+
+
+def register(app: typer.Typer) -> None:
+    app.command("tail", epilog=_TAIL, rich_help_panel="Journal")(tail)
+    log = typer.Typer(
+        help="The same as `tail`; also lists runs, and verifies and prunes the journal."
+    )
+    log.callback(invoke_without_command=True, epilog=_TAIL)(tail)
+    log.command(epilog=_RUNS)(runs)
+    log.command(epilog=_VERIFY)(verify)
+    log.command(epilog=_PRUNE)(prune)
+    app.add_typer(log, name="log", rich_help_panel="Journal")

@@ -1,0 +1,169 @@
+"""The report: one page that needs no network, and no script but for its search box."""
+
+import html
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
+from importlib.resources import files
+from string import Template
+
+from ... import __version__
+from ...policy.text import printable
+from ..coverage import doubts, summary
+from ..event import LOST, Event
+from ..listing import command_line, outcome, watching
+from ..query import Filter, Run
+from ..render import describe, explain, plural, timestamp
+from ..writer import now
+from .tally import Tally
+
+_COLOURS = 6  # roles with a colour of their own; the rest share one
+_MATRIX, _TOP, _RUNS, _FEWEST_BARS = 12, 10, 200, 30
+_UNITS = (("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000), ("second", 1000))
+
+
+def page(tally: Tally, runs: Sequence[Run], filter: Filter, filter_words: str) -> str:
+    folder = files(__package__)
+    script = folder.joinpath("report.js").read_text("utf-8")
+    colours = {role: min(at, _COLOURS) for at, (role, _) in enumerate(tally.roles.most_common())}
+    notices = summary(runs, filter, is_empty=not tally.records)
+    tone = "warning" if doubts(runs) else "calm"
+    span = f"{_time(tally.first)} to {_time(tally.last)} UTC" if tally.records else "No events"
+    cut = f"The latest {len(tally.latest):,} of {tally.records:,}; the charts count them all."
+    return Template(folder.joinpath("report.html").read_text("utf-8")).substitute(
+        style=folder.joinpath("report.css").read_text("utf-8"),
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        scope=_text(" · ".join(part for part in (span, filter_words) if part)),
+        figures=_figures(tally, runs),
+        notices="".join(f'<p class="{tone}">{html.escape(line)}</p>' for line in notices),
+        step=next(plural(tally.step // size, unit) for unit, size in _UNITS if tally.step >= size),
+        timeline=_timeline(tally, colours) if tally.records else "",
+        matrix=_matrix(tally),
+        top_note="" if tally.targets_are_exact else "Too many to count exactly: at least these.",
+        top=_top(tally),
+        table_note=cut if len(tally.latest) < tally.records else "Newest first.",
+        events="\n".join(_event_row(event, colours) for event in reversed(tally.latest)),
+        runs_note=f"The latest {_RUNS} of {len(runs):,}." if len(runs) > _RUNS else "Newest first.",
+        runs="\n".join(map(_run_row, reversed(runs[-_RUNS:]))),
+        made=f"seisin-linux {__version__}, {_time(now())} UTC",
+    )
+
+
+def _text(text: str | None) -> str:
+    return html.escape(printable(text or ""))
+
+
+def _time(at: int) -> str:
+    return timestamp(at)[:19].replace("T", " ")
+
+
+def _row(cells: Iterable[str], style: str = "") -> str:
+    return f'<tr class="{style}">' + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>"
+
+
+def _role(name: str, colour: int | str) -> str:
+    return f'<span class="key"><i class="c{colour}"></i>{_text(name)}</span>'
+
+
+def _figures(tally: Tally, runs: Sequence[Run]) -> str:
+    observed = [("observed", tally.verdicts["observed"], False)] * ("observed" in tally.verdicts)
+    figures = [
+        ("denials", tally.verdicts["denied"], False),
+        *observed,
+        ("runs", len(runs), False),
+        ("events lost", tally.lost, True),
+        ("runs not watched", sum(not run.watched for run in runs), True),
+        ("runs crashed", sum(run.state == "crashed" for run in runs), True),
+    ]
+    return "".join(
+        f'<div class="{"bad" if count and is_doubt else ""}"><b>{count:,}</b>{name}</div>'
+        for name, count, is_doubt in figures
+    )
+
+
+def _timeline(tally: Tally, colours: dict[str, int]) -> str:
+    first = tally.first - tally.first % tally.step
+    starts = range(first, max(tally.last + 1, first + _FEWEST_BARS * tally.step), tally.step)
+    bars: dict[int, Counter[str]] = {start: Counter() for start in starts}
+    for (start, role), count in tally.bars.items():
+        bars[start]["lost" if role is None else str(colours[role])] += count
+    peak = max(bar.total() for bar in bars.values()) or 1
+    columns = "".join(
+        f'<div title="{_time(start)}: {bar.total():,}">'
+        + "".join(
+            f'<i class="c{colour}" style="height:{count / peak:.2%}"></i>'
+            for colour, count in sorted(bar.items())
+        )
+        + "</div>"
+        for start, bar in bars.items()
+    )
+    keys = [_role(role, colour) for role, colour in colours.items() if colour < _COLOURS]
+    keys += [_role("other roles", _COLOURS)] * (len(colours) > _COLOURS)
+    keys += [_role("lost", "lost")] * any(role is None for _, role in tally.bars)
+    ticks = (starts[0], starts[len(starts) // 2], starts[-1] + tally.step)
+    return (
+        f'<div class="peak">{peak:,}</div><div class="bars">{columns}</div>'
+        f'<div class="axis">{"".join(f"<span>{_time(tick)}</span>" for tick in ticks)}</div>'
+        f'<div class="legend">{"".join(keys)}</div>'
+    )
+
+
+def _matrix(tally: Tally) -> str:
+    if not tally.hits:
+        return ""
+    totals: Counter[str | None] = Counter()
+    for (_, owner), count in tally.hits.items():
+        totals[owner] += count
+    owners = sorted((owner for owner, _ in totals.most_common(_MATRIX)), key=lambda o: o is None)
+    peak = max(tally.hits.values())
+    names = "".join(f"<th>{_text(o) if o else '<em>no owner</em>'}</th>" for o in owners)
+    rows = [f"<tr><th></th>{names}</tr>"]
+    for role, _ in tally.roles.most_common(_MATRIX):
+        counts = (tally.hits[role, owner] for owner in owners)
+        cells = "".join(
+            f'<td style="--heat:{(count / peak) ** 0.5:.2f}">{f"{count:,}" if count else "·"}</td>'
+            for count in counts
+        )
+        rows.append(f"<tr><th>{_text(role)}</th>{cells}</tr>")
+    if max(len(totals), len(tally.roles)) > _MATRIX:
+        rows.insert(0, f"<caption>The {_MATRIX} busiest of each.</caption>")
+    return "\n".join(rows)
+
+
+def _top(tally: Tally) -> str:
+    top = tally.targets.most_common(_TOP)
+    return "\n".join(
+        f'<li style="--share:{count / (top[0][1] or 1):.1%}"><code>{_text(target)}</code>'
+        f"<span>{_text(', '.join(owners))}</span><b>{count:,}</b></li>"
+        for (target, owners), count in top
+    )
+
+
+def _event_row(event: Event, colours: dict[str, int]) -> str:
+    role = _role(event.role, colours.get(event.role, _COLOURS))
+    if event.kind == LOST:
+        what = ["lost", html.escape(describe(event)), "", ""]
+    else:
+        other = f"<small>with {_text(event.other)}</small>" if event.other else ""
+        how = " · ".join(part for part in (event.syscall, event.source) if part)
+        what = [
+            _text(f"{event.verdict} {event.action}"),
+            f"<code>{_text(event.target)}</code>{other}",
+            _text(explain(event)),
+            f"{_text(event.comm)} <small>{_text(how)}</small>",
+        ]
+    cells = (_time(event.at), role, *what, _text(event.run), f"{event.count:,}")
+    return _row(cells, "gap" if event.kind == LOST else "")
+
+
+def _run_row(run: Run) -> str:
+    cells = (
+        _time(run.started) if run.started else "",
+        *map(_text, (run.role, run.id, outcome(run), watching(run))),
+        f"<code>{html.escape(command_line(run, 160))}</code>",
+        f"{run.lost:,}",
+        "?" if run.tracer == "off" and not run.denials else f"{run.denials:,}",
+    )
+    return _row(cells, "gap" if doubts([run]) else "")
