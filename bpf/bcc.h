@@ -1,5 +1,5 @@
 /* The platform for BCC, on kernels without BTF: structs come from the kernel's own headers, and
- * maps are descriptors that the loader made. It follows event.h and precedes trace.bpf.c. */
+ * maps are numbers that the loader replaces. It follows event.h and precedes trace.bpf.c. */
 
 #include <linux/cred.h>
 #include <linux/dcache.h>
@@ -19,12 +19,11 @@ struct mount {
 	struct vfsmount mnt;
 };
 
-#undef READ
 #define INLINE static inline __attribute__((always_inline))
 #define PROGRAM(tracepoint) \
 	__attribute__((section(".bpf.fn.on_" #tracepoint))) int on_##tracepoint(u64 *args)
 #define FIELD(type, base, field) ((void *)(base) + __builtin_offsetof(struct type, field))
-#define MAP(name) ((void *)bpf_pseudo_fd(1, name##_fd))
+#define MAP(name) ((void *)bpf_pseudo_fd(1, name##_number))
 /* BCC cannot pass a function to bpf_loop, so the verifier walks each turn: keep them few. */
 #define REPEAT(times, step, context) \
 	_Pragma("nounroll") for (u32 turn = 0; turn < (times) && !step(turn, context); turn++)

@@ -9,13 +9,14 @@ import subprocess
 from pathlib import Path
 
 from ..policy.errors import Refusal
-from . import bpf, layout
-from .libbpf import FORK, SYS_EXIT, load_refusal
-from .probe import Loaded, Probe, close_all
+from . import cache
+from .layout import ANY_USER
+from .libbpf import FORK, SYS_EXIT
+from .probe import Probe
+from .programs import MAPS, Program, load_programs, load_refusal
 from .settings import Settings
 
 SYSTEM_PYTHON = "/usr/bin/python3"
-MAX_PROCESSES = 65536
 TRACEPOINTS = ("sched_process_exit", FORK, SYS_EXIT)
 
 _NO_BCC = 3
@@ -27,42 +28,32 @@ except ImportError:
     sys.exit({_NO_BCC})
 module = BPF(text=sys.stdin.read())
 for tracepoint in sys.argv[1:]:
-    print("code", module.dump_func("on_" + tracepoint).hex())
+    print("code", tracepoint, module.dump_func("on_" + tracepoint).hex())
 """
 
 
 def load_probe(settings: Settings) -> Probe:
-    fds: list[int] = []
+    sources = [str(path) for path in _sources()]
     try:
-        for shape in (
-            (bpf.BPF_MAP_TYPE_RINGBUF, 0, 0, settings.ring_bytes),
-            (bpf.BPF_MAP_TYPE_ARRAY, 4, layout.SHARED_BYTES, 1, bpf.BPF_F_MMAPABLE),
-            (bpf.BPF_MAP_TYPE_HASH, 4, layout.TAG_BYTES, MAX_PROCESSES),
-            (bpf.BPF_MAP_TYPE_PERCPU_ARRAY, 4, layout.SCRATCH_BYTES, 1),
-        ):
-            fds.append(bpf.create_map(*shape))
-        for code in compile_programs(source(*fds)):
-            fds.append(bpf.load_raw_tracepoint(code))
-        ring, shared, tags, *programs = map(os.dup, fds[:3] + fds[4:])  # not the scratch map
-        loaded = Loaded(ring, shared, tags, dict(zip(TRACEPOINTS, programs, strict=True)))
-        return Probe(loaded, settings.ring_bytes, with_btf=False, user=layout.ANY_USER)
+        loaded = cache.load("bcc", sources, settings.ring_bytes)
+        if loaded is None:
+            programs = compile_programs()
+            loaded = load_programs(programs, settings.ring_bytes)
+            cache.keep("bcc", sources, programs)
+        return Probe(loaded, settings.ring_bytes, with_btf=False, user=ANY_USER)
     except OSError as error:
         raise load_refusal(error) from None
-    finally:
-        close_all(fds)
 
 
-def source(ring: int, shared: int, tags: int, scratch: int) -> str:
-    """One text, as BCC wants it, that names the maps by our descriptors."""
+def _sources() -> list[Path]:
     package = Path(__file__).resolve().parent.parent
     folder = package / "bpf" if (package / "bpf").is_dir() else package.parent / "bpf"
-    maps = f"ring_fd = {ring}, shared_fd = {shared}, tags_fd = {tags}, scratch_fd = {scratch}"
-    parts = [(folder / name).read_text() for name in ("event.h", "bcc.h", "trace.bpf.c")]
-    return "\n".join(["#define WITH_BCC", f"enum {{ {maps} }};", *parts])
+    return [folder / name for name in ("event.h", "bcc.h", "trace.bpf.c")]
 
 
-def compile_programs(text: str) -> list[bytes]:
-    """The instructions of each of `TRACEPOINTS`."""
+def compile_programs() -> list[Program]:
+    numbers = ", ".join(f"{name}_number" for name in MAPS)
+    text = f"#define WITH_BCC\nenum {{ {numbers} }};\n" + "".join(map(Path.read_text, _sources()))
     environment = {name: value for name, value in os.environ.items() if name.startswith("BCC_")}
     environment["PATH"] = "/usr/sbin:/usr/bin:/sbin:/bin"
     command = [SYSTEM_PYTHON, "-I", "-c", _COMPILE, *TRACEPOINTS]
@@ -82,8 +73,8 @@ def compile_programs(text: str) -> list[bytes]:
         os.write(2, done.stderr.encode())
     if done.returncode != 0:
         raise _compile_refusal(done.stdout + done.stderr)
-    lines = done.stdout.splitlines()
-    return [bytes.fromhex(line[5:]) for line in lines if line.startswith("code ")]
+    found = [line.split() for line in done.stdout.splitlines() if line.startswith("code ")]
+    return [Program(tracepoint, 0, bytes.fromhex(code)) for _, tracepoint, code in found]
 
 
 def _compile_refusal(output: str) -> Refusal:

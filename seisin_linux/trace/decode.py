@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 from . import layout
 from .calls import call_names
-from .resolve import Resolver, is_unnamed, on_two_file_systems
+from .resolve import Resolver, is_unnamed, on_two_file_systems, was_there
 from .tracer import Denial
 
 # Landlock's rights, as <linux/landlock.h> numbers them.
 _FS_READING = 0b1101  # EXECUTE, READ_FILE, READ_DIR
+_FS_REMOVING = 0b11 << 4
 _FS_MAKING = 0x1FC0  # MAKE_CHAR up to MAKE_SYM
 _FS_REFER = 1 << 13
 _FS_RESOLVE_UNIX = 1 << 16
@@ -65,11 +66,12 @@ class Decoder:
         return denials
 
     def _read(self, records: bytes, denials: list[Denial]) -> None:
-        # The hot loop: names are local, and the commonest record takes no call of ours.
+        # The hot loop: names are local, and the commonest record is read in line.
         unpack, head, new = layout.ENTRY.unpack_from, layout.ENTRY.size, tuple.__new__
         latest, counted, resolver = self._latest, self._counted, Resolver()
         boot = time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
         callers: dict[bytes, _Caller] = {}
+        paths: tuple[str, str | None] | None
         offset, size = 0, len(records)
         while offset < size:
             length, since_boot, folded, slot, identity = unpack(records, offset)
@@ -80,33 +82,19 @@ class Decoder:
             if folded > counted[slot]:
                 self._add_repeats(slot, folded, at, denials)
             caller = callers.get(identity) or callers.setdefault(identity, _caller(identity))
-            form, kind, action, syscall, error, pid, tid, comm, certain, _, _ = caller
-            other = None
+            form, kind, action, syscall, error, pid, tid, comm, certain, follow, _ = caller
             if form == layout.RECORD_FILE:
                 path, _, typed = text.decode(_ENCODING, "surrogateescape").partition("\0")
                 if typed:
                     path = f"{path}/{typed[:-1].rstrip('/').rpartition('/')[2]}"
-            elif paths := _paths(caller, text, resolver):
-                path, other = paths
+                paths = None if typed and follow and was_there(path, at) else (path or "/", None)
             else:
-                latest[slot] = None
-                continue
-            fields = (
-                at,
-                kind,
-                action,
-                syscall,
-                error,
-                path or "/",
-                other,
-                pid,
-                tid,
-                comm,
-                1,
-                certain,
-            )
-            latest[slot] = denial = new(Denial, fields)
-            denials.append(denial)
+                paths = _paths(caller, text, resolver)
+            latest[slot] = None
+            if paths:
+                fields = (at, kind, action, syscall, error, *paths, pid, tid, comm, 1, certain)
+                latest[slot] = denial = new(Denial, fields)
+                denials.append(denial)
 
     def _add_repeats(self, slot: int, folded: int, at: int, denials: list[Denial]) -> None:
         repeats, self._counted[slot] = folded - self._counted[slot], folded
@@ -126,7 +114,7 @@ def _caller(identity: bytes) -> _Caller:
         reads = syscall in _EXECS or (syscall in _OPENS and not flags & _WRITING)
         what = ("file", "read" if reads else "write", errno.errorcode[error])
     else:
-        what = _landlock_denial(form, access)
+        what = _landlock_denial(form, syscall, access)
     # A sandbox that the agent made for itself denies more than the policy does.
     certain = form != layout.RECORD_EXIT and not (nested and what[0] == "file")
     follow = syscall in _FOLLOWING or (syscall == "linkat" and bool(flags & _AT_SYMLINK_FOLLOW))
@@ -135,7 +123,7 @@ def _caller(identity: bytes) -> _Caller:
     return _Caller(form, kind, action, syscall, error_name, pid, tid, comm, certain, follow, access)
 
 
-def _landlock_denial(form: int, access: int) -> tuple[str, str, str]:
+def _landlock_denial(form: int, syscall: str, access: int) -> tuple[str, str, str]:
     """Kind, action and errno."""
     if form == layout.RECORD_SIGNAL:
         return "signal", "signal", "EPERM"
@@ -143,13 +131,20 @@ def _landlock_denial(form: int, access: int) -> tuple[str, str, str]:
         return "socket", "connect", "EPERM"
     if form == layout.RECORD_NETWORK:
         return "network", "bind" if access & _NET_BINDING else "connect", "EACCES"
+    if form == layout.RECORD_MOVE:
+        is_link = syscall.startswith("link")
+        across = _would_gain(access) if is_link else not access & (_FS_REMOVING | _FS_MAKING)
+        return "file", "write", "EXDEV" if across else "EACCES"
     if access & _FS_RESOLVE_UNIX:
         return "socket", "connect", "EACCES"
     if not access:  # a change of mounts, which no right allows
         return "file", "write", "EPERM"
-    if access == _FS_REFER:
-        return "file", "write", "EXDEV"
     return "file", "write" if access & ~_FS_READING else "read", "EACCES"
+
+
+def _would_gain(access: int) -> bool:
+    """Where a move would give a file new rights, Landlock names all that its source lacks."""
+    return bool(access & ~(_FS_REMOVING | _FS_MAKING | _FS_REFER))
 
 
 def _paths(caller: _Caller, text: bytes, resolver: Resolver) -> tuple[str, str | None] | None:
@@ -178,7 +173,7 @@ def _corrected(source: str, destination: str, folder: str, access: int) -> tuple
     destination_folder, _, destination_name = destination.rpartition("/")
     if folder in (source_folder, destination_folder, source):
         return source, destination
-    if not access & _FS_MAKING:
+    if _would_gain(access) or not access & _FS_MAKING:
         return f"{folder}/{source_name}", destination
     if source_folder == destination_folder:
         source = f"{folder}/{source_name}"

@@ -6,8 +6,10 @@ import os
 import struct
 
 from ..policy.errors import Refusal
+from . import bpf, cache
 from .layout import ANY_USER
 from .probe import Loaded, Probe
+from .programs import MAPS, Program, load_refusal, renumber_maps
 from .settings import Settings
 
 OBJECT = os.path.join(os.path.dirname(__file__), "trace.bpf.o")
@@ -32,32 +34,40 @@ _FUNCTIONS = {
     "bpf_map__set_max_entries": (_INT, _POINTER, ctypes.c_uint32),
     "bpf_map__fd": (_INT, _POINTER),
     "bpf_program__set_autoload": (_INT, _POINTER, ctypes.c_bool),
+    "bpf_program__insns": (_POINTER, _POINTER),
+    "bpf_program__insn_cnt": (ctypes.c_size_t, _POINTER),
     "bpf_program__fd": (_INT, _POINTER),
 }
 
 
 def load_probe(settings: Settings, user: int = ANY_USER) -> Probe:
+    if not os.path.exists(KERNEL_BTF):
+        fix = "use --tracer bcc, or a kernel built with CONFIG_DEBUG_INFO_BTF"
+        raise Refusal(f"this kernel has no BTF ({KERNEL_BTF})", fix)
+    name = "ebpf-sys_exit" if settings.force_sys_exit else "ebpf"
+    try:
+        loaded = cache.load(name, [OBJECT], settings.ring_bytes)
+        if loaded is None:
+            loaded, programs = _load_best(settings)
+            if all(program.target for program in programs):
+                cache.keep(name, [OBJECT], programs)
+        return Probe(loaded, settings.ring_bytes, with_btf=True, user=user)
+    except OSError as error:
+        raise load_refusal(error) from None
+
+
+def _load_best(settings: Settings) -> tuple[Loaded, list[Program]]:
     library = _library()
     choices: list[tuple[str, ...]] = [(FORK, SYS_EXIT)]
-    if _kernel_names(FILES) and not settings.force_sys_exit:
+    if not settings.force_sys_exit and _kernel_names(FILES):
         # A program does not load if its tracepoint has other arguments than it expects.
         choices[:0] = [(FORK, FILES, *SIBLINGS), (FORK, FILES)]
     while True:
         try:
-            loaded = _load(library, choices.pop(0), settings.ring_bytes)
-            return Probe(loaded, settings.ring_bytes, with_btf=True, user=user)
+            return _load(library, choices.pop(0), settings.ring_bytes)
         except OSError as error:
             if not choices or error.errno in (errno.EPERM, errno.ENOMEM):
-                raise load_refusal(error) from None
-
-
-def load_refusal(error: OSError) -> Refusal:
-    fixes = {
-        errno.EPERM: "allow bpf(2) in this container, or leave kernel lockdown's confidentiality mode",
-        errno.ENOMEM: "set SEISIN_BPF_RING to fewer bytes",
-    }
-    fix = fixes.get(error.errno or 0, "see why with SEISIN_BPF_LOG=1, or use --tracer seccomp")
-    return Refusal(f"the kernel did not take the eBPF programs: {error.strerror}", fix)
+                raise
 
 
 def _library() -> ctypes.CDLL:
@@ -76,34 +86,23 @@ def _library() -> ctypes.CDLL:
 
 def _kernel_names(tracepoint: str) -> bool:
     """Whether the kernel's BTF mentions it. Searching the strings is far cheaper than parsing."""
-    wanted = f"\0btf_trace_{tracepoint}\0".encode()
-    try:
-        with open(KERNEL_BTF, "rb") as btf:
-            header_bytes, strings_at = struct.unpack("=4xI8xI", btf.read(20))
-            btf.seek(header_bytes + strings_at)
-            tail = b""
-            while chunk := btf.read(1 << 16):
-                if wanted in tail + chunk:
-                    return True
-                tail = chunk[-len(wanted) :]
-    except OSError:
-        fix = "use --tracer bcc, or a kernel built with CONFIG_DEBUG_INFO_BTF"
-        raise Refusal(f"this kernel has no BTF ({KERNEL_BTF})", fix) from None
-    return False
+    with open(KERNEL_BTF, "rb") as btf:
+        header_bytes, strings_at = struct.unpack("=4xI8xI", btf.read(20))
+        btf.seek(header_bytes + strings_at)
+        return f"\0btf_trace_{tracepoint}\0".encode() in btf.read()
 
 
-def _load(library: ctypes.CDLL, tracepoints: tuple[str, ...], ring_bytes: int) -> Loaded:
+def _load(
+    library: ctypes.CDLL, tracepoints: tuple[str, ...], ring_bytes: int
+) -> tuple[Loaded, list[Program]]:
     handle = library.bpf_object__open_file(os.fsencode(OBJECT), None)
     if not handle:
         cause = f"cannot open the eBPF object: {os.strerror(ctypes.get_errno())}"
         fix = "reinstall seisin-linux; in a checkout, run: python hatch_build.py"
         raise Refusal(cause, fix, file=OBJECT)
     try:
-        ring, shared, tags = (
-            library.bpf_object__find_map_by_name(handle, name)
-            for name in (b"ring_map", b"shared_map", b"tags_map")
-        )
-        library.bpf_map__set_max_entries(ring, ring_bytes)
+        maps = [library.bpf_object__find_map_by_name(handle, f"{n}_map".encode()) for n in MAPS]
+        library.bpf_map__set_max_entries(maps[0], ring_bytes)
         programs = {
             name: library.bpf_object__find_program_by_name(handle, f"on_{name}".encode())
             for name in (FORK, SYS_EXIT, FILES, *SIBLINGS)
@@ -112,8 +111,18 @@ def _load(library: ctypes.CDLL, tracepoints: tuple[str, ...], ring_bytes: int) -
             library.bpf_program__set_autoload(program, name in tracepoints)
         if failure := -library.bpf_object__load(handle):
             raise OSError(failure, os.strerror(failure))
-        ring, shared, tags = (os.dup(library.bpf_map__fd(m)) for m in (ring, shared, tags))
+        map_fds = [library.bpf_map__fd(map_) for map_ in maps]
+        fitted = [_fitted(library, name, programs[name], map_fds) for name in tracepoints]
+        ring, shared, tags = map(os.dup, map_fds[:3])
         kept = {name: os.dup(library.bpf_program__fd(programs[name])) for name in tracepoints}
-        return Loaded(ring, shared, tags, kept)
+        return Loaded(ring, shared, tags, kept), fitted
     finally:
         library.bpf_object__close(handle)
+
+
+def _fitted(library: ctypes.CDLL, tracepoint: str, program: int, map_fds: list[int]) -> Program:
+    """A program as libbpf left it, with this kernel's offsets in its instructions."""
+    size = 8 * library.bpf_program__insn_cnt(program)
+    code = ctypes.string_at(library.bpf_program__insns(program), size)
+    target = bpf.attach_target(library.bpf_program__fd(program))
+    return Program(tracepoint, target, renumber_maps(code, map_fds, range(len(MAPS))))

@@ -1,8 +1,12 @@
-"""Finishes the paths that the kernel could give only as they were typed."""
+"""Asks the file system what a record leaves open: where links lead, and what was there."""
 
+import ctypes
 import os
+import struct
 
 _MAX_LINKS = 40  # as in the kernel
+_AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME = -100, 0x100, 0x800
+_STAMP_LAG_MS = 50  # files are stamped by a coarse clock
 
 
 class Resolver:
@@ -50,6 +54,22 @@ def _link_at(path: str) -> str | None:
         return os.readlink(path)
     except OSError:
         return None
+
+
+def was_there(path: str, at: int) -> bool:
+    """Whether a file that an open was not allowed to create existed at that time (epoch ms).
+
+    For a name that is not in its cache, the kernel asks Landlock for the right to create before it
+    looks, and forgets the answer if the file exists. That is no denial; a real one follows it.
+    """
+    if path.startswith("/proc/"):  # as behind /dev/stderr; nothing can be created there
+        return True
+    if not os.access(path, os.F_OK, follow_symlinks=False):
+        return False
+    statx = ctypes.create_string_buffer(256)
+    ctypes.CDLL(None).statx(_AT_FDCWD, os.fsencode(path), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, statx)
+    seconds, nanoseconds = struct.unpack_from("=qI", statx, 80)  # stx_btime; 0 where unknown
+    return bool(seconds * 1000 + nanoseconds // 1_000_000 < at - _STAMP_LAG_MS)
 
 
 def is_unnamed(path: str) -> bool:

@@ -7,7 +7,8 @@ from ..policy.errors import Refusal
 
 DEFAULT_RING = 8 << 20
 MAX_RING = 1 << 30
-DEFAULT_SOCKET = "/run/seisin-linux/tracer.sock"
+DEFAULT_SOCKET = "/run/seisin-linux-tracer/socket"
+DEFAULT_CACHE = "/run/seisin-linux-bpf"
 
 
 class Settings(NamedTuple):
@@ -32,3 +33,8 @@ def ring_size(wanted: int) -> int:
 
 def service_socket() -> str:
     return os.environ.get("SEISIN_SERVICE") or DEFAULT_SOCKET
+
+
+def cache_folder() -> str | None:
+    folder = os.environ.get("SEISIN_BPF_CACHE") or DEFAULT_CACHE
+    return None if folder == "off" else folder

@@ -1,0 +1,1 @@
+"""eBPF tracing for users without root: the service, its client and its unit."""
