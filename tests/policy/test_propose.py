@@ -122,6 +122,13 @@ def test_an_owner_can_regain_part_of_what_it_gave_up(tmp_path):
     assert "regains" in found.draft.notes[0]
 
 
+def test_rules_that_could_only_meet_in_theory_stay_whole(tmp_path):
+    files = empty("docs/a src/a tests/a") | {"CODEOWNERS": "docs/ @a\nsrc/ @b\ntests/ @a"}
+    found = Proposal(tmp_path, files)
+    assert [found.owners(f"{name}/new") for name in ("docs", "src", "tests")] == ["a", "b", "a"]
+    assert found.draft.notes == ()
+
+
 def test_gitlab_sections_add_up_and_have_default_owners(tmp_path):
     text = "[Code] @dev\n/src/\n!/src/vendor/\n^[Docs][2] @writer\n*.md\n"
     found = Proposal(tmp_path, {"CODEOWNERS": text})
@@ -141,7 +148,7 @@ def test_a_line_that_forges_skip_is_skipped_aloud(tmp_path):
     assert "line 2 was skipped: `docs/`" in found.draft.notes[0]
 
 
-def test_drawn_codeowners_agree_with_git_on_every_file(tmp_path):
+def test_drawn_codeowners_agree_with_git_today_and_never_give_more_later(tmp_path):
     """Git decides what each pattern matches, and the last match names the owner."""
     folders = [p for n in range(3) for p in itertools.product(["src", "lib"], repeat=n)]
     files = ["/".join((*folder, name)) for folder in folders for name in ("a.js", "b.md")]
@@ -154,10 +161,15 @@ def test_drawn_codeowners_agree_with_git_on_every_file(tmp_path):
         ).split()
         for pattern in patterns.split()
     }
+    unborn = random.Random(1).sample(files, 5)
+    for path in unborn:
+        files.remove(path)
+        (root / path).unlink()
     draw = random.Random(7)
     for _ in range(150):
         lines = [(draw.choice(patterns.split()), draw.choice("ab")) for _ in range(5)]
         text = "".join(f"{pattern} @{owner}\n" for pattern, owner in lines)
         found = Proposal(root, {"CODEOWNERS": text})
         expected = {path: owner for pattern, owner in lines for path in matches[pattern]}
-        assert {f: found.owners(f) for f in files if found.owners(f)} == expected, text
+        assert all(found.owners(f) == expected.get(f, "") for f in files), text
+        assert all(found.owners(f) in ("", expected.get(f)) for f in unborn), text

@@ -9,8 +9,8 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..overlap import common_path
-from ..patterns import ANY_DEPTH, Index, Pattern, Segments, name_matches, parse_pattern
+from ..overlap import common_path, example_path
+from ..patterns import ANY_DEPTH, Index, Pattern, Segments, is_wild, name_matches, parse_pattern
 from .codeowners import PLACES, Rule, read_codeowners
 from .draft import Draft, DraftRole, role_name
 from .survey import Survey
@@ -40,13 +40,15 @@ def from_codeowners(survey: Survey) -> Draft | None:
     for rule in rules:
         for owner in rule.owners:
             held.setdefault(owner, []).append(rule)
+    disputes = list(_disputes(rules, survey))
     roles: dict[str, DraftRole] = {}
     for owner, own in held.items():
         short = owner.rpartition("/")[2].lstrip("@").partition("@")[0]
         name = role_name(owner.lstrip("@") if short in roles else short, roles)
         near = {rule.pattern.line: rule for mine in own for rule in _near(index, mine.pattern)}
         claims = [_Claim(r.pattern, owner in r.owners, r.section) for _, r in sorted(near.items())]
-        entries, caveat = _territory(claims, survey)
+        claims = _effective(claims)
+        entries, caveat = _territory(claims, survey, _contested(owner, claims, disputes))
         notes += [f"{name} {caveat}"] if caveat else []
         writes = tuple(dict.fromkeys(entry.text for entry in entries if entry.mine))
         never = tuple(dict.fromkeys(entry.text for entry in entries if not entry.mine))
@@ -58,12 +60,39 @@ def _near(index: Index[Rule], pattern: Pattern) -> list[Rule]:
     return [rule for _, rule in (*index.along(pattern.prefix), *index.beneath(pattern.prefix))]
 
 
-def _territory(claims: list[_Claim], survey: Survey) -> tuple[list[_Entry], str | None]:
-    claims = _effective(claims)
-    if not _regains(claims):
+def _disputes(rules: list[Rule], survey: Survey) -> Iterator[tuple[Segments, list[Rule]]]:
+    """Each of today's files that several rules match: its folder, and those rules in order."""
+    by_name: dict[str, list[Rule]] = {}
+    for rule in rules:
+        literal = [name for name in rule.pattern.prefix + rule.pattern.rest if not is_wild(name)]
+        by_name.setdefault(literal[-1] if literal else "", []).append(rule)
+    for folder, listing in survey.listings.items():
+        for path in ((*folder, name) for name in listing.files):
+            near = (rule for name in {"", *path} for rule in by_name.get(name, ()))
+            if len(matching := [rule for rule in near if rule.pattern.covers(path)]) > 1:
+                yield folder, sorted(matching, key=lambda rule: rule.pattern.line)
+
+
+def _contested(
+    owner: str, claims: list[_Claim], disputes: list[tuple[Segments, list[Rule]]]
+) -> set[Segments]:
+    """The folders above each of the owner's files that plain `never_writes` would take away."""
+    lost = {claim.pattern.line for claim in claims if not claim.mine}
+    found: set[Segments] = set()
+    for folder, rules in disputes if lost else ():
+        winners = {rule.section: rule.owners for rule in rules}.values()
+        if any(owner in each for each in winners) and any(r.pattern.line in lost for r in rules):
+            found.update(folder[:size] for size in range(len(folder) + 1))
+    return found
+
+
+def _territory(
+    claims: list[_Claim], survey: Survey, contested: set[Segments]
+) -> tuple[list[_Entry], str | None]:
+    if not contested and not _regains(claims):
         return _direct((), claims), None
     entries = []
-    for entry in _spell_out((), claims, survey):
+    for entry in _spell_out((), claims, survey, contested):
         entries.append(entry)
         if len(entries) > _MOST_SPELT_OUT + len(claims):
             return _direct((), claims), "gets less than CODEOWNERS gives: never_writes always wins"
@@ -97,9 +126,11 @@ def _overlap(one: _Claim, other: _Claim) -> bool:
 
 
 def _regains(claims: list[_Claim]) -> bool:
-    own = [(at, claim) for at, claim in enumerate(claims) if claim.mine]
+    """Would `never_writes` swallow a rule that names a place inside it?"""
+    own = [(at, c) for at, c in enumerate(claims) if c.mine and c.pattern.prefix]
     return any(
-        (later > at or mine.section != lost.section) and _overlap(lost, mine)
+        (later > at or mine.section != lost.section)
+        and lost.pattern.covers(example_path(mine.pattern))
         for at, lost in enumerate(claims)
         if not lost.mine
         for later, mine in own
@@ -110,8 +141,10 @@ def _direct(folder: Segments, claims: list[_Claim]) -> list[_Entry]:
     return [_Entry(claim.mine, "/".join((*folder, claim.pattern.text))) for claim in claims]
 
 
-def _spell_out(folder: Segments, claims: list[_Claim], survey: Survey) -> Iterator[_Entry]:
-    if not _regains(claims):
+def _spell_out(
+    folder: Segments, claims: list[_Claim], survey: Survey, contested: set[Segments]
+) -> Iterator[_Entry]:
+    if all(c.mine for c in claims) or (folder not in contested and not _regains(claims)):
         yield from _direct(folder, claims)
         return
     listing = survey.at(folder)
@@ -123,7 +156,7 @@ def _spell_out(folder: Segments, claims: list[_Claim], survey: Survey) -> Iterat
                 yield _Entry(True, "/".join((*folder, name)))
         else:
             inside = [c._replace(pattern=p) for c in claims for p in _within(c.pattern, name)]
-            yield from _spell_out((*folder, name), _effective(inside), survey)
+            yield from _spell_out((*folder, name), _effective(inside), survey, contested)
 
 
 def _within(pattern: Pattern, name: str) -> Iterator[Pattern]:
