@@ -64,6 +64,8 @@ def batches(
         with reading(state_dir) as db:
             if db:
                 yield from _catch_up(Selection(db, filter), after, chain.head(db)[0], last)
+            else:
+                yield Batch([], 0, 0)
         return
     with closing(Changes(state_dir)) as changes:
         yield from _follow_one_file(state_dir, filter, changes, after, last, is_history=True)

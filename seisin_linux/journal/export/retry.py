@@ -1,9 +1,9 @@
 """Trying a delivery again, with exponential backoff and jitter."""
 
 import random
-import time
 from collections.abc import Callable
 from itertools import count
+from time import sleep
 from typing import NamedTuple
 
 from ...policy.errors import Refusal
@@ -39,7 +39,7 @@ class Retry(NamedTuple):
                     backoff * random.uniform(0.5, 1.5), min(failure.after or 0, _LONGEST_ASKED)
                 )
                 self.say(f"{self.receiver}: {failure}; trying again in {wait:.1f} s")
-                time.sleep(wait)
+                sleep(wait)
                 backoff = min(backoff * 2, _LONGEST_WAIT)
 
     def distrust(self, error: Exception) -> Refusal:
