@@ -19,6 +19,7 @@ struct mount {
 	struct vfsmount mnt;
 };
 
+#undef READ
 #define INLINE static inline __attribute__((always_inline))
 #define PROGRAM(tracepoint) \
 	__attribute__((section(".bpf.fn.on_" #tracepoint))) int on_##tracepoint(u64 *args)
@@ -42,7 +43,7 @@ struct mount {
 
 #define PEEK(to, type, base, field) bpf_probe_read_kernel(&to, sizeof(to), FIELD(type, base, field))
 
-INLINE void *current_task(void)
+INLINE void *this_task(void)
 {
 	return (void *)bpf_get_current_task();
 }
@@ -85,7 +86,7 @@ INLINE struct tag *find_tag(void *task)
 
 PROGRAM(sched_process_exit)
 {
-	void *task = current_task(), *signal;
+	void *task = this_task(), *signal;
 	u32 process, threads;
 
 	if (!find_tag(task))

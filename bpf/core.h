@@ -111,7 +111,7 @@ struct {
 	struct tag *value;
 } tags_map SEC(".maps");
 
-INLINE void *current_task(void)
+INLINE void *this_task(void)
 {
 	return bpf_get_current_task_btf();
 }

@@ -58,7 +58,7 @@ INLINE struct tag *tag_of(void *task)
 
 PROGRAM(sched_process_fork)
 {
-	struct tag *parent = tag_of(current_task());
+	struct tag *parent = tag_of(this_task());
 	struct shared *shared = only_value(MAP(shared));
 
 	if (parent && shared) {
@@ -84,7 +84,7 @@ INLINE u32 number_of(void *task, struct tag *tag)
 /* Fills in who was denied. False for a task that became another user, which a service must not show. */
 INLINE int begin(struct record *record, u8 type, void *regs, struct tag *tag, struct shared *shared)
 {
-	void *task = current_task();
+	void *task = this_task();
 	const void *cred = READ(task_struct, task, cred);
 
 	if (shared->user != (u32)ANY_USER &&
@@ -229,7 +229,7 @@ INLINE void choose_base(struct scratch *s, u64 address)
 
 INLINE const void *base_folder(int dirfd)
 {
-	void *task = current_task(), *fs = READ(task_struct, task, fs), *table, *file = 0;
+	void *task = this_task(), *fs = READ(task_struct, task, fs), *table, *file = 0;
 
 	if (dirfd == WORKING_FOLDER)
 		return FIELD(fs_struct, fs, pwd);
@@ -337,7 +337,7 @@ PROGRAM(sys_exit)
 
 	if (result != -13 /* EACCES */ && result != -18 /* EXDEV */)
 		return 0;
-	tag = tag_of(current_task());
+	tag = tag_of(this_task());
 	shared = only_value(MAP(shared));
 	s = only_value(MAP(scratch));
 	if (!tag || !shared || !s || !begin(&s->record, RECORD_EXIT, regs, tag, shared))
@@ -377,7 +377,7 @@ INLINE int is_second_side(struct scratch *s, void *path, struct tag *tag, struct
 /* Through a dangling symlink an open makes another name than was typed; the lookup still has it. */
 INLINE void add_opened_name(struct scratch *s)
 {
-	void *lookup = READ(task_struct, current_task(), nameidata);
+	void *lookup = READ(task_struct, this_task(), nameidata);
 	u64 end = text_end(s, NAME_BYTES);
 	long length = bpf_probe_read_kernel_str(s->text + end, NAME_BYTES,
 						READ(nameidata, lookup, last.name));
@@ -387,7 +387,7 @@ INLINE void add_opened_name(struct scratch *s)
 
 PROGRAM(landlock_deny_access_fs)
 {
-	void *task = current_task(), *regs = bpf_task_pt_regs(task), *path = (void *)args[4];
+	void *task = this_task(), *regs = bpf_task_pt_regs(task), *path = (void *)args[4];
 	struct shared *shared = only_value(MAP(shared));
 	struct scratch *s = only_value(MAP(scratch));
 	struct tag *tag = tag_of(task);
@@ -427,7 +427,7 @@ INLINE int send_small(u8 type, u32 access, struct small_record *small, u64 lengt
 {
 	struct shared *shared = only_value(MAP(shared));
 
-	if (!shared || !begin(&small->record, type, bpf_task_pt_regs(current_task()), tag, shared))
+	if (!shared || !begin(&small->record, type, bpf_task_pt_regs(this_task()), tag, shared))
 		return 0;
 	small->record.access = access;
 	send(small, sizeof(struct record) + length, shared);
@@ -436,7 +436,7 @@ INLINE int send_small(u8 type, u32 access, struct small_record *small, u64 lengt
 
 PROGRAM(landlock_deny_access_net)
 {
-	struct tag *tag = tag_of(current_task());
+	struct tag *tag = tag_of(this_task());
 	struct small_record small = {};
 
 	REQUIRE(HAS_TYPE(btf_trace_landlock_deny_access_net));
@@ -450,7 +450,7 @@ PROGRAM(landlock_deny_access_net)
 
 PROGRAM(landlock_deny_scope_abstract_unix_socket)
 {
-	struct tag *tag = tag_of(current_task());
+	struct tag *tag = tag_of(this_task());
 	struct small_record small = {};
 	void *address;
 	u64 length;
@@ -466,7 +466,7 @@ PROGRAM(landlock_deny_scope_abstract_unix_socket)
 
 PROGRAM(landlock_deny_scope_signal)
 {
-	struct tag *tag = tag_of(current_task());
+	struct tag *tag = tag_of(this_task());
 	struct small_record small = {};
 
 	REQUIRE(HAS_TYPE(btf_trace_landlock_deny_scope_signal));

@@ -1,6 +1,7 @@
 import pytest
 
 from seisin_linux.trace.tracer import may_load_programs, open_tracer
+from tests.kernels.guests import current
 from tests.support import need
 from tests.trace.support import furnish
 
@@ -15,7 +16,8 @@ def make_tracer(monkeypatch):
     need(may_load_programs(), "root")
     opened = []
 
-    def make(attach="auto", ring="", choice="ebpf"):
+    def make(attach="auto", ring=""):
+        choice, attach = ("bcc", "auto") if attach == "bcc" else ("ebpf", attach)
         monkeypatch.setenv("SEISIN_BPF_ATTACH", attach)
         monkeypatch.setenv("SEISIN_BPF_RING", str(ring))
         opened.append(open_tracer(choice))
@@ -26,7 +28,11 @@ def make_tracer(monkeypatch):
         tracer.close()
 
 
-@pytest.fixture(params=["auto", "sys_exit"])
+# Guests have no Landlock tracepoints; some have the kernel headers that BCC needs.
+WAYS = ["auto", "sys_exit"] if not current() else ["auto", "bcc"][: 1 + bool(current().headers)]
+
+
+@pytest.fixture(params=WAYS)
 def attach(request):
     return request.param
 
