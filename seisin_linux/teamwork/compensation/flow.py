@@ -17,7 +17,8 @@ from .scopes import Scope, Scopes, Variable
 Value = frozenset[Source]
 NOTHING: Value = frozenset()
 
-_MAX_PASSES = 8
+_MAX_PASSES = 6
+_MAX_SOURCES = 12
 _RESULT = "<result>"
 _ASSIGNMENTS = {
     *("variable_declarator", "assignment", "assignment_expression", "named_expression"),
@@ -53,16 +54,21 @@ class Flow:
         return NOTHING.union(*map(self.value, s.walk(node))) if node else NOTHING
 
     def reached_from(self, scope: Scope) -> set[Scope]:
-        found = [scope]
-        for each in found:
-            found += self.calls[each] - set(found)
-        return set(found)
+        found, pending = {scope}, [scope]
+        while pending:
+            new = self.calls[pending.pop()] - found
+            found |= new
+            pending += new
+        return found
 
     def _visit(self, node: Node | None, scope: Scope) -> Value:
         if node is None or node.type in s.IMPORTS or node.type == "comment":
             return NOTHING
         self.nodes[node] = scope
         if value := self._evaluate(node, scope):
+            if len(value) > _MAX_SOURCES:
+                # A value that is made of everything says nothing about any one source.
+                value = self.value(node)
             self._values[node] = value
             self.touched[scope] |= value
         return value

@@ -11,7 +11,7 @@ from . import syntax as s
 from .change import Change, Edits
 from .imports import Resolver, Source, bindings
 
-MAX_MODULES = 300
+MAX_MODULES = 60
 
 
 class Module(NamedTuple):
@@ -60,8 +60,13 @@ class Program:
                 found += sorted(module.imports - set(found))
         return found
 
-    def mentioning(self, paths: Iterable[str], among: Iterable[str]) -> list[str]:
-        """Files that may import one of `paths`, found without parsing them all."""
+    def imported_by(self, paths: Iterable[str]) -> list[str]:
+        return [file for m in filter(None, map(self.module, paths)) for file in sorted(m.imports)]
+
+    def importers(self, paths: list[str], among: Iterable[str]) -> list[str]:
+        """Only files that mention one of the names are parsed, and only so many."""
         stems = {posixpath.splitext(path)[0].removesuffix("/index") for path in paths}
         words = {posixpath.basename(stem).encode(errors="replace") for stem in stems}
-        return [path for path in among if any(map(self.read(path).__contains__, words))]
+        likely = [path for path in among if any(map(self.read(path).__contains__, words))]
+        modules = filter(None, map(self.module, likely[:MAX_MODULES]))
+        return [module.path for module in modules if module.imports.intersection(paths)]

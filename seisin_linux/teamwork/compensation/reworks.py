@@ -9,10 +9,12 @@ from . import syntax as s
 from .change import Blob, Change, is_test
 from .flow import Flow
 from .imports import Source
-from .program import MAX_MODULES, Program
+from .program import Program
 from .scopes import Scope
 from .uses import CALL, OVERWRITE, READ, Force, Use, uses_in
 
+MAX_CHANGED_SOURCE = 2**20
+_MAX_NEIGHBOURS = 128 * 1024
 _NEAR = 3  # lines
 _SKIP = re.compile(rb"\b(skip\w*|xfail|xit|todo|expectedFailure)\b", re.IGNORECASE)
 
@@ -63,19 +65,38 @@ class Analysis:
         )
         gone = _surplus(old, new)
         added = _surplus(sorted(new, key=self._is_changed), old)
+        helpers = self._newly_called()
+        added = [use for use in added if self._is_changed(use) or use.scope in helpers]
         found = [*(self._rework(use, gone) for use in added), *self._dropped()]
         self.reworks = sorted(filter(None, found), key=lambda rework: -rework.force)
         self.bent_tests = list(self._bent_tests())
 
     def _neighbourhood(self) -> list[str]:
-        """The changed files, the role's files and the tests that use them, and all they import."""
+        """The changed files; then, while there is room, the role's files and tests beside them."""
         change = self.change
         changed = [path for path in change.edits if s.is_parsed(path)]
-        ours = [p for p in change.base if s.is_parsed(p) and (is_test(p) or change.is_own(p))]
-        change.load(ours)
-        start = [*changed, *self.new.mentioning(changed, ours)[: MAX_MODULES // 3]]
-        reached = dict.fromkeys((*self.new.reach(start), *self.old.reach(start)))
-        return [path for path in reached if is_test(path) or change.is_own(path)]
+        ours = {p for p in change.base if s.is_parsed(p) and (is_test(p) or change.is_own(p))}
+        change.load(sorted(ours))
+        imported = [*self.new.imported_by(changed), *self.old.imported_by(changed)]
+        importers = self.new.importers(changed, sorted(ours))
+        further = self.new.imported_by([path for path in (*imported, *importers) if path in ours])
+        chosen, room = [], MAX_CHANGED_SOURCE
+        for path in changed:
+            room -= len(self.new.read(path))
+            (chosen if room >= 0 else self.unread).append(path)
+        room = _MAX_NEIGHBOURS
+        for path in dict.fromkeys((*imported, *importers, *further)):
+            size = len(self.new.read(path)) if path in ours else room + 1
+            if size <= room and path not in change.edits:
+                chosen.append(path)
+                room -= size
+        return chosen
+
+    def _newly_called(self) -> set[Scope]:
+        """An old helper can be put to a new use without a change to its own lines."""
+        calls = self._after.calls
+        new = {each for scope in list(calls) for each in calls[scope] - self._before.calls[scope]}
+        return {each for scope in new for each in self._after.reached_from(scope)}
 
     def _is_changed(self, use: Use) -> bool:
         rows = range(use.node.start_point[0], use.node.end_point[0] + 1)

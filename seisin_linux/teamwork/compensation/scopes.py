@@ -13,6 +13,7 @@ from .program import Module
 _MAX_EXPANSION = 3
 _MAX_SHAPE = 400
 _MAX_HOPS = 8
+_MAX_NAMESAKES = 3
 _BINDINGS = {"variable_declarator", "assignment", "assignment_expression", "named_expression"}
 _REBINDINGS = {"augmented_assignment", "augmented_assignment_expression"}
 _LOOPS = {"for_statement", "for_in_statement", "for_in_clause"}
@@ -39,6 +40,7 @@ class Scopes:
         self._by_name: dict[str, list[Scope]] = defaultdict(list)
         self._values: dict[Variable, list[Node]] = defaultdict(list)
         self._positions: dict[Variable, int] = {}
+        self._shapes: dict[tuple[Node, int], str] = {}
         for module in self.modules.values():
             self._declare(module)
 
@@ -108,7 +110,10 @@ class Scopes:
             return []
         if meaning and meaning[0].inner(meaning[1]) in self.functions:
             return [meaning[0].inner(meaning[1])]
-        return self._by_name.get(s.last_name(callee), [])
+        namesakes = self._by_name.get(s.last_name(callee), [])
+        if len(namesakes) > 1:
+            namesakes = [each for each in namesakes if each.file == scope.file] or namesakes
+        return namesakes if len(namesakes) <= _MAX_NAMESAKES else []
 
     def constant(self, node: Node, scope: Scope, depth: int = 0) -> bool:
         node = s.bare(node)
@@ -127,7 +132,11 @@ class Scopes:
 
     def shape(self, node: Node, scope: Scope, depth: int = 0) -> str:
         """An expression with its variables written out, so that renaming them changes nothing."""
-        node = s.bare(node)
+        if (node, depth) not in self._shapes:
+            self._shapes[node, depth] = self._shape(s.bare(node), scope, depth)[:_MAX_SHAPE]
+        return self._shapes[node, depth]
+
+    def _shape(self, node: Node, scope: Scope, depth: int) -> str:
         meaning = self.meaning(node, scope)
         if isinstance(meaning, Source):
             return meaning.symbol
@@ -141,4 +150,4 @@ class Scopes:
         if node.type == "string" or not node.child_count:
             return s.unquoted(node)
         children = (child for child in node.children if child.type != "comment")
-        return " ".join(self.shape(child, scope, depth) for child in children)[:_MAX_SHAPE]
+        return " ".join(self.shape(child, scope, depth) for child in children)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -63,8 +64,9 @@ _SPREADS = ("spread_element", "dictionary_splat")
 
 
 def uses_in(flow: Flow) -> Iterator[Use]:
+    readers = {scope: _Reader(flow, scope) for scope, sources in flow.touched.items() if sources}
     for node, scope in flow.nodes.items():
-        for act in _Reader(flow, scope).acts(node):
+        for act in readers[scope].acts(node) if scope in readers else ():
             yield from (Use(source, scope, node, act) for source in sorted(act.value))
 
 
@@ -179,12 +181,16 @@ class _Reader:
 
     def _given(self, words: set[str]) -> Value:
         """Their functions that this function passes one of these variables to."""
+        return NOTHING.union(*(value for names, value in self._foreign_calls if names & words))
+
+    @cached_property
+    def _foreign_calls(self) -> list[tuple[set[str], Value]]:
         function = self._flow.scopes.functions.get(self._scope)
-        calls = (n for n in s.walk(function) if n.type in s.CALLS) if function else ()
-        found = NOTHING
-        for call in calls:
+        found = []
+        for call in (n for n in s.walk(function) if n.type in s.CALLS) if function else ():
             callee = s.field(call, "function", "constructor")
-            names = {s.text(n) for argument in arguments_of(call) for n in s.walk(argument)}
-            if names & words and s.last_name(callee) not in _READING | _RESHAPING:
-                found |= self._flow.value(callee)
+            value = self._flow.value(callee)
+            if value and s.last_name(callee) not in _READING | _RESHAPING:
+                inside = (n for argument in arguments_of(call) for n in s.walk(argument))
+                found.append(({s.text(n) for n in inside if n.type in s.NAMES}, value))
         return found
