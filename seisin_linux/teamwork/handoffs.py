@@ -5,6 +5,8 @@ import sqlite3
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..journal.escape import escape
+from ..journal.render import timestamp
 from ..policy.errors import Refusal
 from ..policy.site import locate
 from ..policy.text import printable
@@ -120,9 +122,11 @@ def decline(
 
 
 def as_json(handoff: Handoff) -> dict[str, Any]:
-    closed_at = store.timestamp(handoff.closed_at) if handoff.closed_at else None
-    times = {"at": store.timestamp(handoff.at), "closed_at": closed_at}
-    return {"v": 1} | handoff._asdict() | times | {"owners": list(handoff.owners)}
+    """Bytes that are not UTF-8 take the journal's escape."""
+    fields = {k: escape(v) if isinstance(v, str) else v for k, v in handoff._asdict().items()}
+    closed_at = timestamp(handoff.closed_at) if handoff.closed_at else None
+    times = {"at": timestamp(handoff.at), "closed_at": closed_at}
+    return {"v": 1} | fields | times | {"owners": list(handoff.owners)}
 
 
 def quoted(words: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
+from ..journal import folder
 from ..policy.errors import Refusal
 
 FILE = "teamwork.db"
@@ -31,10 +32,6 @@ def now() -> int:
     return time.time_ns() // 1_000_000
 
 
-def timestamp(at: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(at // 1000)) + f".{at % 1000:03}Z"
-
-
 def pack(text: str | None) -> bytes | None:
     """SQLite's text cannot hold the lone surrogates that stand for bytes in file names."""
     return None if text is None else text.encode("utf-8", "surrogatepass")
@@ -57,7 +54,7 @@ def select(state_dir: str, query: str, values: tuple[object, ...] = ()) -> list[
 def transaction(state_dir: str) -> Iterator[sqlite3.Connection]:
     """One writer at a time; an exception undoes everything."""
     path = os.path.join(state_dir, FILE)
-    _make_folder(state_dir)
+    make_folder(state_dir)
     with _connected(path) as db:
         db.execute("BEGIN IMMEDIATE")
         if not _version(db, path):
@@ -69,6 +66,8 @@ def transaction(state_dir: str) -> Iterator[sqlite3.Connection]:
 
 @contextmanager
 def _connected(path: str) -> Iterator[sqlite3.Connection]:
+    if os.path.islink(path):  # a checkout could bring one, to lead our writes elsewhere
+        raise Refusal("this is a symlink, which a state folder never holds", "remove it", file=path)
     try:
         with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as db:
             yield db
@@ -88,13 +87,9 @@ def _version(db: sqlite3.Connection, path: str) -> int:
     return version
 
 
-def _make_folder(state_dir: str) -> None:
-    if os.path.isdir(state_dir):
-        return
+def make_folder(state_dir: str) -> None:
     try:
-        os.makedirs(state_dir, 0o700, exist_ok=True)
-        with open(os.path.join(state_dir, ".gitignore"), "w") as file:
-            file.write("*\n")
+        folder.prepare(state_dir)
     except OSError as error:
-        cause = f"cannot make the state folder: {error.strerror}"
+        cause = f"cannot use the state folder: {error.strerror}"
         raise Refusal(cause, "choose another with --state-dir", file=state_dir) from None

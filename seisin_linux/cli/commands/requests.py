@@ -1,0 +1,111 @@
+"""`requests`, `grant` and `decline`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...policy.errors import Refusal
+from ...policy.load import find_policy
+from ...policy.site import role_named
+from ...policy.text import printable
+from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, open_state, print_json, say
+
+if TYPE_CHECKING:
+    from ...teamwork.requests import Request
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="From `seisin-linux requests`.")]
+Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why; kept with the decision.")]
+
+
+def requests(
+    everything: Annotated[bool, typer.Option("--all", help="Also the decided ones.")] = False,
+    role: Annotated[str | None, typer.Option(help="Only this role's.")] = None,
+    as_json: JsonFlag = False,
+    policy: PolicyFlag = None,
+    state_dir: StateFlag = None,
+) -> None:
+    """List what roles were denied and a person could grant. Exits 1 while any is pending."""
+    from ...teamwork import requests as queue
+
+    loaded = open_policy(policy)
+    if role is not None:
+        role_named(loaded, role)
+    found, notes = queue.read_queue(loaded, open_state(policy, state_dir))
+    found = [request for request in found if role in (None, request.want.role)]
+    pending = [request for request in found if request.status == "pending"]
+    if as_json:
+        print_json([queue.as_json(request) for request in (found if everything else pending)])
+    else:
+        for request in found if everything else pending:
+            print(_describe(request), flush=True)
+        hint = "answer with `seisin-linux grant ID` or `seisin-linux decline ID`"
+        say(f"{len(pending):,} pending; {hint}" if pending else "no requests are pending")
+    for note in notes:
+        say(note)
+    raise typer.Exit(1 if pending else 0)
+
+
+def _describe(request: "Request") -> str:
+    want, decision = request.want, request.decision
+    times = "once" if request.denials == 1 else f"{request.denials:,} times"
+    owners = f"; it belongs to {', '.join(request.owners)}" if request.owners else ""
+    text = f"{request.id}  {request.status}  {want.role}: {want.action} {printable(want.target)}"
+    text += f"\n    denied {times}{owners}\n    "
+    if decision and decision.status == request.status:
+        why = f": {decision.reason}" if decision.reason else ""
+        return text + printable(f"{decision.status} by {decision.person}{why}")
+    if request.status == "granted":
+        return text + "the policy allows it now"
+    if request.entry is None:
+        return text + "no pattern names only this path; `grant --folder` gives its folder"
+    return text + f"a grant adds to `{request.key}`: {printable(request.entry)}"
+
+
+def grant(
+    id: Id,
+    reason: Reason = None,
+    file: Annotated[bool, typer.Option("--file", help="One file only: refuse a folder.")] = False,
+    folder: Annotated[
+        bool, typer.Option("--folder", help="Widen it to the folder that holds the file.")
+    ] = False,
+    policy: PolicyFlag = None,
+    state_dir: StateFlag = None,
+) -> None:
+    """Add the narrowest entry that serves a request to the policy, with who and why."""
+    from ...teamwork import grants
+
+    if file and folder:
+        raise Refusal("--file and --folder contradict each other", "give one of them")
+    extent = "file" if file else "folder" if folder else None
+    state = open_state(policy, state_dir)
+    granted = grants.grant(find_policy(policy), state, id, reason, extent=extent)
+    say(granted.describe())
+    if granted.entry:
+        say("it holds from the role's next run, and at once in a run started with --live")
+
+
+def decline(
+    id: Id, reason: Reason = None, policy: PolicyFlag = None, state_dir: StateFlag = None
+) -> None:
+    """Take a request off the queue for good. The policy stays as it is."""
+    from ...teamwork import grants
+    from .handoffs import decline as decline_handoff
+
+    if id.startswith("h-"):
+        decline_handoff(id, reason, policy, state_dir)
+        return
+    request = grants.decline(open_policy(policy), open_state(policy, state_dir), id, reason)
+    want = request.want
+    say(f"declined {request.id}: {want.role} may not {want.action} {printable(want.target)}")
+
+
+def register(app: typer.Typer) -> None:
+    examples: dict[Callable[..., None], tuple[str, ...]] = {
+        requests: ("requests", "requests --all --role frontend --json"),
+        grant: ("grant r-5d41402a --reason 'owns the price list now'", "grant r-5d41402a --folder"),
+        decline: ("decline r-5d41402a --reason 'hand it to backend'",),
+    }
+    for command, lines in examples.items():
+        epilog = "Examples:" + "".join(f"\n\nseisin-linux {line}" for line in lines)
+        app.command(rich_help_panel="Teamwork", epilog=epilog)(command)

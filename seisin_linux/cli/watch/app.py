@@ -1,0 +1,159 @@
+"""The live view: denials, requests, handoffs and runs, with a person's answers by key."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from typing import ClassVar
+
+from rich.text import Text
+from textual import on, work
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.events import DescendantFocus
+from textual.widgets import DataTable, Footer, Static
+
+from ...journal.query import Filter
+from ...policy.errors import Refusal
+from ...policy.load import load_policy
+from ...policy.text import printable
+from ...teamwork import grants, handoffs
+from ...teamwork.board import ROWS, Board, Feed
+from . import rows
+from .typed_filter import HELP, parse_filter
+from .widgets import Pane, Question
+
+_PAUSE = 0.5  # seconds between looks
+_WHY = "Why (optional)"
+
+
+class Watch(App[None]):
+    TITLE = "seisin-linux watch"
+    CSS_PATH = "watch.tcss"
+    AUTO_FOCUS = "#requests, Input"
+    ENABLE_COMMAND_PALETTE = False
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("g", "grant", "Grant"),
+        Binding("d", "decline", "Decline"),
+        Binding("f", "finish", "Finish"),
+        Binding("slash", "filter", "Filter"),
+        Binding("n", "focus_next", "Next pane", key_display="tab"),
+        Binding("q", "quit", "Quit"),
+    ]
+
+    def __init__(self, policy_path: str, state_dir: str, typed: str = ""):
+        super().__init__()
+        self._feed = Feed(policy_path, state_dir)
+        self._typed, self._filter = typed, parse_filter(typed)
+        self._wake = asyncio.Event()
+        self.denials = Pane(
+            "denials", "time", "role", "action", "target", "whose", "times", "by", follows=True
+        )
+        self.requests = Pane("requests", "id", "role", "target", "times")
+        self.handoffs = Pane("handoffs", "id", "from → to", "target")
+        self.runs = Pane(
+            "runs", "start", "role", "state", "tracer", "denials", "lost", "command", follows=True
+        )
+        self._summary = Static("reading the journal", id="summary")
+        self._problem, self._detail = Static(id="problem"), Static(id="detail")
+
+    def compose(self) -> ComposeResult:
+        yield from (self._summary, self._problem, self.denials)
+        yield Horizontal(self.requests, self.handoffs, id="queues")
+        yield from (self.runs, self._detail, Footer())
+
+    def on_mount(self) -> None:
+        self.theme = "tokyo-night"
+        self._follow()
+
+    @work
+    async def _follow(self) -> None:
+        drawn: tuple[Board, Filter] | None = None
+        while True:
+            self._wake.clear()
+            filter = self._filter
+            board = await asyncio.to_thread(self._feed.poll, filter)
+            if (board, filter) != drawn:
+                self._draw(board)
+                drawn = board, filter
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wake.wait(), _PAUSE)
+
+    def _draw(self, board: Board) -> None:
+        self.denials.show([rows.event_row(event) for event in reversed(board.events)])
+        self.requests.show(list(map(rows.request_row, board.requests[:ROWS])), len(board.requests))
+        self.handoffs.show(list(map(rows.handoff_row, board.handoffs[:ROWS])), len(board.handoffs))
+        runs = sorted(board.runs, key=lambda run: (run.state != "running", -run.first_seq))
+        self.runs.show(list(map(rows.run_row, runs[:ROWS])), len(runs))
+        filtered = f" · filter: {printable(self._typed)}" if self._typed else ""
+        self._summary.update(rows.summary(board) + filtered)
+        self._problem.display = board.problem is not None
+        self._problem.update(Text("\n".join(map(printable, (board.problem or "").split("\n")))))
+        self._show_detail()
+
+    @on(DescendantFocus)
+    @on(DataTable.RowHighlighted)
+    def _show_detail(self) -> None:
+        if isinstance(pane := self.focused, Pane):
+            self._detail.update(Text(pane.selected.detail if pane.selected else ""))
+            self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        panes = {
+            "grant": (self.requests,),
+            "decline": (self.requests, self.handoffs),
+            "finish": (self.handoffs,),
+        }.get(action)
+        return panes is None or any(p is self.focused and p.selected for p in panes)
+
+    def action_grant(self) -> None:
+        def grant(id: str, reason: str) -> str:
+            return grants.grant(self._feed.policy_path, self._feed.state_dir, id, reason).describe()
+
+        self._ask("Grant", grant)
+
+    def action_decline(self) -> None:
+        def decline(id: str, reason: str) -> str:
+            state_dir = self._feed.state_dir
+            if id.startswith("h-"):
+                handoffs.decline(state_dir, id, None, reason)
+            else:
+                grants.decline(load_policy(self._feed.policy_path), state_dir, id, reason)
+            return f"declined {id}"
+
+        self._ask("Decline", decline)
+
+    def action_finish(self) -> None:
+        def finish(id: str, note: str) -> str:
+            return f"{handoffs.finish(self._feed.state_dir, id, None, note).id} is done"
+
+        self._ask("Finish", finish)
+
+    @work
+    async def _ask(self, verb: str, act: Callable[[str, str], str]) -> None:
+        """The answer goes to the row that the question shows, however the table moves meanwhile."""
+        row = self.focused.selected if isinstance(self.focused, Pane) else None
+        if row is None:
+            return
+        reason = await self.push_screen_wait(Question(f"{verb} {row.key}?", row.detail, _WHY))
+        if reason is not None:
+            try:
+                self.notify(await asyncio.to_thread(act, row.key, reason), markup=False)
+            except Refusal as refusal:
+                self.notify(str(refusal), severity="error", timeout=15, markup=False)
+            self._wake.set()
+
+    @work
+    async def action_filter(self) -> None:
+        typed, text = self._typed, HELP
+        while (
+            answer := await self.push_screen_wait(Question("Filter", text, "Everything", typed))
+        ) is not None:
+            try:
+                self._filter, self._typed = parse_filter(answer), answer.strip()
+            except Refusal as refusal:
+                typed, text = answer, str(refusal)
+            else:
+                self._wake.set()
+                return

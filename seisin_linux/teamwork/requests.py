@@ -1,0 +1,169 @@
+"""Requests: the demands in the journal, judged by today's policy and by what people decided."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ..journal.escape import escape
+from ..journal.query import read_events
+from ..journal.render import timestamp
+from ..policy.edit import can_spell
+from ..policy.errors import Refusal
+from ..policy.hosts import check_host_pattern, judge_connect
+from ..policy.model import Policy
+from ..policy.patterns import is_wild
+from ..policy.site import locate, rules_for
+from ..policy.text import printable
+from ..policy.verdict import Rules
+from . import store
+from .demands import MAX_PER_ROLE, Demand, Demands, Want
+
+_KEYS = {"file": "writes", "host": "network", "port": "local_ports", "listen": "local_binding"}
+
+
+class Decision(NamedTuple):
+    request: str  # the digest of its want
+    status: str  # granted or declined
+    at: int
+    person: str
+    reason: str | None
+    entry: str | None  # what a grant put in the policy
+
+
+class Request(NamedTuple):
+    id: str
+    want: Want
+    owners: tuple[str, ...]
+    status: str  # pending, granted, declined or revoked
+    denials: int
+    first: int
+    last: int
+    entry: str | None  # what a grant would add; None if no entry can say just this
+    decision: Decision | None
+
+    @property
+    def key(self) -> str:
+        """The role's key that a grant changes."""
+        return _KEYS[self.want.kind]
+
+
+class Queue(NamedTuple):
+    requests: list[Request]  # oldest first
+    notes: list[str]  # what the list leaves out
+
+
+def read_queue(policy: Policy, state_dir: str, demands: Demands | None = None) -> Queue:
+    demands = demands or read_demands(state_dir)
+    decided = decisions(state_dir)
+    roles = {demand.want.role for demand in demands} & policy.roles.keys()
+    rules = {role: rules_for(policy, role, state_dir=state_dir) for role in roles}
+    # An agent picks the names, so it could search for two with the same short id.
+    short = Counter(demand.want.digest[:8] for demand in demands)
+    requests, other = [], demands.other
+    for demand in sorted(demands, key=lambda demand: (demand.first, demand.want)):
+        want, digest = demand.want, demand.want.digest
+        if want.role in rules and _proposable(rules[want.role], want):
+            id = "r-" + digest[: 8 if short[digest[:8]] == 1 else 32]
+            requests.append(_request(id, demand, rules[want.role], decided.get(digest)))
+        else:
+            other += demand.denials
+    return Queue(requests, _notes(demands, other))
+
+
+def read_demands(state_dir: str) -> Demands:
+    return Demands().add(read_events(state_dir))
+
+
+def find(requests: Sequence[Request], id: str) -> Request:
+    for request in requests:
+        if request.id == id.strip():
+            return request
+    cause = f"there is no request {printable(id[:40])}"
+    raise Refusal(cause, "take its id from `seisin-linux requests --all`")
+
+
+def is_served(rules: Rules, want: Want) -> bool:
+    if want.kind == "file":
+        return rules.judge("write", os.path.join(rules.site.root, want.target)).allowed
+    if want.kind == "listen":
+        return rules.role.local_binding
+    if want.kind == "port":
+        return int(want.target.partition(":")[2]) in rules.site.ports
+    return judge_connect(rules, want.target).allowed
+
+
+def path_entry(target: str, folder: bool) -> str | None:
+    if not can_spell(target):
+        return None
+    entry = f"{target}/**" if folder else target
+    return f"./{entry}" if entry[0] in "~!$" or entry[0].isspace() else entry
+
+
+def decisions(state_dir: str) -> dict[str, Decision]:
+    """The latest for each request."""
+    rows = store.select(state_dir, "SELECT * FROM decisions ORDER BY rowid")
+    return {row[0]: Decision(*row) for row in rows}
+
+
+def as_json(request: Request) -> dict[str, Any]:
+    decision = request.decision
+    return {
+        "v": 1,
+        "id": request.id,
+        "role": request.want.role,
+        "kind": request.want.kind,
+        "target": escape(request.want.target),
+        "action": request.want.action,
+        "owners": list(request.owners),
+        "status": request.status,
+        "count": request.denials,
+        "first": timestamp(request.first),
+        "last": timestamp(request.last),
+        "key": request.key,
+        "entry": request.entry,
+        "decided_by": decision.person if decision else None,
+        "decided_at": timestamp(decision.at) if decision else None,
+        "note": decision.reason if decision else None,
+    }
+
+
+def _proposable(rules: Rules, want: Want) -> bool:
+    if want.kind == "host":
+        return not is_wild(want.target) and check_host_pattern(want.target) is None
+    if want.kind == "port":
+        return 0 < int(want.target.partition(":")[2]) < 65536
+    if want.kind == "file":
+        path = os.path.join(rules.site.root, want.target)
+        verdict = rules.judge("write", path)
+        # A symlink that was put there since would lead the grant somewhere else.
+        return (verdict.allowed or verdict.reason in ("owned", "unowned")) and locate(path) == path
+    return True
+
+
+def _request(id: str, demand: Demand, rules: Rules, decision: Decision | None) -> Request:
+    want, owners = demand.want, demand.owners
+    entry: str | None = "true" if want.kind == "listen" else want.target.removeprefix("localhost:")
+    if want.kind == "file":
+        path = os.path.join(rules.site.root, want.target)
+        owners = tuple(owner for owner in rules.owners(path) if owner != want.role)
+        entry = path_entry(want.target, os.path.isdir(path))
+    if is_served(rules, want):
+        status = "granted"
+    elif decision and decision.status == "declined":
+        status = "declined"
+    else:
+        status = "revoked" if decision and demand.last <= decision.at else "pending"
+    return Request(
+        id, want, owners, status, demand.denials, demand.first, demand.last, entry, decision
+    )
+
+
+def _notes(demands: Demands, other: int) -> list[str]:
+    counted = (
+        (other, "denials that no grant answers (see `seisin-linux tail`)"),
+        (demands.dropped, f"older denials past the limit of {MAX_PER_ROLE:,} requests a role"),
+        (demands.lost, "events that were lost"),
+        (demands.gaps, "gaps in which nothing was watching"),
+    )
+    return [f"not listed: {what}: {count:,}" for count, what in counted if count]

@@ -1,0 +1,156 @@
+"""What the journal says about the policy: contested files, unowned paths and unused grants."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from ..journal.escape import escape
+from ..journal.event import Event
+from ..journal.query import Filter, Run, read_events, read_runs
+from ..policy.model import Policy, Role
+from ..policy.patterns import Pattern, join, split
+from ..policy.site import rules_for
+from ..policy.verdict import Rules
+from . import handoffs
+from .demands import Want
+from .requests import decisions
+
+MAX_PATHS = 50_000
+MAX_WALK = 200_000  # entries looked at on disk for one pattern
+
+BLIND_SPOT = (
+    "the journal holds denials, not allowed writes, so it cannot show that a grant is unused: "
+    "`unused` goes by the runs on record and by the files on disk"
+)
+
+
+class Friction(NamedTuple):
+    """A path that roles tried to write, and still may not."""
+
+    target: str
+    owners: tuple[str, ...]
+    denials: dict[str, int]  # by role
+    handoffs: int
+
+
+class Unused(NamedTuple):
+    role: str
+    entry: str
+    line: int
+    evidence: str
+
+
+class Review(NamedTuple):
+    runs: int
+    contested: list[Friction]
+    unowned: list[Friction]
+    outside: list[Friction]
+    unused: list[Unused]
+    limits: list[str]
+
+    @property
+    def findings(self) -> int:
+        return len(self.contested) + len(self.unowned) + len(self.outside) + len(self.unused)
+
+
+def review(policy: Policy, state_dir: str, since: int | None = None) -> Review:
+    runs = read_runs(state_dir, Filter(since=since))
+    writes, uncounted = _denied_writes(read_events(state_dir, Filter(since=since, kind="file")))
+    handed = Counter(h.target for h in handoffs.listing(state_dir) if h.at >= (since or 0))
+    roles = {role for by_role in writes.values() for role in by_role} & policy.roles.keys()
+    rules = {role: rules_for(policy, role, state_dir=state_dir) for role in roles}
+    found: dict[str, list[Friction]] = defaultdict(list)
+    for target, by_role in writes.items():
+        for reason, friction in _frictions(rules, target, by_role, handed[target]):
+            found[reason].append(friction)
+    for frictions in found.values():
+        frictions.sort(key=lambda friction: (-sum(friction.denials.values()), friction.target))
+    unused = list(_unused(policy, state_dir, runs)) if runs else []
+    limits = _limits(runs, uncounted)
+    return Review(len(runs), found["owned"], found["unowned"], found["outside"], unused, limits)
+
+
+def as_json(found: Review) -> dict[str, Any]:
+    def paths(frictions: list[Friction]) -> list[dict[str, Any]]:
+        return [each._asdict() | {"target": escape(each.target)} for each in frictions]
+
+    lists = {name: paths(getattr(found, name)) for name in ("contested", "unowned", "outside")}
+    return {"v": 1} | found._asdict() | lists | {"unused": [u._asdict() for u in found.unused]}
+
+
+def _denied_writes(events: Iterable[Event]) -> tuple[dict[str, Counter[str]], int]:
+    writes: dict[str, Counter[str]] = defaultdict(Counter)
+    uncounted = 0
+    for event in events:
+        if event.action == "write" and event.reason in ("owned", "unowned", "outside"):
+            if event.target and (len(writes) < MAX_PATHS or event.target in writes):
+                writes[event.target][event.role] += event.count
+            else:
+                uncounted += event.count
+    return writes, uncounted
+
+
+def _frictions(
+    rules: dict[str, Rules], target: str, by_role: Counter[str], handed: int
+) -> Iterator[tuple[str, Friction]]:
+    """By today's policy: what has been granted since is no longer friction."""
+    found: dict[str, Friction] = {}
+    for role, count in by_role.most_common():
+        if role in rules:
+            verdict = rules[role].judge("write", os.path.join(rules[role].site.root, target))
+            friction = Friction(target, verdict.owners, {}, handed)
+            found.setdefault(verdict.reason, friction).denials[role] = count
+    yield from found.items()
+
+
+def _unused(policy: Policy, state_dir: str, runs: list[Run]) -> Iterator[Unused]:
+    granted = {d.request: d for d in decisions(state_dir).values() if d.status == "granted"}
+    for role in policy.roles.values():
+        starts = [run.started or 0 for run in runs if run.role == role.name]
+        for pattern in role.writes:
+            decision = granted.get(Want(role.name, "file", join(pattern.prefix)[1:]).digest)
+            since = max(min(starts, default=0), decision.at if decision else 0)
+            if evidence := _evidence(policy.root, role, pattern, since if starts else None):
+                yield Unused(role.name, pattern.text, pattern.line, evidence)
+
+
+def _evidence(root: str, role: Role, pattern: Pattern, since: int | None) -> str | None:
+    if since is None:
+        return f"{role.name} has no run on record"
+    covers_any = False
+    for looked, changed in enumerate(_change_times(pattern.anchored(root))):
+        # File times come from a coarse clock, which lags by up to a tick.
+        if looked > MAX_WALK or (changed is not None and changed >= since - 10):
+            return None
+        covers_any = covers_any or changed is not None
+    if covers_any:
+        return f"nothing that it covers has changed since {role.name} could first use it"
+    return "it covers nothing on disk"
+
+
+def _change_times(pattern: Pattern) -> Iterator[int | None]:
+    """For each entry on the way, when it last changed; None if the pattern does not cover it."""
+    pending = [join(pattern.prefix)]
+    while pending:
+        path = pending.pop()
+        try:
+            changed = os.lstat(path).st_ctime_ns // 1_000_000
+            yield changed if pattern.covers(split(path)) else None
+            if pattern.reaches_below(split(path)) and not os.path.islink(path):
+                pending += (f"{path}/{name}" for name in os.listdir(path))
+        except OSError:
+            continue
+
+
+def _limits(runs: list[Run], uncounted: int) -> list[str]:
+    if not runs:
+        return ["the journal has no runs, so it says nothing about the policy"]
+    counted = (
+        (sum(not run.watched for run in runs), "runs that were not watched throughout"),
+        (sum(run.state == "crashed" for run in runs), "runs that crashed"),
+        (sum(run.lost for run in runs), "events that were lost"),
+        (uncounted, f"denials past the limit of {MAX_PATHS:,} paths"),
+    )
+    gaps = [f"denials may be missing; {what}: {count:,}" for count, what in counted if count]
+    return [BLIND_SPOT, *gaps]

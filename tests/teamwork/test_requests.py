@@ -1,0 +1,93 @@
+import pytest
+
+from seisin_linux.policy.load import load_policy
+from seisin_linux.teamwork import demands, grants
+from seisin_linux.teamwork.requests import read_queue
+from tests.support import SHOP
+from tests.teamwork.support import connection, denial, journal, listed, policy_path, queue, state
+
+PRICES = "src/api/prices.js"
+
+
+def test_repeated_denials_fold_into_one_request_whose_id_stays(shop):
+    journal(shop, denial(PRICES, "owned", count=3))
+    (first,) = listed(shop, "requests")
+    journal(shop, denial("NOTES.md"), denial(PRICES, "owned", syscall="unlinkat", source="hook"))
+    again, notes = listed(shop, "requests")
+    assert (again["id"], again["count"], again["owners"]) == (first["id"], 4, ["backend"])
+    assert (again["role"], again["target"], again["status"]) == ("frontend", PRICES, "pending")
+    assert (notes["target"], notes["owners"]) == ("NOTES.md", [])
+
+
+def test_the_exit_status_says_whether_any_is_pending(shop):
+    assert shop.cli("requests").returncode == 0
+    assert not (shop.root / ".seisin").exists()
+    journal(shop, denial("a\n\x1b[2J\udcff"))
+    done = shop.cli("requests")
+    assert done.returncode == 1
+    assert r"frontend: write a\n\x1b[2J\xff" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        denial(".secrets/token", "key", kind="key", action="read"),
+        denial("seisin.toml", "protected"),
+        denial("notes/plan.md", "private"),
+        denial("src/api/__pycache__", "harmless"),
+        denial("src/web/x", "narrowed"),
+        denial("/etc/passwd", "outside"),
+        denial("."),
+        denial("observed.txt", verdict="observed"),
+        connection("192.0.2.1:443", source="broker"),
+        connection("*.example.com:443"),
+        # The journal called these unowned; today's policy knows better.
+        denial(".secrets/token"),
+        denial(".claude/settings.json"),
+        denial("notes/plan.md"),
+        denial("src/web/generated/x.js"),
+        denial("swapped/prices.js"),
+    ],
+    ids=lambda event: f"{event.target} {event.reason}",
+)
+def test_what_must_not_be_granted_is_never_proposed(make_repo, event):
+    policy = SHOP.replace(
+        "[roles.backend]", 'never_writes = ["src/web/generated"]\n[roles.backend]'
+    )
+    repo = make_repo(f'{policy}private = ["notes"]\n[keys]\ndir = ".secrets"\n')
+    (repo.root / "swapped").symlink_to("src/api")
+    journal(repo, event, denial("control.txt"))
+    assert [request.want.target for request in queue(repo)] == ["control.txt"]
+
+
+def test_a_declined_request_stays_off_the_queue_until_it_is_granted(shop):
+    journal(shop, denial(PRICES, "owned"))
+    (request,) = queue(shop)
+    assert shop.cli("decline", request.id, "--reason", "hand it over").returncode == 0
+    journal(shop, denial(PRICES, "owned"))
+    assert listed(shop, "requests") == []
+    (shown,) = listed(shop, "requests", "--all")
+    assert (shown["status"], shown["note"], shown["count"]) == ("declined", "hand it over", 2)
+    assert shop.read("seisin.toml") == SHOP
+    grants.grant(policy_path(shop), state(shop), request.id)
+    assert queue(shop)[0].status == "granted"
+
+
+def test_a_grant_that_was_taken_out_is_pending_only_after_a_new_denial(shop):
+    old = denial(PRICES, "owned")
+    journal(shop, old)
+    grants.grant(policy_path(shop), state(shop), queue(shop)[0].id)
+    shop.write({"seisin.toml": SHOP})
+    assert queue(shop)[0].status == "revoked"
+    journal(shop, old._replace(at=queue(shop)[0].decision.at + 1))
+    assert queue(shop)[0].status == "pending"
+
+
+def test_what_the_list_leaves_out_is_counted(shop):
+    flood = [denial(f"f{n}") for n in range(demands.MAX_PER_ROLE + 5)]
+    lost = denial(None, "ring", kind="lost", verdict=None, count=9)
+    journal(shop, denial(PRICES[:7] + "x"), role="backend")
+    journal(shop, *flood, lost, denial("seisin.toml", "protected", count=2))
+    requests, notes = read_queue(load_policy(policy_path(shop)), state(shop))
+    assert len(requests) == demands.MAX_PER_ROLE + 1  # the flood pushed out no other role's
+    assert [note.rpartition(": ")[2] for note in notes] == ["2", "5", "9"]
