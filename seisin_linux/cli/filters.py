@@ -1,12 +1,15 @@
 """The flags that choose events, for every command that reads the journal."""
 
+import os
 import shlex
+from contextlib import suppress
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 from ..policy.errors import Refusal
+from ..policy.load import find_policy
 
 if TYPE_CHECKING:
     from ..journal.query import Filter
@@ -54,7 +57,7 @@ class Filters(NamedTuple):
         given = ((name, value) for name, value in self._asdict().items() if value is not None)
         return " ".join(f"--{name} {shlex.quote(str(value))}" for name, value in given)
 
-    def parse(self) -> "Filter":
+    def parse(self, policy: str | None = None) -> "Filter":
         from ..journal.query import Filter
         from ..journal.times import parse_time
         from ..policy.patterns import parse_pattern
@@ -68,4 +71,16 @@ class Filters(NamedTuple):
         if since is not None and until is not None and since >= until:
             raise Refusal("--since is later than --until", "swap them")
         source, verdict = (word and str(word) for word in (self.source, self.verdict))
-        return Filter(self.role, self.owner, self.run, self.path, source, verdict, since, until)
+        path = self.path and _as_in_events(self.path, policy)
+        return Filter(self.role, self.owner, self.run, path, source, verdict, since, until)
+
+
+def _as_in_events(path: str, policy: str | None) -> str:
+    """An event names a path inside the repository from its root."""
+    if path.startswith("/"):
+        with suppress(Refusal):  # with --state-dir alone there may be no policy
+            folder = os.path.dirname(find_policy(policy))
+            for root in (folder, os.path.realpath(folder)):
+                if f"{path}/".startswith(f"{root}/"):
+                    return path[len(root) + 1 :] or "."
+    return path

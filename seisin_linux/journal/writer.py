@@ -16,6 +16,7 @@ from .schema import PATIENCE, RUN, Writable, refusal_for
 BACKLOG = 50_000  # events kept in memory while the journal cannot be written
 _APPEND_PATIENCE = 2.0
 _RETRY_PATIENCE = 0.05
+_REST = 0.5
 _LONG_LOG = 1 << 20  # bytes; the next launch reads the whole log
 _FAULTS = (Error, OSError, Refusal, TypeError)  # TypeError: a row that someone edited
 _JSON_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(32), ord('"'), ord("\\"))}
@@ -60,6 +61,7 @@ class Writer:
         self._began = now()
         self._store: Writable | None = None
         self._live = -1
+        self._failed_at = 0.0
         self._backlog: list[Event] = []
         self._dropped = 0  # denials for which a `lost` row is still to be written
         self._dropped_at = 0
@@ -75,7 +77,9 @@ class Writer:
         self._backlog += events
         if not self._backlog and not self._dropped:
             return True
-        if self._flush(_RETRY_PATIENCE if self.fault else _APPEND_PATIENCE):
+        # A try on a full disk costs the whole backlog's work, too much for each batch of a flood.
+        is_due = not self.fault or not events or time.monotonic() > self._failed_at + _REST
+        if is_due and self._flush(_RETRY_PATIENCE if self.fault else _APPEND_PATIENCE):
             return True
         self._keep_only(BACKLOG)
         return False
@@ -126,6 +130,7 @@ class Writer:
             self._commit(self._current_store(), patience, status)
         except _FAULTS as error:
             self.fault = refusal_for(error, self._state_dir).cause
+            self._failed_at = time.monotonic()
             return False
         self.fault = None
         return True

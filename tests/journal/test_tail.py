@@ -200,3 +200,8 @@ def test_bad_usage_gets_a_cause_and_a_fix(shop, state, words):
     write_run(state, [denial()])
     done = shop.cli(*words.split())
     assert (done.returncode, done.stdout, "\n  fix: " in done.stderr) == (2, "", True)
+
+
+def test_an_absolute_path_finds_what_lies_in_the_repository(shop, state):
+    write_run(state, [denial(), denial("/etc/hosts")])
+    assert [e["target"] for e in shop.events("--path", shop.root / "src")] == ["src/api/prices.js"]

@@ -71,7 +71,7 @@ def export(
     chosen = flags.Filters(role, owner, run, path, source, verdict, since, until)
     job = exporting.Job(
         open_state(policy, state_dir),
-        chosen.parse(),
+        chosen.parse(policy),
         format=Format.jsonl if json else format,
         output=None if output in ("-", "") else output,
         to=to,

@@ -89,7 +89,7 @@ def tail(
     text = listing.coloured_line if has_colour else listing.plain_line
     listing.tail(
         open_state(policy, state_dir),
-        chosen.parse(),
+        chosen.parse(policy),
         last=_how_many(count, chosen),
         forever=follow,
         line=listing.json_line if json else text,
