@@ -10,14 +10,13 @@ import typer
 from ..policy.load import find_policy, load_policy
 from ..policy.model import Policy
 from ..policy.site import state_dir_for
+from .run_flags import POLICY, STATE_DIR
 
 PolicyFlag = Annotated[
-    str | None,
-    typer.Option("--policy", metavar="FILE", help="Default: the nearest seisin.toml upward."),
+    str | None, typer.Option(POLICY.name, metavar=POLICY.metavar, help=POLICY.help)
 ]
 StateFlag = Annotated[
-    str | None,
-    typer.Option("--state-dir", metavar="DIR", help="Default: .seisin beside the policy."),
+    str | None, typer.Option(STATE_DIR.name, metavar=STATE_DIR.metavar, help=STATE_DIR.help)
 ]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

@@ -3,6 +3,9 @@
 import os
 import sys
 
+# Under sudo, the others become the invoking user at once, so that they leave no file of root's.
+_USE_ROOT = ("run", "demo", "doctor", "service")
+
 
 def main() -> None:
     try:
@@ -22,6 +25,23 @@ def main() -> None:
 
 
 def _dispatch(arguments: list[str]) -> None:
+    name = arguments[0] if arguments else ""
+    if name == "hook" and "--help" not in arguments and "-h" not in arguments:
+        from .hook import main as hook
+
+        os._exit(hook(arguments[1:]))
+    if name == "run":
+        from .run_flags import parse
+
+        if options := parse(arguments[1:]):
+            from ..supervisor.run import run
+
+            os._exit(run(options))  # tearing the interpreter down would cost 10 ms
+    if "SUDO_UID" in os.environ and name not in _USE_ROOT:
+        from ..supervisor.privileges import drop_root
+
+        drop_root()
+
     from .app import build
 
     try:

@@ -115,7 +115,7 @@ def _settings(path: str) -> Iterator[tuple[str, str]]:
 
 
 def _unquoted(value: str) -> str:
-    text = []
+    text: list[str] = []
     quoted = False
     characters = iter(value.strip())
     for character in characters:

@@ -123,7 +123,7 @@ def _reach(globs: Segments, names: Sequence[str]) -> set[int]:
     end = len(globs)
     states = {0, 1} if globs[0] == ANY_DEPTH else {0}
     for name in names:
-        following = set()
+        following: set[int] = set()
         for at in states:
             if at == end:
                 continue

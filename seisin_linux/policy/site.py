@@ -28,7 +28,10 @@ def state_dir_for(root: str, given: str | None) -> str:
 
 def runtime_dir() -> str:
     """Holds each run's private folder. It is outside scratch, HOME and every repository."""
-    return os.path.realpath(os.environ.get("SEISIN_RUNTIME_DIR") or _usual_runtime_dir())
+    chosen = os.environ.get("SEISIN_RUNTIME_DIR")
+    if not chosen and "SEISIN_RUN_ID" in os.environ and "TMPDIR" in os.environ:
+        chosen = f"{os.environ['TMPDIR']}/runs"  # inside a run, the usual folder is sealed
+    return os.path.realpath(chosen or _usual_runtime_dir())
 
 
 def _usual_runtime_dir() -> str:
@@ -169,7 +172,8 @@ class _Survey:
                 self.shut(pattern, v.PROTECTED)
 
     def hide(self, run_folder: str | None) -> None:
-        for folder in {runtime_dir(), _usual_runtime_dir()}:
+        nested = "SEISIN_RUN_ID" in os.environ  # the outer run has sealed the usual folder
+        for folder in {runtime_dir(), runtime_dir() if nested else _usual_runtime_dir()}:
             self.shut(tree(folder, "the folders of runs"), v.SEALED)
         if run_folder:
             self.marks.append((tree(run_folder), Mark(v.OWN_RUN)))

@@ -35,7 +35,7 @@ _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.ENAMETO
 Identity = tuple[int, int]
 
 
-class _RulesetAttr(plumbing.RulesetAttr):
+class _RulesetAttr(plumbing.RulesetAttr):  # type: ignore[misc]
     """The package's structure ends after its first field."""
 
     _fields_ = [("handled_access_net", ctypes.c_uint64), ("scoped", ctypes.c_uint64)]  # noqa: RUF012

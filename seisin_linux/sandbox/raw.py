@@ -63,8 +63,7 @@ def signalfd(signals: Iterable[int]) -> int:
     return checked(libc.signalfd(-1, struct.pack("Q120x", mask), os.O_CLOEXEC))
 
 
-def block_signals(mask: int) -> int:
-    """Set this thread's signal mask, and return the one before."""
-    before = ctypes.create_string_buffer(128)
-    libc.pthread_sigmask(2, struct.pack("Q120x", mask), before)  # SIG_SETMASK
-    return int(struct.unpack_from("Q", before)[0])
+def mount_id(fd: int) -> int:
+    statx = ctypes.create_string_buffer(256)
+    syscall("statx", fd, b"", AT_EMPTY_PATH, 0x1000, statx)  # STATX_MNT_ID
+    return int(struct.unpack_from("Q", statx, 144)[0])

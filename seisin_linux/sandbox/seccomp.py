@@ -144,7 +144,7 @@ def _unix_sockets(plan: Plan) -> list[Clause]:
 
 
 def _netlink() -> list[Clause]:
-    """Programs list interfaces (NETLINK_ROUTE) and ports (NETLINK_SOCK_DIAG), and probe the rest."""
+    """Programs list interfaces (NETLINK_ROUTE) and ports (SOCK_DIAG), and probe the rest."""
     netlink = _equals(0, AF_NETLINK)
     listed: list[Clause] = [(ALLOW, netlink, _equals(2, protocol)) for protocol in (0, 4)]
     return [*listed, (_ERRNO | errno.EPROTONOSUPPORT, netlink)]

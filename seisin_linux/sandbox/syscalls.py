@@ -26,7 +26,7 @@ _X86_64_AND_ARM64: dict[str, tuple[int, int | None]] = {
     "listen": (50, 201), "sendto": (44, 206), "sendmsg": (46, 211), "sendmmsg": (307, 269),
     "kill": (62, 129), "tkill": (200, 130), "tgkill": (234, 131), "prlimit64": (302, 261),
     "rt_sigqueueinfo": (129, 138), "rt_tgsigqueueinfo": (297, 240),
-    "seccomp": (317, 277), "capset": (126, 91),
+    "seccomp": (317, 277), "statx": (332, 291), "capset": (126, 91),
     "process_vm_readv": (310, 270), "process_vm_writev": (311, 271),
 }
 _EVERYWHERE = {

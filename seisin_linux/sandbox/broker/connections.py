@@ -1,0 +1,133 @@
+"""connect(2), bind(2) and listen(2). The floor grants no port, as its rules ignore the address."""
+
+import _socket
+import errno
+import os
+from collections.abc import Callable
+
+from .. import raw
+from ..seccomp import AF_UNIX
+from . import diag
+from .addresses import AF_UNSPEC, Address, read_address
+from .call import CONTINUE, Call
+from .gate import Denied, Gate, LeftToLandlock
+from .sockets import PROTOCOL, socket_protocol
+from .unix import UNLISTED, Unix
+
+_PROXY_IP = bytes((127, 0, 0, 1))
+_DISCARD_PORT = 9
+
+
+class Connections:
+    def __init__(self, gate: Gate, desk: str, proxy_port: int | None):
+        self.gate = gate
+        self._proxy_port = proxy_port
+        self._own: set[int] = set()
+        self.unix = Unix(gate, desk, self._own)
+
+    def handlers(self) -> dict[str, Callable[[Call], int]]:
+        return {"connect": self.connect, "bind": self.bind, "listen": self.listen}
+
+    def is_backed(self) -> bool:
+        """The address can change after we have read it, so Landlock must check every kind."""
+        return self.gate.plan.features.named_sockets
+
+    def connect(self, call: Call) -> int:
+        address = read_address(call, *call.args[1:3])
+        protocol = socket_protocol(call, call.args[0])
+        if address.family == AF_UNIX and protocol == "UNIX":
+            return self.unix.connect(call, address, lambda to, held: self._dial(call, to, held))
+        if not address.ip or protocol not in ("TCP", "UDP"):
+            if self.is_backed():
+                return CONTINUE
+            if address.family in (AF_UNSPEC, _socket.AF_NETLINK):  # neither reaches anyone
+                return self._dial(call, address.raw, None)
+            raise Denied(errno.EAFNOSUPPORT if protocol else errno.ENOTSOCK, "")
+        allowed = self._admits(address)
+        if protocol == "UDP":
+            # Resolvers connect without sending, to sort the addresses of a name.
+            if allowed or address.port in (0, _DISCARD_PORT):
+                raise Denied(errno.ENETUNREACH, "UDP")
+            self.gate.deny(call, "network", "connect", str(address), PROTOCOL)
+        if allowed:
+            return self._dial(call, address.raw, None)
+        if allowed is None:
+            raise Denied(errno.ECONNREFUSED, "nobody listens")
+        if self.is_backed() and self.gate.kernel_sees("network"):
+            raise LeftToLandlock
+        self.gate.deny(call, "network", "connect", str(address), UNLISTED)
+
+    def _admits(self, address: Address) -> bool | None:
+        if (address.ip, address.port) == (_PROXY_IP, self._proxy_port):
+            return True
+        return address.is_loopback and self.admits_port(address.port)
+
+    def admits_port(self, port: int) -> bool | None:
+        """A loopback port. None: it may be the run's own server, which is not up yet."""
+        rules = self.gate.rules
+        if port in rules.site.ports:
+            return True
+        if not rules.role.local_binding:
+            return False
+        try:
+            servers = diag.tcp_listeners(port)
+        except OSError:
+            return False
+        return servers <= self._own if servers else None
+
+    def _dial(self, call: Call, address: bytes, held: int | None) -> int:
+        """Connect the caller's own socket to our copy of the address."""
+        fds = [] if held is None else [held]
+        try:
+            if not self.gate.plan.features.getfd or self.gate.is_nested(call):
+                raise LeftToLandlock
+            fds.append(call.socket(call.args[0]))
+            call.confirm()
+        except BaseException:
+            for fd in fds:
+                os.close(fd)
+            raise
+        # Always in a thread: the caller can clear O_NONBLOCK at any moment.
+        return self.gate.in_thread(
+            call, lambda: raw.checked(raw.libc.connect(fds[-1], address, len(address))), *fds
+        )
+
+    def bind(self, call: Call) -> int:
+        address = read_address(call, *call.args[1:3])
+        if address.family == AF_UNIX:
+            return self.unix.bind(call, address)
+        protocol = socket_protocol(call, call.args[0])
+        if not address.ip or protocol not in ("TCP", "UDP"):
+            return CONTINUE
+        # Clients bind to port 0 to choose a source or to probe for IPv6. listen(2) is the gate.
+        if address.port and protocol == "UDP":
+            self.gate.deny(call, "network", "bind", str(address), PROTOCOL)
+        if address.port and not self.gate.rules.role.local_binding:
+            if self.gate.plan.features.ports and self.gate.kernel_sees("network"):
+                return CONTINUE
+            self.gate.deny(call, "network", "bind", str(address), UNLISTED)
+        socket = call.socket(call.args[0])
+        try:
+            call.confirm()
+            return raw.checked(raw.libc.bind(socket, address.raw, len(address.raw)))
+        finally:
+            os.close(socket)
+
+    def listen(self, call: Call) -> int:
+        """Landlock ignores it, and on an unbound socket it takes a port."""
+        fd = call.socket(call.args[0])
+        try:
+            socket = _socket.socket(fileno=fd)
+        except OSError:
+            os.close(fd)
+            raise
+        try:
+            if socket.family != AF_UNIX and not self.gate.rules.role.local_binding:
+                host, port = socket.getsockname()[:2]
+                target = f"[{host}]:{port}" if ":" in str(host) else f"{host}:{port}"
+                self.gate.deny(call, "network", "bind", target, UNLISTED)
+            call.confirm()
+            self._own.add(os.fstat(fd).st_ino)
+            return raw.checked(raw.libc.listen(fd, call.args[1] & 0x7FFFFFFF))
+        finally:
+            socket.close()

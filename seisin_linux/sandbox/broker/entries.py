@@ -1,0 +1,95 @@
+"""Calls that make or remove one name in a folder."""
+
+import os
+import stat
+from collections.abc import Callable
+
+from ...policy.verdict import Verdict
+from .. import raw
+from ..features import WRITE_FILE
+from .call import CONTINUE, Call
+from .gate import Gate
+from .resolve import Place, resolve
+
+_CWD = raw.AT_FDCWD
+
+
+class Entries:
+    def __init__(self, gate: Gate):
+        self.gate = gate
+
+    def handlers(self) -> dict[str, Callable[[Call], int]]:
+        return {
+            "mkdirat": lambda c: self.mkdir(c, *c.args[:3]),
+            "mkdir": lambda c: self.mkdir(c, _CWD, *c.args[:2]),
+            "mknodat": lambda c: self.mknod(c, *c.args[:3]),
+            "mknod": lambda c: self.mknod(c, _CWD, *c.args[:2]),
+            "symlinkat": lambda c: self.symlink(c, *c.args[:3]),
+            "symlink": lambda c: self.symlink(c, c.args[0], _CWD, c.args[1]),
+            "unlinkat": lambda c: self.remove(c, *c.args[:3]),
+            "unlink": lambda c: self.remove(c, _CWD, c.args[0], 0),
+            "rmdir": lambda c: self.remove(c, _CWD, c.args[0], raw.AT_REMOVEDIR),
+        }
+
+    def _needs_no_help(self, place: Place) -> bool:
+        """The name is taken, so the kernel says EEXIST; or Landlock allows it."""
+        return place.info is not None or self.gate.floor.grants(place.above, WRITE_FILE)
+
+    def mkdir(self, call: Call, dirfd: int, address: int, mode: int) -> int:
+        gate = self.gate
+        with resolve(call, dirfd, call.text(address), False) as place:
+            if self._needs_no_help(place):
+                return CONTINUE
+            verdict = gate.objection("write", place)
+            if verdict and not gate.rules.leads_to_grant(place.path):
+                gate.object(call, "write", place.path, verdict)
+            gate.begin(call, place, creates=True)
+            os.mkdir(place.name, mode & 0o7777, dir_fd=place.fd)
+        return 0
+
+    def mknod(self, call: Call, dirfd: int, address: int, mode: int) -> int:
+        gate = self.gate
+        with resolve(call, dirfd, call.text(address), False) as place:
+            if self._needs_no_help(place) or place.slash:
+                return CONTINUE
+            if verdict := gate.objection("write", place):
+                gate.object(call, "write", place.path, verdict)
+            if stat.S_IFMT(mode & 0xFFFF) not in (0, stat.S_IFREG, stat.S_IFIFO, stat.S_IFSOCK):
+                return CONTINUE
+            gate.begin(call, place, creates=True)
+            os.mknod(place.name, mode & 0xFFFF, dir_fd=place.fd)
+        return 0
+
+    def symlink(self, call: Call, text_address: int, dirfd: int, address: int) -> int:
+        gate = self.gate
+        with resolve(call, dirfd, call.text(address), False) as place:
+            if self._needs_no_help(place) or place.slash:
+                return CONTINUE
+            text = call.text(text_address)
+            if verdict := gate.objection("write", place):
+                gate.object(call, "write", place.path, verdict)
+            if not gate.rules.may_link_at(place.path):
+                gate.deny(call, "file", "write", place.path, guarded(gate, place.path))
+            gate.begin(call, place)
+            os.symlink(text, place.name, dir_fd=place.fd)
+        return 0
+
+    def remove(self, call: Call, dirfd: int, address: int, flags: int) -> int:
+        gate = self.gate
+        flags &= 0xFFFFFFFF
+        with resolve(call, dirfd, call.text(address), False) as place:
+            if not (place.name and place.info) or gate.floor.grants(place.above, WRITE_FILE):
+                return CONTINUE
+            if flags & ~raw.AT_REMOVEDIR or (place.slash and not flags):
+                return CONTINUE  # the kernel rejects these unasked
+            if verdict := gate.objection("write", place):
+                gate.object(call, "write", place.path, verdict)
+            gate.begin(call, place)
+            (os.rmdir if flags else os.unlink)(place.name, dir_fd=place.fd)
+            gate.temporaries.drop(place.path)
+        return 0
+
+
+def guarded(gate: Gate, path: str) -> Verdict:
+    """The verdict on a symlink that would lead a guarded name elsewhere."""
+    return Verdict(False, "protected", gate.rules.owners(path))

@@ -1,0 +1,205 @@
+"""What every handler asks: is this allowed, will Landlock say the same, and who reports it?"""
+
+import errno
+import os
+import threading
+import time
+from collections.abc import Callable
+from typing import NamedTuple, NoReturn
+
+from ...policy.paths import within
+from ...policy.verdict import Rules, Verdict
+from .. import raw
+from ..features import READ_FILE, WRITE_FILE
+from ..floor import Floor
+from ..plan import Plan
+from ..processes import read_proc
+from .call import LATER, Call
+from .resolve import Place
+from .temporaries import Temporaries
+
+MAX_WAITING = 256  # calls that wait in threads, for a FIFO's other end or for a connection
+_OBSERVABLE = ("owned", "unowned", "never_writes", "git")
+
+
+class Report(NamedTuple):
+    """A call that the broker denied, or let pass under --observe."""
+
+    at: int
+    kind: str
+    action: str
+    syscall: str
+    code: int
+    target: str
+    other: str | None
+    verdict: Verdict
+    pid: int
+    tid: int
+    comm: str
+    policy: str
+    observed: bool = False
+
+
+class LeftToLandlock(Exception):
+    """Ends a handler: the call is continued."""
+
+
+class Denied(OSError):
+    """Ends a handler: the call fails, and is not continued."""
+
+
+class Gate:
+    def __init__(
+        self,
+        rules: Callable[[], Rules],
+        plan: Plan,
+        floor: Floor,
+        temporaries: Temporaries,
+        report: Callable[[Report], None],
+        kernel_sees: Callable[[str], bool],
+    ):
+        self._current = rules
+        self.rules = rules()
+        self.plan = plan
+        self.floor = floor
+        self.temporaries = temporaries
+        self.kernel_sees = kernel_sees  # does a tracer in the kernel report this kind of denial?
+        self.base_filters: int | None = None  # set once a process of the run confines itself
+        self._report = report
+        self._umask = -1
+        self._pids: dict[int, tuple[int, int]] = {}
+        self._waiting = threading.BoundedSemaphore(MAX_WAITING)
+
+    def refresh(self) -> None:
+        self.rules = self._current()
+
+    def objection(self, action: str, place: Place) -> Verdict | None:
+        verdict = self.rules.judge(action, place.path)
+        return None if verdict.allowed or self.temporaries.holds(place) else verdict
+
+    def object(
+        self,
+        call: Call,
+        action: str,
+        path: str,
+        verdict: Verdict,
+        *,
+        other: str | None = None,
+        backed: bool = True,
+        code: int = errno.EACCES,
+    ) -> None:
+        """Deny a call on a file; this returns only under --observe. `backed`: Landlock denies it
+        too, for the same plain reason, so a tracer in the kernel can be left to report it."""
+        if self._observes(action, path, verdict):
+            if not call.observed:
+                call.observed = True
+                self.report(call, "file", action, path, verdict, other=other, observed=True)
+            return
+        right = READ_FILE if action == "read" else WRITE_FILE
+        if backed and self.kernel_sees("file") and not self.floor.reaches(path, right):
+            raise LeftToLandlock
+        self.deny(call, "file", action, path, verdict, other=other, code=code)
+
+    def _observes(self, action: str, path: str, verdict: Verdict) -> bool:
+        if not self.plan.mode.observe or action != "write" or verdict.reason not in _OBSERVABLE:
+            return False
+        return verdict.reason == "git" or within(path, self.rules.site.root)
+
+    def deny(
+        self,
+        call: Call,
+        kind: str,
+        action: str,
+        target: str,
+        verdict: Verdict,
+        *,
+        other: str | None = None,
+        code: int = errno.EACCES,
+    ) -> NoReturn:
+        self.report(call, kind, action, target, verdict, other=other, code=code)
+        raise Denied(code, "denied")
+
+    def report(
+        self,
+        call: Call,
+        kind: str,
+        action: str,
+        target: str,
+        verdict: Verdict,
+        *,
+        other: str | None = None,
+        code: int = errno.EACCES,
+        observed: bool = False,
+    ) -> None:
+        now = time.time_ns() // 1_000_000
+        pid, comm = self._caller(call, now)
+        policy = self.rules.policy.digest
+        self._report(
+            Report(
+                *(now, kind, action, call.name, code, target, other, verdict),
+                *(pid, call.tid, comm, policy, observed),
+            )
+        )
+
+    def _caller(self, call: Call, now: int) -> tuple[int, str]:
+        try:
+            # /proc/TID/status is slow to make, and a tid is not reused within a second.
+            pid, since = self._pids.get(call.tid, (0, 0))
+            if now - since > 1000:
+                if len(self._pids) > 1024:
+                    self._pids.clear()
+                pid = call.pid()
+                self._pids[call.tid] = pid, now
+            return pid, os.fsdecode(read_proc(f"/proc/{call.tid}/comm")[:-1])
+        except (OSError, ValueError):
+            return call.tid, ""
+
+    def is_nested(self, call: Call) -> bool:
+        """Has the caller a sandbox of its own? Acting for it would go around that one."""
+        if self.base_filters is None:
+            return False
+        return int(call.status(b"Seccomp_filters")) > self.base_filters
+
+    def begin(self, call: Call, *places: Place, creates: bool = False) -> None:
+        """The last checks before the broker does a call that Landlock could have done."""
+        if self.is_nested(call):
+            raise LeftToLandlock
+        for place in places:
+            # Closing a descriptor of the journal would drop this process's locks on it.
+            if is_special(place.path) or within(place.path, self.rules.site.state_dir):
+                raise LeftToLandlock
+            place.confirm()
+        if creates and (mask := int(call.status(b"Umask"), 8)) != self._umask:
+            os.umask(mask)  # the kernel, not we, must apply it: a default ACL overrides it
+            self._umask = mask
+        call.confirm()
+
+    def in_thread(self, call: Call, work: Callable[[], int], *held: int) -> int:
+        """Answer a call that may wait, without holding up the others. Closes `held` afterwards."""
+
+        def finish() -> None:
+            try:
+                result, code = work(), 0
+            except OSError as error:
+                result, code = 0, error.errno or errno.EIO
+            for fd in held:
+                os.close(fd)
+            self._waiting.release()
+            call.answer(result, code)
+
+        if not self._waiting.acquire(blocking=False):
+            for fd in held:
+                os.close(fd)
+            raise Denied(errno.EAGAIN, "too many calls wait")
+        threading.Thread(target=finish, daemon=True).start()
+        return LATER
+
+
+def is_special(path: str) -> bool:
+    """The broker could do more there than the caller, such as read another process's memory."""
+    return path.startswith(("/proc/", "/sys/", "/dev/")) and not path.startswith("/dev/shm/")
+
+
+def own_umask() -> None:
+    """Give this thread a umask of its own. Where that is blocked, it shares the process's."""
+    raw.libc.unshare(raw.CLONE_FS)

@@ -1,0 +1,132 @@
+"""The broker's loop: one trapped call after another, each to its handler."""
+
+import errno
+import fcntl
+import select
+from collections.abc import Callable
+from contextlib import suppress
+
+from ...policy.verdict import Verdict
+from ..processes import read_proc
+from .call import (
+    CHECKED,
+    CONTINUE,
+    LATER,
+    NAMES,
+    NOTIF_RECV,
+    NOTIF_SET_FLAGS,
+    NOTIFICATION,
+    Call,
+    Memory,
+    Unreadable,
+)
+from .connections import Connections
+from .entries import Entries
+from .gate import Denied, Gate, LeftToLandlock, own_umask
+from .metadata import Metadata
+from .moves import Moves
+from .opens import Opens
+from .signals import Signals
+from .sockets import Sockets
+
+_SYNC_WAKE_UP = 1
+_CONNECTING = ("connect", "listen", "socketpair")
+_UNREADABLE = Verdict(False, "unreadable")
+
+
+class Broker:
+    def __init__(
+        self,
+        gate: Gate,
+        keeper: int,
+        desk: str,
+        proxy_port: int | None,
+        fault: Callable[[str], None],
+    ):
+        self.gate = gate
+        self._fault = fault
+        self._opens = Opens(gate)
+        self.connections = Connections(gate, desk, proxy_port)
+        files = Entries(gate).handlers() | Moves(gate).handlers()
+        self._open_calls = self._opens.handlers()
+        self._always_backed = {*files, "bind", "landlock_restrict_self"}
+        self._handlers = (
+            files
+            | self._open_calls
+            | Metadata(gate).handlers()
+            | self.connections.handlers()
+            | Sockets(gate, self.connections.unix).handlers()
+            | Signals(gate, keeper).handlers()
+            | {"landlock_restrict_self": self._note_nesting}
+        )
+
+    def serve(self, listener: int) -> None:
+        """Returns when the last process of the run has ended."""
+        own_umask()
+        with suppress(OSError):  # Linux 6.6: the caller hands us its CPU, and gets it back
+            fcntl.ioctl(listener, NOTIF_SET_FLAGS, _SYNC_WAKE_UP)
+        memory = Memory()
+        while True:
+            buffer = bytearray(NOTIFICATION.size)
+            try:
+                fcntl.ioctl(listener, NOTIF_RECV, buffer)
+            except (FileNotFoundError, InterruptedError):
+                if _is_abandoned(listener):
+                    return
+                continue
+            id, tid, number, *args = NOTIFICATION.unpack(buffer)
+            self._answer(Call(listener, memory, id, tid, NAMES[number], args))
+
+    def _answer(self, call: Call) -> None:
+        result, code = CONTINUE, 0
+        try:
+            if self.gate.plan.mode.live:
+                self.gate.refresh()
+            result = self._handlers[call.name](call)
+        except LeftToLandlock:
+            pass
+        except Denied as denial:
+            result, code = 0, denial.errno or errno.EACCES
+        except Unreadable:
+            if not self._is_backed(call):
+                kind, action = (
+                    ("network", "connect") if call.name in _CONNECTING else ("file", "write")
+                )
+                self.gate.report(call, kind, action, "?", _UNREADABLE)
+        except OSError as error:
+            result, code = self._failed(call, error)
+        except Exception as error:  # a bug here must deny one call, not hang the run
+            self._fault(f"the broker failed on {call.name}, and denied it: {error!r}")
+            result, code = 0, errno.EIO
+        if result == CHECKED:
+            result = CONTINUE
+        elif result == CONTINUE and not self._is_backed(call):
+            result, code = 0, errno.ENOSYS if call.name == "openat2" else errno.EACCES
+        if result != LATER:
+            call.answer(result, code)
+
+    def _failed(self, call: Call, error: OSError) -> tuple[int, int]:
+        """Before the broker has acted, the kernel's own answer is the truer one."""
+        if not call.acted and self._is_backed(call):
+            return CONTINUE, 0
+        return 0, error.errno or errno.EIO
+
+    def _is_backed(self, call: Call) -> bool:
+        """Is continuing safe whatever the call's memory and descriptors hold by then?"""
+        if call.name in self._open_calls:
+            return self._opens.is_backed(call)
+        if call.name == "connect":
+            return self.connections.is_backed()
+        return call.name in self._always_backed
+
+    def _note_nesting(self, call: Call) -> int:
+        """A run inside this run adds a filter too, by which its processes are known from now on."""
+        own = read_proc("/proc/self/status").partition(b"\nSeccomp_filters:\t")[2]
+        self.gate.base_filters = int(own.partition(b"\n")[0]) + 1
+        return CONTINUE
+
+
+def _is_abandoned(listener: int) -> bool:
+    poll = select.poll()
+    poll.register(listener, select.POLLIN)
+    return any(events & select.POLLHUP for _, events in poll.poll(0))

@@ -1,0 +1,212 @@
+"""rename(2) and link(2): calls that give a file, or a whole folder, another name."""
+
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from ...policy.paths import within
+from ...policy.verdict import Verdict
+from .. import raw
+from ..features import WRITE_FILE
+from ..removal import remove_tree
+from .call import CONTINUE, Call
+from .entries import guarded
+from .gate import Denied, Gate
+from .resolve import Place, open_descriptor, resolve
+
+_CWD = raw.AT_FDCWD
+
+
+class Moves:
+    def __init__(self, gate: Gate):
+        self.gate = gate
+
+    def handlers(self) -> dict[str, Callable[[Call], int]]:
+        return {
+            "renameat2": lambda c: self.rename(c, *c.args[:5]),
+            "renameat": lambda c: self.rename(c, *c.args[:4]),
+            "rename": lambda c: self.rename(c, _CWD, c.args[0], _CWD, c.args[1]),
+            "linkat": lambda c: self.link(c, *c.args[:5]),
+            "link": lambda c: self.link(c, _CWD, c.args[0], _CWD, c.args[1]),
+        }
+
+    def _in_floor(self, place: Place) -> bool:
+        return self.gate.floor.grants(place.above if place.name else place.path, WRITE_FILE)
+
+    def _landlock_allows(self, old: Place, new: Place) -> bool:
+        movable = self.gate.plan.features.refer or old.above == new.above
+        return movable and self._in_floor(old) and self._in_floor(new)
+
+    def rename(
+        self, call: Call, dirfd: int, at: int, new_dirfd: int, to: int, flags: int = 0
+    ) -> int:
+        flags &= 0xFFFFFFFF
+        with (
+            resolve(call, dirfd, call.text(at), False) as old,
+            resolve(call, new_dirfd, call.text(to), False) as new,
+        ):
+            if _kernel_rejects(old, new, flags) or self._landlock_allows(old, new):
+                return CONTINUE
+            moves = [(old, new), (new, old)] if flags & raw.RENAME_EXCHANGE else [(old, new)]
+            temporary = self._judge_ends(call, old, new, flags)
+            for source, target in moves:
+                self._judge_cargo(call, source, target)
+            self.gate.begin(call, old, new)
+            racing = [(source, target) for source, target in moves if self._in_floor(source)]
+            _rename(old, new, flags | (raw.RENAME_NOREPLACE if temporary else 0))
+            for source, target in racing:
+                self._judge_arrival(call, source, target)
+            self.gate.temporaries.drop(old.path)
+            if temporary and old.info:
+                self.gate.temporaries.add(new.path, old.info, former=old.path)
+        return 0
+
+    def _judge_ends(self, call: Call, old: Place, new: Place, flags: int) -> bool:
+        """Returns only if both names may be written: True if the new one is a temporary name."""
+        gate = self.gate
+        held = gate.temporaries.holds(old)
+        if verdict := gate.objection("write", old):
+            gate.object(call, "write", old.path, verdict, other=new.path)
+        verdict = gate.rules.judge("write", new.path)
+        # An editor moves the file that it saves to a backup name beside it.
+        backup = old.kind == stat.S_IFREG and gate.rules.stands_for(new.path) == old.path
+        if verdict.allowed:
+            if held and flags & raw.RENAME_EXCHANGE:
+                raise Denied(errno.EINVAL, "what it got in exchange would stay there")
+            return False
+        if backup and not held and gate.temporaries.may_make(gate.rules, new, verdict):
+            return True
+        gate.object(call, "write", new.path, verdict, other=old.path, backed=not held)
+        return False
+
+    def _judge_cargo(self, call: Call, source: Place, target: Place) -> None:
+        """What moves must be writable where it is and where it will be."""
+        gate = self.gate
+        if source.kind == stat.S_IFDIR:
+            self._keep_rules_in_place(source)
+        for path, verdict in self._objections(source.path, source.kind, source.path, target.path):
+            other = target.path if within(path, source.path) else source.path
+            gate.object(call, "write", path, verdict, other=other, backed=False)
+
+    def _keep_rules_in_place(self, folder: Place) -> None:
+        """Landlock's rules follow inodes. After EXDEV, `mv` copies instead."""
+        plan, floor = self.gate.plan, self.gate.floor
+        ruled = (path for path in floor.folders if floor.grants(path, WRITE_FILE))
+        for path in (*ruled, *filter(os.path.lexists, plan.hidden)):
+            if within(path, folder.path):
+                raise Denied(errno.EXDEV, "it would carry a rule along")
+
+    def _objections(
+        self, where: str, kind: int, old: str, new: str
+    ) -> Iterator[tuple[str, Verdict]]:
+        """Against moving what now lies at `where` from `old` to `new`, beyond those two names."""
+        rules = self.gate.rules
+        if kind == stat.S_IFLNK and not rules.may_link_at(new):
+            yield new, guarded(self.gate, new)
+        pending = [""] if kind == stat.S_IFDIR else []
+        while pending:
+            folder = pending.pop()
+            if rules.writes_all_of(old + folder) and rules.writes_all_of(new + folder):
+                continue
+            for name, is_folder, is_link in _listing(where + folder):
+                inner = f"{folder}/{name}"
+                for path in (old + inner, new + inner):
+                    if not (verdict := rules.judge("write", path)).allowed:
+                        yield path, verdict
+                if is_link and not rules.may_link_at(new + inner):
+                    yield new + inner, guarded(self.gate, new + inner)
+                if is_folder:
+                    pending.append(inner)
+
+    def _judge_arrival(self, call: Call, source: Place, target: Place) -> None:
+        """Under the floor, a call that was continued earlier can swap or fill the source between
+        our look and the rename. So look again at what arrived, and send it back if need be."""
+        if call.observed:
+            return
+        kind = stat.S_IFMT(os.lstat(target.name, dir_fd=target.fd).st_mode)
+        try:
+            found = next(self._objections(target.path, kind, source.path, target.path), None)
+        except Denied:
+            found = target.path, Verdict(False, "unreadable")
+        if found:
+            _send_back(target, source)
+            self.gate.deny(call, "file", "write", found[0], found[1], other=source.path)
+
+    def link(self, call: Call, dirfd: int, at: int, new_dirfd: int, to: int, flags: int = 0) -> int:
+        gate = self.gate
+        path = call.text(at)
+        if flags & 0xFFFFFFFF & ~(raw.AT_SYMLINK_FOLLOW | raw.AT_EMPTY_PATH):
+            return CONTINUE
+        with (
+            resolve(call, dirfd, path, bool(flags & raw.AT_SYMLINK_FOLLOW))
+            if path or not flags & raw.AT_EMPTY_PATH
+            else Place(open_descriptor(call, dirfd)) as named,
+            named.pinned() as old,
+            resolve(call, new_dirfd, call.text(to), False) as new,
+        ):
+            if new.info or new.slash or _apart(old, new) or self._landlock_allows(named, new):
+                return CONTINUE
+            theirs, mine = gate.objection("write", old), gate.objection("write", new)
+            if theirs and not _is_nameless(old):
+                # Under a second name it could be written. EXDEV is what Landlock says to that.
+                code = errno.EACCES if mine else errno.EXDEV
+                backed = bool(mine) or self._in_floor(new)
+                gate.object(
+                    call, "write", old.path, theirs, other=new.path, backed=backed, code=code
+                )
+            if mine:
+                backed = not gate.temporaries.holds(old)
+                gate.object(call, "write", new.path, mine, other=old.path, backed=backed)
+            if old.kind == stat.S_IFLNK and not gate.rules.may_link_at(new.path):
+                gate.deny(call, "file", "write", new.path, guarded(gate, new.path), other=old.path)
+            gate.begin(call, old, new)
+            os.link(f"/proc/self/fd/{old.fd}", new.name, dst_dir_fd=new.fd, follow_symlinks=True)
+        return 0
+
+
+def _is_nameless(file: Place) -> bool:
+    """Made with O_TMPFILE; the kernel refuses to link any other file that has no name."""
+    return file.info is not None and file.info.st_nlink == 0
+
+
+def _apart(old: Place, new: Place) -> bool:
+    """On different mounts, so the kernel says EXDEV."""
+    return old.above != new.above and raw.mount_id(old.fd) != raw.mount_id(new.fd)
+
+
+def _kernel_rejects(old: Place, new: Place, flags: int) -> bool:
+    """Would the rename fail before Landlock is asked?"""
+    if not (old.name and new.name and old.info) or _apart(old, new):
+        return True
+    if flags not in (0, raw.RENAME_NOREPLACE, raw.RENAME_EXCHANGE):
+        return True
+    if flags == (raw.RENAME_NOREPLACE if new.info else raw.RENAME_EXCHANGE):
+        return True
+    if new.path.startswith(f"{old.path}/") or old.path.startswith(f"{new.path}/"):
+        return True
+    if flags == raw.RENAME_EXCHANGE:
+        return any(place.slash and place.kind != stat.S_IFDIR for place in (old, new))
+    return bool(old.slash or new.slash) and old.kind != stat.S_IFDIR
+
+
+def _rename(old: Place, new: Place, flags: int, name: str | None = None) -> None:
+    names = os.fsencode(old.name), os.fsencode(name or new.name)
+    raw.syscall("renameat2", old.fd, names[0], new.fd, names[1], flags)
+
+
+def _send_back(arrived: Place, source: Place) -> None:
+    """Under another name if its own is taken. If its folder is gone too, it is removed."""
+    for name in (source.name, f"returned-{os.urandom(8).hex()}"):
+        with suppress(OSError):
+            return _rename(arrived, source, raw.RENAME_NOREPLACE, name)
+    return remove_tree(arrived.name, arrived.fd)
+
+
+def _listing(folder: str) -> list[tuple[str, bool, bool]]:
+    try:
+        with os.scandir(folder) as entries:
+            return [(e.name, e.is_dir(follow_symlinks=False), e.is_symlink()) for e in entries]
+    except OSError:
+        raise Denied(errno.EXDEV, "what it holds cannot be judged") from None

@@ -1,0 +1,226 @@
+"""open(2) and its kin, truncate(2) and execve(2)."""
+
+import errno
+import fcntl
+import os
+import stat
+import struct
+import time
+from collections.abc import Callable
+
+from ...policy.verdict import Verdict
+from .. import raw
+from ..features import READ_FILE, TRUNCATE, WRITE_FILE
+from .call import CONTINUE, Call, signed
+from .gate import Denied, Gate, LeftToLandlock, is_special
+from .resolve import Place, open_descriptor, resolve
+
+_O_TMPFILE = os.O_TMPFILE & ~os.O_DIRECTORY
+_EXCLUSIVE = os.O_CREAT | os.O_EXCL
+_SYSTEM = ("/usr", "/lib", "/lib64", "/etc", "/sys")
+_RESOLVE_KNOWN = 0x3F
+
+
+class Opens:
+    def __init__(self, gate: Gate):
+        self.gate = gate
+        self.floor = gate.floor
+        # Reading there is the floor's business whatever the path is, and most reads go there.
+        self._system = tuple(
+            f"{path}/" for path in _SYSTEM if self.floor.grants(os.path.realpath(path), READ_FILE)
+        )
+
+    def handlers(self) -> dict[str, Callable[[Call], int]]:
+        cwd = raw.AT_FDCWD
+        creat = os.O_CREAT | os.O_WRONLY | os.O_TRUNC
+        return {
+            "openat": lambda c: self.open(c, c.args[0], c.args[1], c.args[2], c.args[3]),
+            "open": lambda c: self.open(c, cwd, c.args[0], c.args[1], c.args[2]),
+            "creat": lambda c: self.open(c, cwd, c.args[0], creat, c.args[1]),
+            "openat2": self.openat2,
+            "truncate": self.truncate,
+            "execve": lambda c: self.execute(c, cwd, c.args[0]),
+            "execveat": lambda c: self.execute(c, c.args[0], c.args[1]),
+        }
+
+    def is_backed(self, call: Call) -> bool:
+        """Below ABI 3 Landlock lets a file be emptied by an open that does not write, and
+        openat2's flags can change after we have read them."""
+        if self.gate.plan.features.truncate or call.name in ("creat", "execve", "execveat"):
+            return True
+        if call.name in ("openat2", "truncate"):
+            return False
+        flags = call.args[2 if call.name == "openat" else 1]
+        return not flags & os.O_TRUNC or flags & os.O_ACCMODE in (os.O_WRONLY, os.O_RDWR)
+
+    def open(self, call: Call, dirfd: int, address: int, flags: int, mode: int) -> int:
+        path = call.text(address)
+        plain_read = not flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC)
+        if plain_read and path.startswith(self._system) and "/../" not in path:
+            return CONTINUE
+        return self._open(call, dirfd, path, signed(flags), mode & 0o7777)
+
+    def openat2(self, call: Call) -> int:
+        dirfd, address, how, size = call.args[:4]
+        if not 24 <= size <= 4096 or any(call.read(how + 24, size - 24)):
+            raise Denied(errno.EINVAL if size < 24 else errno.E2BIG, "bad open_how")
+        flags, mode, restrictions = struct.unpack("QQQ", call.read(how, 24))
+        stray_mode = mode & ~0o7777 or (mode and not flags & (os.O_CREAT | _O_TMPFILE))
+        if flags >> 31 or stray_mode or restrictions & ~_RESOLVE_KNOWN:
+            raise Denied(errno.EINVAL, "bad open_how")
+        if flags & os.O_PATH:
+            return CONTINUE  # such a descriptor cannot be handed over
+        path = call.text(address)
+        if restrictions:
+            path = _restricted(call, dirfd, path, flags, restrictions)
+        return self._open(call, dirfd, path, flags, mode)
+
+    def _open(self, call: Call, dirfd: int, path: str, flags: int, mode: int) -> int:
+        follow = not flags & os.O_NOFOLLOW and flags & _EXCLUSIVE != _EXCLUSIVE
+        with resolve(call, dirfd, path, follow) as place:
+            creates = _check_open(place, flags)
+            writes = creates or bool(flags & (os.O_ACCMODE | os.O_TRUNC))
+            right = WRITE_FILE if writes else READ_FILE
+            backed = self.is_backed(call)
+            if not place.path.startswith("/") or (backed and self.floor.grants(place.path, right)):
+                return CONTINUE  # a pipe has no path, and Landlock no say
+            if place.kind == stat.S_IFDIR and not writes and backed:
+                return CONTINUE  # names are not hidden
+            if (
+                place.info
+                and self.floor.names(place.info, WRITE_FILE)
+                and place.kind != stat.S_IFDIR
+            ):
+                return CONTINUE  # the run's own stdout or stderr
+            temporary = self._judge(call, place, flags, writes, backed)
+            if place.kind not in (0, stat.S_IFREG, stat.S_IFDIR, stat.S_IFIFO):
+                return CONTINUE
+            self.gate.begin(call, place, creates=creates)
+            if place.kind == stat.S_IFIFO and not flags & os.O_NONBLOCK:
+                return self._open_fifo(call, place, flags)
+            if not writes:
+                flags &= ~os.O_CREAT  # if it has just gone, do not make it
+            fd = _open_place(place, flags | (os.O_EXCL if temporary else 0), mode)
+            if temporary:
+                self.gate.temporaries.add(place.path, os.fstat(fd))
+            return call.give(fd, bool(flags & os.O_CLOEXEC))
+
+    def _judge(self, call: Call, place: Place, flags: int, writes: bool, backed: bool) -> bool:
+        """Returns only if the open may go on: True if it makes a temporary file."""
+        gate = self.gate
+        action = "write" if writes else "read"
+        verdict = gate.objection(action, place)
+        if verdict is None:
+            return False
+        if flags & _O_TMPFILE and gate.rules.writes_all_of(place.path):
+            return False
+        if flags & os.O_CREAT and gate.temporaries.may_make(gate.rules, place, verdict):
+            return True
+        gate.object(call, action, place.path, verdict, backed=backed)
+        return False
+
+    def _open_fifo(self, call: Call, place: Place, flags: int) -> int:
+        pinned = place.pinned()
+
+        def wait() -> int:
+            while flags & os.O_ACCMODE == os.O_WRONLY:
+                call.confirm()  # a blocked open would outlive a killed caller
+                try:
+                    return call.give(_open_place(pinned, flags, 0), bool(flags & os.O_CLOEXEC))
+                except OSError as error:
+                    if error.errno != errno.ENXIO:
+                        raise
+                time.sleep(0.005)
+            fd = os.open(f"/proc/self/fd/{pinned.fd}", flags & ~(os.O_NOFOLLOW | _EXCLUSIVE))
+            return call.give(fd, bool(flags & os.O_CLOEXEC))
+
+        return self.gate.in_thread(call, wait, pinned.fd)
+
+    def truncate(self, call: Call) -> int:
+        length = call.args[1]
+        if length >> 63:
+            raise Denied(errno.EINVAL, "negative length")
+        backed = self.is_backed(call)
+        with (
+            resolve(call, raw.AT_FDCWD, call.text(call.args[0]), True) as named,
+            named.pinned() as file,
+        ):
+            if file.kind != stat.S_IFREG:
+                raise Denied(errno.EISDIR if file.kind == stat.S_IFDIR else errno.EINVAL, "")
+            if backed and self.floor.grants(file.path, TRUNCATE):
+                return CONTINUE
+            if verdict := self.gate.objection("write", file):
+                self.gate.object(call, "write", file.path, verdict, backed=backed)
+            self.gate.begin(call, file)
+            os.truncate(f"/proc/self/fd/{file.fd}", length)
+        return 0
+
+    def execute(self, call: Call, dirfd: int, address: int) -> int:
+        """No one can run a program for another, so this only explains what Landlock will deny."""
+        if self.gate.kernel_sees("file"):
+            return CONTINUE
+        with resolve(call, dirfd, call.text(address), True) as place:
+            runnable = place.info and place.kind == stat.S_IFREG and place.info.st_mode & 0o111
+            if not runnable or is_special(place.path) or not place.name:
+                return CONTINUE
+            if self.floor.grants(place.path, READ_FILE) or self.floor.reaches(
+                place.path, READ_FILE
+            ):
+                return CONTINUE
+            verdict = self.gate.objection("read", place) or Verdict(False, "unreachable")
+            self.gate.deny(call, "file", "read", place.path, verdict)
+
+
+def _check_open(place: Place, flags: int) -> bool:
+    """Raise what the kernel answers before it asks Landlock. True if the open makes a file."""
+    kind = place.kind
+    if flags & _O_TMPFILE:
+        if kind != stat.S_IFDIR:
+            raise OSError(errno.ENOTDIR if kind else errno.ENOENT, "")
+        return True
+    if flags & os.O_CREAT and (place.slash or flags & os.O_DIRECTORY):
+        raise OSError(errno.EISDIR if place.slash else errno.EINVAL, "")
+    if not kind:
+        if not flags & os.O_CREAT:
+            raise OSError(errno.ENOENT, "")
+        return True
+    if flags & _EXCLUSIVE == _EXCLUSIVE:
+        raise OSError(errno.EEXIST, "")
+    if kind != stat.S_IFDIR and (place.slash or flags & os.O_DIRECTORY):
+        raise OSError(errno.ENOTDIR, "")
+    if kind == stat.S_IFLNK:
+        raise OSError(errno.ELOOP, "")
+    if kind == stat.S_IFDIR and flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC):
+        raise OSError(errno.EISDIR, "")
+    return False
+
+
+def _open_place(place: Place, flags: int, mode: int) -> int:
+    """Never follows a link and never waits, whatever has taken the name since it was judged."""
+    careful = flags | os.O_NONBLOCK | os.O_NOCTTY
+    if place.name:
+        fd = os.open(place.name, careful | os.O_NOFOLLOW, mode, dir_fd=place.fd)
+    else:
+        fd = os.open(f"/proc/self/fd/{place.fd}", careful & ~os.O_NOFOLLOW, mode)
+    if not flags & os.O_NONBLOCK:
+        fcntl.fcntl(fd, fcntl.F_SETFL, flags)
+    return fd
+
+
+def _restricted(call: Call, dirfd: int, path: str, flags: int, restrictions: int) -> str:
+    """Have the kernel check openat2's `resolve` flags, and return a path that needs none."""
+    start = open_descriptor(call, dirfd)
+    try:
+        folder, name = path, ""
+        how = restrictions | raw.RESOLVE_NO_MAGICLINKS
+        try:
+            fd = raw.openat2(start, path, os.O_PATH | flags & os.O_NOFOLLOW, how)
+        except FileNotFoundError:
+            folder, name = os.path.split(path)
+            fd = raw.openat2(start, folder or ".", os.O_PATH | os.O_DIRECTORY, how)
+        with Place(fd, name) as place:
+            if is_special(place.path) or (name and place.kind == stat.S_IFLNK):
+                raise LeftToLandlock
+            return place.path
+    finally:
+        os.close(start)

@@ -1,0 +1,158 @@
+"""From a caller's path to descriptors of ours, as the kernel would resolve it for the caller."""
+
+import errno
+import os
+import stat
+from typing import Self
+
+from ...policy.paths import MAX_LINKS
+from .. import raw
+from .call import Call, Unreadable, signed
+
+_FOLDER = os.O_PATH | os.O_DIRECTORY
+_DELETED = " (deleted)"
+
+
+class Place:
+    """A name in a folder that we hold open, or, with no name, an open file itself."""
+
+    __slots__ = ("above", "fd", "info", "name", "path", "slash")
+
+    def __init__(self, fd: int, name: str = "", slash: str = ""):
+        self.fd, self.name = fd, name
+        self.slash = slash  # "/" if the path ended with one: the kernel then demands a folder
+        self.info: os.stat_result | None = None
+        try:
+            self.path = self.above = os.readlink(f"/proc/self/fd/{fd}")
+            if name:
+                self.path = f"{self.above.rstrip('/')}/{name}"
+                self.info = os.lstat(name, dir_fd=fd)
+            else:
+                self.info = os.fstat(fd)
+                if self.info.st_nlink == 0:
+                    self.path = self.path.removesuffix(_DELETED)
+        except FileNotFoundError:
+            pass
+        except OSError:
+            os.close(fd)
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self.fd)
+
+    @property
+    def kind(self) -> int:
+        return stat.S_IFMT(self.info.st_mode) if self.info else 0
+
+    def pinned(self) -> "Place":
+        """The file itself, so that what is judged is what is acted on, whatever gets its name."""
+        if not self.name:
+            return Place(os.dup(self.fd))
+        return Place(os.open(self.name + self.slash, os.O_PATH | os.O_NOFOLLOW, dir_fd=self.fd))
+
+    def confirm(self) -> None:
+        """Raises unless its path leads here. One from another mount tree can read like any."""
+        held = os.fstat(self.fd)
+        if held.st_nlink and not os.path.samestat(held, os.lstat(self.above)):
+            raise OSError(errno.EACCES, "not where its path says")
+
+
+def open_descriptor(call: Call, fd: int) -> int:
+    fd = signed(fd)
+    name = "cwd" if fd == raw.AT_FDCWD else f"fd/{fd}"
+    try:
+        return os.open(f"/proc/{call.tid}/{name}", os.O_PATH)
+    except FileNotFoundError:
+        raise OSError(errno.EBADF, "bad descriptor") from None
+    except PermissionError:
+        raise Unreadable from None
+
+
+def resolve(call: Call, dirfd: int, path: str, follow: bool) -> Place:
+    """`follow` says whether a symlink in the last place is followed."""
+    if not path:
+        raise OSError(errno.ENOENT, "empty path")
+    start = raw.AT_FDCWD if path[0] == "/" else open_descriptor(call, dirfd)
+    try:
+        return _direct(start, path, follow) or _walk(call, start, path, follow)
+    finally:
+        if start != raw.AT_FDCWD:
+            os.close(start)
+
+
+def _direct(start: int, path: str, follow: bool) -> Place | None:
+    """The usual case: no symlink on the way, so the path means the same to us."""
+    folder, slash, name = path.rpartition("/")
+    if name in ("", ".", ".."):
+        return None
+    try:
+        fd = (
+            raw.openat2(start, folder + slash, _FOLDER, raw.RESOLVE_NO_SYMLINKS)
+            if slash
+            else os.dup(start)
+        )
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            return None
+        raise
+    place = Place(fd, name)
+    if follow and place.kind == stat.S_IFLNK:
+        os.close(fd)
+        return None
+    return place
+
+
+def _walk(call: Call, start: int, path: str, follow: bool) -> Place:
+    """One name at a time, since /proc/self must mean the caller."""
+    pending = _names(path)
+    slash = "/" if path.endswith("/") else ""
+    here = os.open("/", _FOLDER) if path[0] == "/" else os.dup(start)
+    try:
+        for _ in range(MAX_LINKS + 1):
+            while pending and (text := _link_text(here, pending, follow)) is None:
+                name = pending.pop()
+                if not pending and name not in (".", ".."):
+                    return Place(os.dup(here), name, slash)
+                here = _enter(here, name)
+            if not pending:
+                return Place(os.dup(here))
+            name = pending.pop()
+            folder = os.readlink(f"/proc/self/fd/{here}")
+            if folder == "/proc" and name in ("self", "thread-self"):
+                text = f"{call.pid()}" + ("" if name == "self" else f"/task/{call.tid}")
+            elif not pending and folder.startswith(f"/proc/{call.pid()}/"):
+                # A link to one of the caller's open files, which may have no path.
+                return Place(os.open(name + slash, os.O_PATH, dir_fd=here))
+            assert text
+            if not pending and text.endswith("/"):
+                slash = "/"
+            pending += _names(text)
+            if text[0] == "/":
+                here = _enter(here, "/")
+        raise OSError(errno.ELOOP, "too many symlinks")
+    finally:
+        os.close(here)
+
+
+def _names(path: str) -> list[str]:
+    return [name for name in reversed(path.split("/")) if name]
+
+
+def _link_text(folder: int, pending: list[str], follow: bool) -> str | None:
+    if len(pending) == 1 and not follow:
+        return None
+    try:
+        return os.readlink(pending[-1], dir_fd=folder)
+    except OSError as error:
+        if error.errno in (errno.EINVAL, errno.ENOENT):
+            return None
+        raise
+
+
+def _enter(folder: int, name: str) -> int:
+    inner = os.open(name, _FOLDER | os.O_NOFOLLOW, dir_fd=folder)
+    os.close(folder)
+    return inner

@@ -1,0 +1,44 @@
+"""Files that this run made under a temporary name, in order to save one that it may write."""
+
+import os
+from collections.abc import Callable
+
+from ...policy.verdict import Rules, Verdict
+from .resolve import Place
+
+MAX_HELD = 1024
+_OPEN_TO_TEMPORARIES = ("owned", "unowned", "outside", "narrowed")
+
+
+class Temporaries:
+    def __init__(self, leave: Callable[[str, os.stat_result, str], None]):
+        self._held: dict[str, tuple[int, int]] = {}
+        self._leave = leave  # told the path, the file and its former name, for the run's end
+
+    def holds(self, place: Place) -> bool:
+        info = place.info
+        return info is not None and self._held.get(place.path) == (info.st_dev, info.st_ino)
+
+    def may_make(self, rules: Rules, place: Place, verdict: Verdict) -> bool:
+        if place.info or verdict.reason not in _OPEN_TO_TEMPORARIES or len(self._held) >= MAX_HELD:
+            return False
+        real = rules.stands_for(place.path)
+        if real:
+            return rules.judge("write", real).allowed and not os.path.isdir(real)
+        return real is not None and _beside_writable_file(rules, place.above)
+
+    def add(self, path: str, info: os.stat_result, former: str = "") -> None:
+        self._held[path] = info.st_dev, info.st_ino
+        self._leave(path, info, former)
+
+    def drop(self, path: str) -> None:
+        self._held.pop(path, None)
+
+
+def _beside_writable_file(rules: Rules, folder: str) -> bool:
+    try:
+        with os.scandir(folder) as entries:
+            files = (entry.path for entry in entries if entry.is_file(follow_symlinks=False))
+            return any(rules.judge("write", path).allowed for path in files)
+    except OSError:
+        return False

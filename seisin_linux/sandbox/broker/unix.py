@@ -1,0 +1,127 @@
+"""Unix sockets: a run reaches its own, its desk, and those that the policy lists."""
+
+import errno
+import os
+import stat
+import struct
+from collections.abc import Callable
+
+from ...policy.paths import within
+from ...policy.verdict import Verdict
+from .. import raw
+from ..features import WRITE_FILE
+from ..seccomp import AF_UNIX
+from . import diag
+from .addresses import Address
+from .call import CONTINUE, Call, signed
+from .gate import Denied, Gate, LeftToLandlock
+from .resolve import Place, resolve
+
+UNLISTED = Verdict(False, "unlisted")
+
+
+class Unix:
+    def __init__(self, gate: Gate, desk: str, own: set[int]):
+        self.gate = gate
+        self._desk = desk
+        self._own = own  # inodes of the sockets that the run has bound or listens on
+
+    def connect(
+        self, call: Call, address: Address, dial: Callable[[bytes, int | None], int]
+    ) -> int:
+        """`dial` connects the caller's socket to an address of ours, and closes a descriptor."""
+        features = self.gate.plan.features
+        if address.is_abstract:
+            if str(address) in self.gate.rules.site.sockets:
+                return dial(address.raw, None)  # Landlock's scope has no exceptions
+            self._check(call, address, str(address), name=address.name)
+            return CONTINUE if features.named_sockets else dial(address.raw, None)
+        with resolve(call, raw.AT_FDCWD, str(address), True) as named, named.pinned() as file:
+            if not file.info or file.kind != stat.S_IFSOCK:
+                raise Denied(errno.ECONNREFUSED, "not a socket")
+            listed = self._is_listed(file.path)
+            if not listed:
+                self._check(call, address, file.path, file=file.info.st_ino)
+            if features.named_sockets and (not listed or file.path == self._desk):
+                return CONTINUE
+            file.confirm()
+            held = os.dup(file.fd)
+        return dial(struct.pack("H", AF_UNIX) + b"/proc/self/fd/%d\0" % held, held)
+
+    def _is_listed(self, path: str) -> bool:
+        rules = self.gate.rules
+        if path == self._desk:
+            return True
+        listed = any(within(path, each) for each in rules.site.sockets if each.startswith("/"))
+        return listed and rules.judge("read", path).allowed
+
+    def _check(
+        self,
+        call: Call,
+        address: Address,
+        target: str,
+        name: bytes | None = None,
+        file: int | None = None,
+    ) -> None:
+        """Returns only if the socket behind the name is the run's own."""
+        backed = self.gate.plan.features.named_sockets
+        if backed and self.gate.kernel_sees("socket"):
+            raise LeftToLandlock
+        try:
+            servers = diag.unix_listeners(name=name, file=file)
+        except OSError:
+            if backed:
+                raise LeftToLandlock from None
+            self.gate.deny(call, "socket", "connect", target, Verdict(False, "unreadable"))
+        if not servers:  # nobody listens, or it is a datagram socket
+            if backed:
+                self.explain_send(call, address)
+                raise LeftToLandlock
+            raise Denied(errno.ECONNREFUSED, "nobody listens")
+        if not servers <= self._own:
+            code = errno.EPERM if address.is_abstract else errno.EACCES
+            self.gate.deny(call, "socket", "connect", target, UNLISTED, code=code)
+
+    def explain_send(self, call: Call, address: Address) -> None:
+        """Report a datagram that Landlock is about to deny, where no tracer in the kernel will."""
+        if self.gate.kernel_sees("socket") or not self.gate.plan.features.named_sockets:
+            return
+        target, file = str(address), None
+        if not address.is_abstract:
+            with resolve(call, raw.AT_FDCWD, target, True) as place:
+                if not place.info or self._is_listed(place.path):
+                    return
+                target, file = place.path, place.info.st_ino
+        if not diag.unix_listeners(name=address.name, file=file, any_state=True) <= self._own:
+            code = errno.EPERM if address.is_abstract else errno.EACCES
+            self.gate.deny(call, "socket", "connect", target, UNLISTED, code=code)
+
+    def bind(self, call: Call, address: Address) -> int:
+        """Continuing is safe whatever the address becomes: a port is useless without listen(2)."""
+        gate = self.gate
+        link = os.readlink(f"/proc/{call.tid}/fd/{signed(call.args[0])}")
+        if link.startswith("socket:["):
+            self._own.add(int(link[8:-1]))
+        if address.is_abstract:
+            return CONTINUE
+        with resolve(call, raw.AT_FDCWD, str(address), False) as place:
+            if place.info or place.slash or gate.floor.grants(place.above, WRITE_FILE):
+                return CONTINUE
+            if verdict := gate.objection("write", place):
+                gate.object(call, "write", place.path, verdict)
+            if not gate.plan.features.getfd:
+                return CONTINUE
+            gate.begin(call, place, creates=True)
+            _bind_at(call, place)
+        return 0
+
+
+def _bind_at(call: Call, place: Place) -> None:
+    """There is no bindat(2). getsockname(2) will show this name, not the caller's."""
+    name = struct.pack("H", AF_UNIX) + os.fsencode(f"/proc/self/fd/{place.fd}/{place.name}\0")
+    socket = call.socket(call.args[0])
+    try:
+        call.confirm()
+        raw.checked(raw.libc.bind(socket, name, len(name)))
+    finally:
+        os.close(socket)

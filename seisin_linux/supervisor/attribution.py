@@ -1,0 +1,135 @@
+"""From a denied call to an event: which side was refused, why, and whose it is."""
+
+import errno
+import os
+from collections.abc import Callable
+
+from ..journal.event import Event
+from ..policy.verdict import Rules, Verdict
+from ..sandbox.broker.gate import Report
+from ..trace.tracer import Denial
+
+_UNREACHABLE = Verdict(False, "unreachable")
+_NAMED_KEYS = 3  # of one folder, for one process; a search would otherwise name every key
+_REMEMBERED = 4096
+_OWNER_LIFE = 1000  # milliseconds for which the holder of a port or socket is remembered
+
+
+class Attribution:
+    def __init__(self, run: str, rules: Callable[[], Rules]):
+        self._run = run
+        self._rules = rules
+        # Denials that the broker answered itself, and that the sys_exit tracer will see again.
+        self.answered: dict[tuple[int, str], int] | None = None
+        self._keys_named: dict[tuple[int, str], set[str]] = {}
+        self._holders: dict[tuple[str, str], tuple[int, tuple[str, ...]]] = {}
+
+    def of_reports(self, reports: list[Report]) -> list[Event]:
+        rules = self._rules()
+        events = []
+        for r in reports:
+            kind, target, other, owners, reason = self._named(
+                rules, r.kind, r.target, r.other, r.verdict, r.pid, r.at
+            )
+            head = r.at, self._run, rules.role.name, r.policy, "broker"
+            verdict, code = (
+                ("observed", None) if r.observed else ("denied", errno.errorcode[r.code])
+            )
+            call = r.action, r.syscall, code, target, other
+            events.append(Event(*head, verdict, kind, *call, owners, reason, r.pid, r.comm))
+        return events
+
+    def of_denials(self, denials: list[Denial]) -> list[Event]:
+        rules = self._rules()
+        run, role, policy = self._run, rules.role.name, rules.policy.digest
+        events = []
+        for at, kind, action, call, code, path, other, pid, tid, comm, count, certain in denials:
+            if self.answered and not (count := self._unanswered(tid, call, count)):
+                continue
+            if kind == "file":
+                verdict = rules.judge(action, path)
+                if verdict.allowed and other:
+                    path, other = other, path
+                    verdict = rules.judge(action, path)
+                if verdict.allowed:
+                    if not certain:
+                        continue  # ordinary permissions, or a sandbox of the program's own
+                    verdict = _UNREACHABLE._replace(owners=verdict.owners)
+            else:
+                verdict = Verdict(False, "outside" if kind == "signal" else "unlisted")
+            kind, path, other, owners, reason = self._named(
+                rules, kind, path, other, verdict, pid, at
+            )
+            events.append(
+                Event(
+                    *(at, run, role, policy, "kernel", "denied", kind, action, call, code),
+                    *(path, other, owners, reason, pid, comm, count),
+                )
+            )
+        return events
+
+    def _unanswered(self, tid: int, call: str, count: int) -> int:
+        assert self.answered is not None
+        known = self.answered.pop((tid, call), 0)
+        if known > count:
+            self.answered[tid, call] = known - count
+        return max(0, count - known)
+
+    def _named(
+        self,
+        rules: Rules,
+        kind: str,
+        path: str,
+        other: str | None,
+        verdict: Verdict,
+        pid: int,
+        at: int,
+    ) -> tuple[str, str, str | None, tuple[str, ...], str]:
+        if kind != "file":
+            owners = self.holders(kind, path, at)
+            target = rules.display(path) if kind == "socket" else path
+            return kind, target, None, owners, "owned" if owners else verdict.reason
+        if verdict.reason == "key":
+            return "key", rules.display(self._key(path, pid)), None, verdict.owners, "key"
+        reason = "harmless" if rules.is_harmless(path) else verdict.reason
+        real = (
+            None if other or reason in ("harmless", "private", "hidden") else rules.stands_for(path)
+        )
+        if real and os.path.isfile(real) and not (of_real := rules.judge("write", real)).allowed:
+            path, other, verdict, reason = real, path, of_real, of_real.reason
+        return kind, rules.display(path), other and rules.display(other), verdict.owners, reason
+
+    def _key(self, path: str, pid: int) -> str:
+        if len(self._keys_named) > _REMEMBERED:
+            self._keys_named.clear()
+        folder = os.path.dirname(path)
+        named = self._keys_named.setdefault((pid, folder), set())
+        if len(named) < _NAMED_KEYS:
+            named.add(path)
+        return path if path in named else folder
+
+    def holders(self, kind: str, target: str, at: int) -> tuple[str, ...]:
+        """The roles whose live runs hold a port, a socket or a process."""
+        since, owners = self._holders.get((kind, target), (0, ()))
+        if at - since > _OWNER_LIFE:
+            if len(self._holders) > _REMEMBERED:
+                self._holders.clear()
+            owners = self._look_up(kind, target)
+            self._holders[kind, target] = at, owners
+        return owners
+
+    def _look_up(self, kind: str, target: str) -> tuple[str, ...]:
+        from ..policy.hosts import is_loopback
+        from . import live
+
+        root = self._rules().site.root
+        if all(run.run == self._run for run in live.live_runs(root)):
+            return ()
+        if kind == "signal":
+            return live.owners_of_pid(int(target), root) if target.isdecimal() else ()
+        if kind == "socket":
+            return live.owners_of_socket(target, root)
+        host, _, port = target.rpartition(":")
+        host = host.strip("[]")
+        here = port.isdecimal() and (host in ("0.0.0.0", "::") or is_loopback(host))
+        return live.owners_of_port(int(port), root) if here else ()

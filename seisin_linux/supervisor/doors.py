@@ -1,0 +1,99 @@
+"""The two sockets by which a run talks to its supervisor. What serves them loads at first use."""
+
+import _socket
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from ..policy.errors import Refusal
+from .attribution import Attribution
+from .state import RunState
+
+if TYPE_CHECKING:
+    from .desk import Desk
+
+MAX_DESK_CALLERS = 32
+
+
+class DeskDoor:
+    def __init__(self, path: str):
+        self.socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        try:
+            self.socket.bind(path)
+        except OSError as error:
+            fix = "set SEISIN_RUNTIME_DIR to a folder with a shorter path"
+            raise Refusal(f"cannot make the run's socket: {error}", fix) from None
+        self.socket.listen(128)
+        self._desk: Desk | None = None
+        self._lock = threading.Lock()
+
+    def open(self, run: RunState) -> None:
+        threading.Thread(target=self._accept, args=(run,), daemon=True).start()
+
+    def closing(self, run: RunState) -> list[str]:
+        return self._desk_of(run).closing() if self._desk or run.agent else []
+
+    def _desk_of(self, run: RunState) -> "Desk":
+        with self._lock:
+            if not self._desk:
+                from .desk import Desk
+
+                self._desk = Desk(run)
+            return self._desk
+
+    def _accept(self, run: RunState) -> None:
+        import socket
+
+        desk = self._desk_of(run)
+        listener = socket.socket(fileno=os.dup(self.socket.fileno()))
+        slots = threading.Semaphore(MAX_DESK_CALLERS)
+
+        def attend(connection: socket.socket) -> None:
+            try:
+                with connection:
+                    desk.serve(connection)
+            finally:
+                slots.release()
+
+        while slots.acquire():
+            try:
+                threading.Thread(target=attend, args=(listener.accept()[0],), daemon=True).start()
+            except (OSError, RuntimeError):
+                slots.release()
+
+
+class ProxyDoor:
+    def __init__(self) -> None:
+        self.socket = _socket.socket(_socket.AF_INET, _socket.SOCK_STREAM)
+        self.port: int | None = None
+        with suppress(OSError):  # with loopback down, the network is simply shut
+            self.socket.bind(("127.0.0.1", 0))
+            self.socket.listen(1024)
+            self.port = self.socket.getsockname()[1]
+
+    def open(
+        self, run: RunState, attribution: Attribution, admits_port: Callable[[int], bool | None]
+    ) -> None:
+        def serve() -> None:
+            import socket
+
+            from ..policy.hosts import join_target
+            from ..sandbox.proxy import server
+
+            def denied(host: str, port: int, reason: str) -> None:
+                event = run.event("proxy", "network", "connect", join_target(host, port))
+                owners = attribution.holders("network", join_target(host, port), event.at)
+                run.record([event._replace(owners=owners, reason="owned" if owners else reason)])
+
+            server.serve(
+                socket.socket(fileno=os.dup(self.socket.fileno())),
+                hosts=lambda: run.rules.hosts,
+                deny_addresses=[entry.text for entry in run.rules.policy.deny_addresses],
+                local_port_allowed=lambda port: bool(admits_port(port)),
+                environ=run.environ,
+                denied=denied,
+            )
+
+        threading.Thread(target=serve, daemon=True).start()

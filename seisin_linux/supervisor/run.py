@@ -1,0 +1,30 @@
+"""`run`: load the tracer while we may, give up every privilege, and only then read the policy."""
+
+import os
+from contextlib import ExitStack
+
+from .options import RunOptions
+from .tracing import TracerChoice
+
+
+def run(options: RunOptions) -> int:
+    """Returns the command's status. It takes this process over: its signals, user and children."""
+    for fd in (0, 1, 2):
+        if not os.path.lexists(f"/proc/self/fd/{fd}"):  # or one of our own would get that number
+            os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
+    choice = TracerChoice(options.tracer, not options.no_broker)
+
+    from ..sandbox import features, seccomp
+    from .launch import check_options
+    from .privileges import drop_privileges, sudo_user
+    from .session import Session
+
+    check_options(options)
+    kernel = features.detect()
+    tracing = choice.result()
+    under_sudo = sudo_user() is not None
+    drop_privileges()
+    if not options.no_broker and features.is_filtered() and (code := seccomp.listener_error()):
+        raise features.no_listener(code)
+    with ExitStack() as cleanup:
+        return Session(options, kernel, cleanup).run(choice, tracing, under_sudo)

@@ -1,0 +1,95 @@
+"""What a run says on stderr. The terminal is rate-limited; the journal is not."""
+
+import os
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from ..journal.event import LOST, Event
+from ..journal.render import describe, plural
+from ..policy.text import printable
+from ..policy.verdict import Rules
+from ..sandbox.features import remote_file_system
+from ..sandbox.limits import open_without_broker
+from ..sandbox.plan import Plan
+
+BURST = 20  # lines; then one a second
+_SHOWN_PATTERNS = 4
+
+
+class Terminal:
+    def __init__(self, quiet: bool, hold: bool):
+        self._quiet = quiet
+        # A full-screen agent would have our lines drawn over it, so they wait for its end.
+        self._held: list[str] | None = [] if hold else None
+        self._shown: set[tuple[object, ...]] = set()
+        self._unshown = 0
+        self._allowance, self._since = float(BURST), time.monotonic()
+
+    def banner(self, rules: Rules, plan: Plan, tracer: str, notes: Sequence[str]) -> None:
+        patterns = [p.text for p in (*rules.role.writes, *rules.role.private)]
+        if len(patterns) > _SHOWN_PATTERNS:
+            patterns[_SHOWN_PATTERNS - 1 :] = [f"{len(patterns) - _SHOWN_PATTERNS + 1} more"]
+        territory = printable(", ".join(patterns)) or "nothing in the repository"
+        parts = [f"{rules.role.name} may write {territory}", f"Landlock ABI {plan.features.abi}"]
+        parts.append("tracer off: nothing is watching" if tracer == "off" else f"tracer {tracer}")
+        if not plan.mode.broker:
+            open_ = open_without_broker(plan.features)
+            parts.append(f"no broker: {open_} are not confined, the network is shut")
+        parts += ["live"] if plan.mode.live else []
+        if not self._quiet:
+            _write(" · ".join(parts))
+        for note in notes:
+            _write(note)
+        if plan.mode.observe:
+            _write("observing: writes in the repository are recorded, NOT denied; the rest holds")
+        if name := remote_file_system(rules.site.root):
+            _write(
+                f"warning: the repository is on {name}, where Landlock can lose track of a folder "
+                "and deny what the policy allows, and the server's other clients are not confined"
+            )
+
+    def say(self, message: str) -> None:
+        """Something that must not be missed, so --quiet does not silence it."""
+        if self._held is None:
+            _write(message)
+        elif len(self._held) < 10 * BURST:
+            self._held.append(message)
+
+    def show(self, events: Sequence[Event], journalled: bool) -> None:
+        if self._quiet:
+            return
+        now = time.monotonic()
+        if self._held is None:
+            self._allowance = min(BURST, self._allowance + now - self._since)
+        self._since = now
+        for at, event in enumerate(events):
+            if self._allowance < 1:
+                self._unshown += len(events) - at
+                return
+            key = event.kind, event.action, event.target
+            if event.reason != "harmless" and (event.kind == LOST or key not in self._shown):
+                self._shown.add(key)
+                self._allowance -= 1
+                self.say(describe(event) + ("" if journalled else " (not yet in the journal)"))
+
+    def release(self) -> None:
+        held, self._held = self._held or [], None
+        for message in held:
+            _write(message)
+
+    def summary(self, denied: int, observed: int, harmless: int, lost: int, watching: bool) -> None:
+        if self._quiet and not lost:
+            return
+        if not (watching or denied or lost):
+            _write("nothing was watching, so denials are unknown")
+            return
+        line = plural(denied, "denial") + (f" ({harmless:,} harmless)" if harmless else "")
+        line += f", {observed:,} observed" if observed else ""
+        line += f", {lost:,} lost" if watching else f", {lost:,} lost; the rest was not watched"
+        _write(line + ("; `seisin-linux tail` has those not shown" if self._unshown else ""))
+
+
+def _write(message: str) -> None:
+    with suppress(OSError):  # a closed or full stderr must not end the run
+        os.write(2, f"seisin: {message}\n".encode(errors="backslashreplace"))
