@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ..journal.event import LOST, Event
+from ..journal.event import Event
 from . import store
 
 MAX_PER_ROLE = 2_000
@@ -42,18 +42,13 @@ class Demands:
         self._by_role: dict[str, dict[Want, Demand]] = defaultdict(dict)
         self.dropped = 0  # denials whose demand went past the limit
         self.other = 0  # denials that no grant would answer
-        self.lost = 0
-        self.gaps = 0  # of unknown size
 
     def __iter__(self) -> Iterator[Demand]:
         return (demand for held in self._by_role.values() for demand in held.values())
 
     def add(self, events: Iterable[Event]) -> "Demands":
         for event in events:
-            if event.kind == LOST:
-                self.lost += event.count
-                self.gaps += not event.count
-            elif event.verdict == "denied" and event.reason != "harmless":
+            if event.verdict == "denied" and event.reason != "harmless":
                 self._fold(event)
         return self
 

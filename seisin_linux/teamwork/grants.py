@@ -10,6 +10,7 @@ from ..journal.render import timestamp
 from ..policy.edit import Addition, editing
 from ..policy.errors import Refusal
 from ..policy.model import Policy
+from ..policy.patterns import parse_pattern
 from ..policy.site import rules_for
 from ..policy.text import printable
 from . import store
@@ -22,6 +23,7 @@ from .requests import (
     path_entry,
     read_demands,
     read_queue,
+    sharers,
 )
 
 MAX_REASON = 500
@@ -30,14 +32,15 @@ MAX_REASON = 500
 class Granted(NamedTuple):
     request: Request
     entry: str | None  # None: the policy allowed it already
+    shared_with: tuple[str, ...] = ()
 
     def describe(self) -> str:
         want, id = self.request.want, self.request.id
         if self.entry is None:
             return f"{want.role} may already {want.action} {printable(want.target)}"
         text = f"granted {id}: {want.role} gets {printable(self.entry)} in `{self.request.key}`"
-        if want.kind == "file" and self.request.owners:
-            text += f", and now shares it with {', '.join(self.request.owners)}"
+        if self.shared_with:
+            text += f", and now shares it with {', '.join(self.shared_with)}"
         return text
 
 
@@ -69,7 +72,10 @@ def grant(
         with store.transaction(state_dir) as db:
             _record(db, decision)
             draft.save(staging=state_dir)
-    return Granted(request, entry)
+    shared = (
+        sharers(rules, "/".join(parse_pattern(entry).prefix)) if request.key == "writes" else ()
+    )
+    return Granted(request, entry, shared)
 
 
 def decline(

@@ -5,14 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ..journal.coverage import doubts_about
 from ..journal.escape import escape
-from ..journal.query import read_events
-from ..journal.render import timestamp
+from ..journal.query import read_events, read_runs
+from ..journal.render import plural, timestamp
 from ..policy.edit import can_spell
 from ..policy.errors import Refusal
 from ..policy.hosts import check_host_pattern, judge_connect
 from ..policy.model import Policy
-from ..policy.patterns import is_wild
+from ..policy.patterns import is_wild, split
 from ..policy.site import locate, rules_for
 from ..policy.text import printable
 from ..policy.verdict import Rules
@@ -69,6 +70,24 @@ def read_queue(policy: Policy, state_dir: str, demands: Demands | None = None) -
         else:
             other += demand.denials
     return Queue(requests, _notes(demands, other))
+
+
+def journal_doubts(state_dir: str) -> list[str]:
+    """An empty queue must not pass for "nothing was denied" where the journal has holes."""
+    doubtful = sum(any(doubts_about(run)) for run in read_runs(state_dir))
+    cause = "not watched, crashed or lost events: see `seisin-linux log runs`"
+    return [f"denials may be missing from {plural(doubtful, 'run')} ({cause})"] if doubtful else []
+
+
+def sharers(rules: Rules, target: str) -> tuple[str, ...]:
+    """The other roles that own this path, or a territory below it."""
+    owners, names = rules.owners(os.path.join(rules.site.root, target)), split(target)
+    return tuple(
+        name
+        for name, role in rules.policy.roles.items()
+        if name != rules.role.name
+        and (name in owners or any(p.prefix[: len(names)] == names for p in role.writes))
+    )
 
 
 def read_demands(state_dir: str) -> Demands:
@@ -146,7 +165,7 @@ def _request(id: str, demand: Demand, rules: Rules, decision: Decision | None) -
     entry: str | None = "true" if want.kind == "listen" else want.target.removeprefix("localhost:")
     if want.kind == "file":
         path = os.path.join(rules.site.root, want.target)
-        owners = tuple(owner for owner in rules.owners(path) if owner != want.role)
+        owners = sharers(rules, want.target)
         entry = path_entry(want.target, os.path.isdir(path))
     if is_served(rules, want):
         status = "granted"
@@ -163,7 +182,5 @@ def _notes(demands: Demands, other: int) -> list[str]:
     counted = (
         (other, "denials that no grant answers (see `seisin-linux tail`)"),
         (demands.dropped, f"older denials past the limit of {MAX_PER_ROLE:,} requests a role"),
-        (demands.lost, "events that were lost"),
-        (demands.gaps, "gaps in which nothing was watching"),
     )
     return [f"not listed: {what}: {count:,}" for count, what in counted if count]

@@ -53,6 +53,13 @@ def test_only_a_flag_widens_a_grant_and_only_a_flag_refuses_a_folder(shop):
         grant(shop, denial("NOTES.md"), extent="folder")
 
 
+def test_a_folder_names_the_territories_below_it(shop):
+    assert grant(shop, denial("src/new.js"), extent="folder").shared_with == ("backend",)
+    journal(shop, denial("src"), role="backend")
+    shop.write({"seisin.toml": SHOP})
+    assert queue(shop)[-1].owners == ("frontend",)
+
+
 @pytest.mark.parametrize("name", ["*", "src/**", "a?.js", "src\\api", "..\\x", "caf\udce9"])
 def test_a_name_that_a_pattern_would_misread_is_refused(shop, name):
     with pytest.raises(Refusal, match="no pattern names only"):

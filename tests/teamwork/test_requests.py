@@ -90,4 +90,5 @@ def test_what_the_list_leaves_out_is_counted(shop):
     journal(shop, *flood, lost, denial("seisin.toml", "protected", count=2))
     requests, notes = read_queue(load_policy(policy_path(shop)), state(shop))
     assert len(requests) == demands.MAX_PER_ROLE + 1  # the flood pushed out no other role's
-    assert [note.rpartition(": ")[2] for note in notes] == ["2", "5", "9"]
+    assert [note.rpartition(": ")[2] for note in notes] == ["2", "5"]
+    assert "denials may be missing from 1 run" in shop.cli("requests").stderr

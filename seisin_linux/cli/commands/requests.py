@@ -31,7 +31,8 @@ def requests(
     loaded = open_policy(policy)
     if role is not None:
         role_named(loaded, role)
-    found, notes = queue.read_queue(loaded, open_state(policy, state_dir))
+    state = open_state(policy, state_dir)
+    found, notes = queue.read_queue(loaded, state)
     found = [request for request in found if role in (None, request.want.role)]
     pending = [request for request in found if request.status == "pending"]
     if as_json:
@@ -41,7 +42,7 @@ def requests(
             print(_describe(request), flush=True)
         hint = "answer with `seisin-linux grant ID` or `seisin-linux decline ID`"
         say(f"{len(pending):,} pending; {hint}" if pending else "no requests are pending")
-    for note in notes:
+    for note in notes + queue.journal_doubts(state):
         say(note)
     raise typer.Exit(1 if pending else 0)
 
