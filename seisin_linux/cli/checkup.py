@@ -10,7 +10,8 @@ from ..policy.model import Role
 from ..policy.text import printable
 from ..sandbox.plan import Ruling
 from ..supervisor.checkup import Checkup, RoleReport
-from ..supervisor.verify.trial import UNTRIED, Outcome, Verification
+from ..supervisor.verify.attempts import UNTRIED
+from ..supervisor.verify.trial import Outcome, Verification
 
 Json = dict[str, object]
 

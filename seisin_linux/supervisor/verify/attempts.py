@@ -14,6 +14,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
+UNTRIED = "untried"
+
 _PATIENCE = 30
 
 
@@ -90,8 +92,22 @@ _ACTIONS = {
 }
 
 
+def _is_possible(action: str, target: str) -> bool:
+    """Would ordinary permissions allow it? access(2) tells, as Landlock does not confine it."""
+    if action == "chmod":
+        return os.geteuid() == os.stat(target).st_uid
+    if action == "read":
+        return os.access(target, os.R_OK)
+    if action != "write" or os.path.lexists(target):
+        return action != "write" or os.access(target, os.W_OK)
+    folder = os.path.dirname([*missing_folders(target), target][0])
+    return os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)
+
+
 def attempt(action: str, target: str) -> str:
-    """`allowed`, `denied`, or the name of some other error."""
+    """`allowed`, `denied`, `untried` if a denial would show nothing, or the name of an error."""
+    if not _is_possible(action, target):
+        return UNTRIED
     try:
         _ACTIONS[action](target)
     except PermissionError:

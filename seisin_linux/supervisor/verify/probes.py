@@ -56,6 +56,8 @@ def _tries(rules: Rules, pattern: Pattern, kind: str, name: str) -> Iterator[tup
     near = within(start, rules.site.root) or pattern.line or kind in (v.SCRATCH, v.PROFILE)
     if kind in _WRITE_KINDS and near and (path := _writable_example(pattern, name)):
         yield "write", path
+    if kind == v.GIT_DATA and pattern.text == "objects":  # git would trip over a stray ref
+        yield "write", f"{start}/{name}"
     if kind in _READ_KINDS and exists:
         files = islice(_files_in(start), _KEYS_PER_FOLDER) if os.path.isdir(start) else [start]
         yield from (("read", path) for path in files)
@@ -84,17 +86,3 @@ def _probe(rules: Rules, action: str, path: str, attempt: str | None = None) -> 
     verdict = rules.judge(action, path)
     rule = f"{verdict.reason}: {verdict.rule}" if verdict.rule else verdict.reason
     return Probe(attempt or action, path, verdict.allowed, rule, verdict.line)
-
-
-def is_possible(probe: Probe) -> bool:
-    """Would ordinary permissions allow it? If not, a denial would show nothing."""
-    path = probe.target
-    if probe.action == "chmod":
-        return os.geteuid() in (0, os.stat(path).st_uid)
-    if probe.action == "read":
-        return os.access(path, os.R_OK)
-    if probe.action != "write":
-        return True
-    while not os.path.lexists(path):
-        path = os.path.dirname(path)
-    return os.access(path, os.W_OK) and (path == probe.target or os.path.isdir(path))

@@ -16,9 +16,8 @@ from ...policy.verdict import Rules
 from ..checkup import Launch
 from ..rehearsal import PROGRAM, hand_over, throwaway
 from . import attempts
-from .probes import Probe, file_probes, is_possible
-
-UNTRIED = "untried"
+from .attempts import UNTRIED
+from .probes import Probe, file_probes
 
 _UNLISTED_HOST = "seisin-probe.invalid"
 _UNLISTED_VARIABLE = "UNLISTED_SEISIN_PROBE"
@@ -97,13 +96,12 @@ def _outside_probes(rules: Rules, folder: str, broker: bool) -> Iterator[list[Pr
 
 
 def _try(rules: Rules, run: Sequence[str], probes: Sequence[Probe]) -> list[Outcome]:
-    possible = [probe for probe in probes if is_possible(probe)]
-    written = (probe.target for probe in possible if probe.action == "write")
+    written = (probe.target for probe in probes if probe.action == "write")
     absent = {folder for path in written for folder in attempts.missing_folders(path)}
     try:
         done = subprocess.run(
             [*run, sys.executable, "-IB", attempts.__file__],
-            input=json.dumps([probe[:2] for probe in possible]),
+            input=json.dumps([probe[:2] for probe in probes]),
             cwd=rules.site.root,
             env={**os.environ, _UNLISTED_VARIABLE: "1"},
             capture_output=True,
@@ -117,5 +115,4 @@ def _try(rules: Rules, run: Sequence[str], probes: Sequence[Probe]) -> list[Outc
     if done.returncode:
         cause = f"the trial run of {rules.role.name} failed:\n{done.stderr.strip()}"
         raise Refusal(cause, "mend that, or see `seisin-linux doctor`")
-    results = dict(zip(possible, json.loads(done.stdout), strict=True))
-    return [Outcome(probe, results.get(probe, UNTRIED)) for probe in probes]
+    return [Outcome(*pair) for pair in zip(probes, json.loads(done.stdout), strict=True)]
