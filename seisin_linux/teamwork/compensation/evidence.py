@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from .analysis import Analysis
 from .bench import Bench, Inconclusive
 from .change import Change, is_test
 from .finding import Finding, Line
 from .results import WHOLE, Results
-from .reworks import Analysis, Rework
+from .reworks import Rework
 from .uses import Force
 
 THRESHOLD = 5
@@ -113,7 +114,9 @@ def _turns(analysis: Analysis, bench: Bench) -> Turns:
     brought: set[str] = set()
     if change.tests and change.code:
         brought = after.gains_over(bench.settled("base, change's tests", change.tests)) - green
-    left_red = [t for t in after.named_failures if t in before.failed and _is_ours(analysis, t)]
+    left_red = [
+        t for t in after.named_failures if t in before.failed and runs_our_code(analysis, t)
+    ]
     return Turns(*(tuple(sorted(tests)) for tests in (green, brought, bent, left_red)))
 
 
@@ -122,14 +125,15 @@ def _cured(before: Results, after: Results) -> frozenset[str]:
     return frozenset() if after.failed - before.failed else before.failed - after.failed
 
 
-def _is_ours(analysis: Analysis, test: str) -> bool:
+def runs_our_code(analysis: Analysis, test: str) -> bool:
     """Does the test run the role's code? The owner's own tests stay red whatever the role does."""
     change, program = analysis.change, analysis.new
     words = os.fsencode(re.split(r"::| > ", test)[-1].split(" (")[0].split("[")[0])
     paths = [path for path in program.resolver.paths if is_test(path)]
     change.load(paths)
     files = [p for p in paths if words in program.read(p) or words.endswith(os.fsencode(p))]
-    return any(change.is_own(path) and not is_test(path) for path in program.reach(files))
+    reached = program.reach(files or sorted(paths))  # a name may be made at run time
+    return any(change.is_own(path) and not is_test(path) for path in reached)
 
 
 def _signs(
@@ -140,7 +144,8 @@ def _signs(
     signs = [Sign(rework.force if rework.established else int(rework.force == Force.STRONG))]
     signs += [Sign(2, walls[file]) for file in behind if file in walls][:1]
     if _is_remarked(analysis, rework):
-        signs.append(Sign(2, "a comment beside it speaks of a fault"))
+        weight = 2 if rework.force == Force.STRONG else 1
+        signs.append(Sign(weight, "a comment beside it speaks of a fault"))
     if is_test(rework.path):
         if turns and turns.bent:
             return [*signs, Sign(2, f"{listed(turns.bent)} still fails as it was written")]

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import chain, combinations, islice
 from typing import NamedTuple
 
+from .analysis import Analysis
 from .bench import Bench, Inconclusive
 from .change import Blob, Edits, Hunk, is_test
-from .evidence import lines_of, listed
+from .evidence import lines_of, listed, runs_our_code
 from .finding import Finding, Line, Verdict
 from .fixes import Fix, Misfit, apply_fix
 from .results import Results
-from .reworks import Analysis
 from .uses import Force
 
 MAX_PARTS = 24
@@ -47,6 +47,9 @@ class Experiment:
 
     def _is_fixed(self, file: str) -> bool:
         return any(path in self._fixed for path in self._analysis.behind(file))
+
+    def _is_ours(self, test: str) -> bool:
+        return runs_our_code(self._analysis, test)
 
     def _with_fix(self, edits: Edits) -> Edits:
         if edits.keys() & self._fixed.keys():
@@ -120,8 +123,12 @@ class Experiment:
         if (base, change) == (fix, both):
             self._require_unrelated(both)
         if untested := self._untested(both, bool(needs)):
-            reason = "no test needs these lines, which rework a value that the fix changes"
-            return self._finding("unknown", reason, untested)
+            cured = (test for test in change.named_failures if both.passes(test))
+            if change.ok or (change.named_failures and not any(map(self._is_ours, cured))):
+                reason = "no test needs these lines, which rework a value that the fix changes"
+                return self._finding("unknown", reason, untested)
+            places = ", ".join(f"{line.file}:{line.line}" for line in untested)
+            self._notes.append(f"the bug still shows through the change; no test needs {places}")
         if needs:
             return Finding("clean", f"{listed(needs)} needs the change even with the fix")
         return Finding("clean", "the change is unrelated to the fix")

@@ -105,8 +105,9 @@ class Flow:
         if isinstance(meaning, Source):
             return self._foreign(*meaning)
         if meaning:
-            # A function that is handed on stands for what it returns.
-            return self._held[meaning] | self._held[meaning[0].inner(meaning[1]), _RESULT]
+            # A getter, or a function that is handed on, stands for what it returns.
+            function = meaning[0].inner(meaning[1].lstrip("."))
+            return self._held[meaning] | self._held[function, _RESULT]
         if node.type in s.MEMBERS:
             holder = self._visit(s.field(node, "object"), scope)
             return frozenset(_member(source, s.last_name(node)) for source in holder)

@@ -7,6 +7,7 @@ from ...journal.query import Filter, read_events
 from ...policy.verdict import Rules
 from .. import handoffs
 from . import git
+from .analysis import Analysis
 from .bench import Bench, Testing
 from .change import Change
 from .copies import Workshop
@@ -15,7 +16,6 @@ from .evidence import weigh
 from .experiment import Experiment
 from .finding import Finding
 from .fixes import Fix, Misfit, refuse_misfit
-from .reworks import Analysis
 
 _MAX_PATCHES = 3
 _MAX_DATED = 20

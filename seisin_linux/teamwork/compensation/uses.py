@@ -95,7 +95,8 @@ class _Reader:
             part = self._shape(key) if key else s.last_name(node)
             if not (node.parent and s.field(node.parent, "function") == node):
                 yield Act(READ, part, Force.PLAIN, self._flow.value(whole))
-            yield Act("translates", "", Force.SOME, self._flow.value(key), key)
+            if whole and self._flow.value(key):
+                yield Act("translates", self._shape(whole), Force.SOME, self._flow.value(key), key)
         elif kind in ("assignment", "assignment_expression"):
             yield from self._overwrite(s.field(node, "left"))
         elif kind in ("object", "dictionary", "array", "list"):
@@ -111,6 +112,10 @@ class _Reader:
         elif kind in ("template_substitution", "interpolation") and node.parent:
             words = (s.text(p) for p in s.parts(node.parent) if p.type != kind)
             yield Act("adds text to", "".join(words), Force.PLAIN, value)
+        elif kind in ("switch_statement", "match_statement"):
+            subject = self._flow.value(s.field(node, "value", "subject"))
+            cases = self._shape(*s.parts(s.field(node, "body"))) if subject else ""
+            yield Act("changes the cases of", cases, Force.SOME, subject)
         elif kind == "if_clause" and node.parent:
             yield Act("reshapes", "filter", Force.STRONG, self._flow.within(node))
 
