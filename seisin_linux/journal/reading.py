@@ -9,7 +9,7 @@ from sqlite3 import Connection, Error, OperationalError
 from . import folder
 from .schema import is_ready, open_database, refusal_for
 
-_SET_SYSTEM_CALL = 19  # the index of xSetSystemCall in sqlite3_vfs, in words, on 64-bit machines
+_SET_SYSTEM_CALL = 18  # the index of xSetSystemCall in sqlite3_vfs, in words, on 64-bit machines
 
 
 @contextmanager

@@ -82,6 +82,8 @@ class Selection:
         """The `after` that leaves only the last `count` events."""
         if not count:
             return upto
+        if count >= upto - after:
+            return after
         first = next(islice(self.events(after, upto, backward=True), count - 1, None), None)
         return first.seq - 1 if first else after
 

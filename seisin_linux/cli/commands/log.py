@@ -45,7 +45,6 @@ CountFlag = Annotated[
         "--lines",
         metavar="N",
         min=0,
-        max=sys.maxsize,
         help=f"How many. Default: {_RECENT}, or all with --run or --since.",
     ),
 ]
@@ -173,7 +172,7 @@ def prune(
     ] = None,
     keep: Annotated[
         int | None,
-        typer.Option(metavar="N", min=0, max=sys.maxsize, help="Keep the last N events."),
+        typer.Option(metavar="N", min=0, help="Keep the last N events."),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
     json: JsonFlag = False,
