@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-CACHE = CHECKOUT / ".cache/kernels"
+CACHE = (CHECKOUT / ".cache/kernels").resolve()
 RESULTS = CACHE / "results"
 
 

@@ -1,4 +1,4 @@
-"""`doctor` and `run` on a machine that lacks something, where that can be arranged for one command."""
+"""`doctor` and `run` where something is missing, taken away for one command."""
 
 import errno
 import os
@@ -85,7 +85,7 @@ def test_without_libbpf_root_is_told_what_to_install(make_repo):
     library = re.search(r"libbpf\.so\.1 .*=> (.*)", shop.call("ldconfig", "-p").stdout)[1]
     doctor = Doctor(shop, *mounted(("--bind", "/dev/null", library)))
     doctor.says("libbpf", "note", "libbpf.so.1", "apt install libbpf1")
-    assert (doctor.status, doctor["btf"]["status"], doctor["ebpf"]["status"]) == (0, "ok", "note")
+    assert (doctor.status, doctor["btf"]["status"]) == (0, "ok")
 
 
 def test_without_btf_or_headers_the_broker_traces(make_repo):

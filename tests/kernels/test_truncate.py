@@ -1,0 +1,46 @@
+"""Below ABI 3, Landlock lets anyone empty a file that they can name."""
+
+import pytest
+
+from seisin_linux.sandbox.features import detect
+from tests.support import SHOP_FILES
+
+WAYS = ("truncate", "open", "open with no access", "openat2", "through a descriptor's link")
+SCRIPT = """
+import ctypes, os, struct, sys
+def openat2(path):
+    how = struct.pack("QQQ", os.O_RDONLY | os.O_TRUNC, 0, 0)
+    ctypes.CDLL(None).syscall(437, -100, path.encode(), how, ctypes.c_size_t(len(how)))
+ways = (
+    lambda path: os.truncate(path, 0),
+    lambda path: os.open(path, os.O_RDONLY | os.O_TRUNC),
+    lambda path: os.open(path, os.O_ACCMODE | os.O_TRUNC),
+    openat2,
+    lambda path: os.truncate(f"/proc/self/fd/{os.open(path, os.O_RDONLY)}", 0),
+)
+for side in ("api", "web"):
+    for number, way in enumerate(ways):
+        try:
+            way(f"src/{side}/{number}")
+        except PermissionError:
+            pass
+open("src/web/cart.js", "w").close()
+"""
+FILES = SHOP_FILES | {f"src/{s}/{n}": "kept" for s in ("api", "web") for n in range(len(WAYS))}
+
+
+def emptied(repo, side):
+    return {way for number, way in enumerate(WAYS) if not repo.read(f"src/{side}/{number}")}
+
+
+@pytest.mark.parametrize("mode", ["broker", "no-broker"])
+def test_a_foreign_file_cannot_be_truncated(make_repo, who, mode):
+    repo = make_repo(files=FILES, user=who)
+    done = repo.py("frontend", SCRIPT, *(["--no-broker"] if mode == "no-broker" else []))
+    assert done.returncode == 0, done.stderr
+    assert emptied(repo, "api") == set()
+    assert repo.read("src/web/cart.js") == ""
+    if mode == "broker" or detect().truncate:
+        assert emptied(repo, "web") == set(WAYS)
+    else:
+        assert "denied everywhere" in repo.cli("check", "frontend", "--no-broker").stdout
