@@ -1,4 +1,4 @@
-"""Hand a role its keys, and gather the values that its output must not show."""
+"""Hand a role its keys, and gather the values that the journal and its output must not show."""
 
 import os
 import re
@@ -45,8 +45,6 @@ def deliver(policy: Policy, role: Role, folder: str, environ: Mapping[str, str])
         except Refusal as refusal:
             raise _about(reference.entry, policy, refusal) from None
         values.append(value)
-    if not policy.redact:
-        return Delivery(env, ())
     values += _key_file_contents(exposure.rules, role)
     secrets = (secret for value in values for secret in key_files.secrets_in(value))
     return Delivery(env, tuple(dict.fromkeys(secrets)))

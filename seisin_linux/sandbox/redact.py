@@ -1,6 +1,7 @@
 """Mask key values in a stream of bytes, wherever its chunks happen to end."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable
 
 MASK = b"[redacted]"
 # Masking a shorter value would garble ordinary output, and show the value by its gaps.
@@ -51,6 +52,20 @@ class Redactor:
             position, self._in_mask = cut, False
         self._held, self._done = data[cut:], position - cut
         return b"".join(parts)
+
+
+def text_masker(secrets: Iterable[bytes]) -> Callable[[str], str] | None:
+    """Masks names, for the journal. None if there is nothing to mask."""
+    texts = {os.fsdecode(secret) for secret in secrets if len(secret) >= MIN_LENGTH}
+    # Host names are journalled in lower case.
+    longest_first = sorted(texts | {text.lower() for text in texts}, key=len, reverse=True)
+
+    def mask(name: str) -> str:
+        for text in longest_first:
+            name = name.replace(text, MASK.decode())
+        return name
+
+    return mask if texts else None
 
 
 def _spans(data: bytes, secret: bytes, before: int) -> Iterable[tuple[int, int]]:

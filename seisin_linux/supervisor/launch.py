@@ -95,7 +95,7 @@ def invocation_of(
 
         delivery = deliver(rules.policy, rules.role, folder.path, os.environ)
         env |= delivery.env
-        secrets = delivery.secrets if rules.policy.redact else ()
+        secrets = delivery.secrets
     if proxy_port:
         env |= proxy_variables(proxy_port, env.get("NODE_OPTIONS", ""))
     env |= own

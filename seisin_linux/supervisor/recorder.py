@@ -5,7 +5,7 @@ import select
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 
 from ..journal.event import LOST, Event
@@ -30,6 +30,7 @@ class Recorder:
         writer: Writer,
         terminal: Terminal,
         tracer: Tracer | None,
+        mask: Callable[[str], str] | None = None,
     ):
         self.denied = self.observed = self.harmless = self.lost = 0
         self.blind = False  # the tracer stopped in mid-run
@@ -38,6 +39,7 @@ class Recorder:
         self._writer = writer
         self._terminal = terminal
         self._tracer = tracer
+        self._mask = mask
         self._reports: deque[Report] = deque()
         self._overflow = self._overflow_told = 0
         self._recent: deque[Event] = deque(maxlen=RECENT)
@@ -120,6 +122,8 @@ class Recorder:
         return events, len(denials)
 
     def record(self, events: Sequence[Event]) -> None:
+        if self._mask:
+            events = [_masked(event, self._mask) for event in events]
         with self._lock:
             if self._finished:
                 return
@@ -160,6 +164,12 @@ class Recorder:
                 self._terminal.say(f"{unwritten:,} denials are missing from the journal")
             if self._writer.fault:
                 self._terminal.say(f"the end of the run was not recorded: {self._writer.fault}")
+
+
+def _masked(event: Event, mask: Callable[[str], str]) -> Event:
+    """An agent can put a key in any name that it chooses."""
+    target, other, comm = (text and mask(text) for text in (event.target, event.other, event.comm))
+    return event._replace(target=target, other=other, comm=comm)
 
 
 def _folded(events: list[Event]) -> list[Event]:

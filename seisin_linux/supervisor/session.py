@@ -20,6 +20,7 @@ from ..sandbox.broker.temporaries import Temporaries
 from ..sandbox.features import Features
 from ..sandbox.floor import Floor
 from ..sandbox.plan import Mode, make_plan
+from ..sandbox.redact import text_masker
 from . import launch, live
 from .attribution import Attribution
 from .command import Command
@@ -78,7 +79,7 @@ class Session:
                 self.folder.hold(folder)
 
     def run(self, choice: TracerChoice, tracing: Tracing, under_sudo: bool) -> int:
-        redaction = Redaction(self.invocation.secrets)
+        redaction = Redaction(self.invocation.secrets if self.rules.policy.redact else ())
         sees = tracing.kernel.sees if tracing.kernel else frozenset()
         table = seccomp.table_for(self.plan, "signal" in sees or tracing.name == "off")
         command = Command(
@@ -114,8 +115,10 @@ class Session:
         self, tree: Tree, tracing: Tracing
     ) -> tuple[RunState, Recorder, dict[int, Callable[[], None]]]:
         rules, id = self.rules, self.subject.id
+        mask = text_masker(self.invocation.secrets)
+        command = tuple(map(mask, self.options.command)) if mask else self.options.command
         start = RunStart(
-            *(id, rules.role.name, rules.policy.digest, self.options.command, tracing.name),
+            *(id, rules.role.name, rules.policy.digest, command, tracing.name),
             *(self.plan.mode.broker, self.plan.mode.observe, os.uname().release),
             *(self.plan.features.abi, os.getpid(), tracing.note),
         )
@@ -125,7 +128,7 @@ class Session:
         )
         attribution = Attribution(id, self.current)
         template = Event(0, id, start.role, start.policy, "", None, "")
-        recorder = Recorder(template, attribution, writer, self.terminal, tracing.kernel)
+        recorder = Recorder(template, attribution, writer, self.terminal, tracing.kernel, mask)
         state = RunState(
             *(id, self.current, recorder, self.folder.path, self.subject.agent, tracing.name),
             observe=self.plan.mode.observe,

@@ -185,4 +185,3 @@ def test_the_secret_parts_of_own_key_files_are_masked_and_the_ordinary_ones_are_
     secrets = ask("all.env", "id", "absent", files=files).secrets
     assert {VALUE.encode(), b"AAAABBBBCCCCDDDDEEEE", pem.strip().encode()} <= set(secrets)
     assert not {b"production", b"-----END KEY-----", b"not this role's"} & set(secrets)
-    assert ask("all.env", more="[runtime]\nredact = false").secrets == ()
