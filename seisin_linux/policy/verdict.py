@@ -145,6 +145,8 @@ class Rules:
             here = pattern.prefix == names
             if mark.kind == GIT_FOLDER or (here and (mark.kind in _GRANTS or self._shuts(mark))):
                 return False
+            if mark.kind == PROTECTED and not pattern.is_tree and pattern.reaches_below(names):
+                return False
         return not any(m.kind in _GRANTS or self._shuts(m) for _, m in self._index.beneath(names))
 
     def leads_to_grant(self, folder: str) -> bool:

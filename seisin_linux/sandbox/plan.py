@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..policy import verdict as v
 from ..policy.errors import Refusal
-from ..policy.paths import base_of, within
+from ..policy.paths import ancestors, base_of, within
 from ..policy.patterns import Pattern
 from ..policy.text import printable
 from ..policy.verdict import Rules
@@ -78,7 +78,11 @@ def make_plan(
     hidden = hidden_paths(rules)
     near = planner.near(hidden)
     writable = planner.writable()
-    make = [f for f in rules.site.folders if rules.judge("write", f).allowed]
+    make = [
+        folder  # a program may insist on a folder in HOME that it need not write
+        for folder in rules.site.folders
+        if not within(folder, rules.site.root) or rules.judge("write", folder).allowed
+    ]
     if near or not mode.broker:
         make += planner.named_folders()
     return Plan(
@@ -129,7 +133,9 @@ class _Planner:
             for pattern, mark in self.grants
             if self._is_folder(pattern) and not self._revocable(base_of(pattern), mark.kind)
         )
-        return tuple(f for f in dict.fromkeys(folders) if self.rules.writes_all_of(f))
+        whole = {folder: None for folder in folders if self.rules.writes_all_of(folder)}
+        # A rule inside another adds nothing, and its folder could be moved out unnoticed.
+        return tuple(f for f in whole if whole.keys().isdisjoint(ancestors(f)))
 
     def named_folders(self) -> list[str]:
         named = (base_of(p) for p, _ in self.grants if self._is_folder(p))
@@ -140,7 +146,8 @@ class _Planner:
         return [
             pattern.text
             for pattern, mark in self.grants
-            if mark.kind in (v.SCRATCH, v.PROFILE) and base_of(pattern) not in writable
+            if mark.kind in (v.SCRATCH, v.PROFILE)
+            and not any(within(base_of(pattern), folder) for folder in writable)
         ]
 
     def readable(self) -> tuple[str, ...]:
