@@ -17,7 +17,7 @@ _WHY = {
     "git": "it is git's data, and this role may not commit",
     "hidden": "it is hidden from this role",
     "narrowed": "--only or --deny took it from this run",
-    "harmless": "it is a cache that the program can do without",
+    "harmless": "the program can do without it",
     "link": "a hard link would open a file that this role may not change",
     "unreadable": "the broker could not read the call",
     "unreachable": "the policy allows it, but the kernel cannot grant it in this run",

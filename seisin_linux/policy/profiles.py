@@ -27,6 +27,7 @@ class Profile(NamedTuple):
     protected: tuple[str, ...] = ()
     reads: tuple[str, ...] = ()
     harmless: tuple[str, ...] = ()
+    harmless_at_start: tuple[str, ...] = ()
     temporary: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()

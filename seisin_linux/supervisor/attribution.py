@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 
 from ..journal.event import Event
+from ..policy.patterns import name_matches
 from ..policy.verdict import Rules, Verdict
 from ..sandbox.broker.gate import Report
 from ..trace.tracer import Denial
@@ -23,6 +24,15 @@ class Attribution:
         self.answered: dict[tuple[int, str], int] | None = None
         self._keys_named: dict[tuple[int, str], set[str]] = {}
         self._holders: dict[tuple[str, str], tuple[int, tuple[str, ...]]] = {}
+        self.expected = [text for p in rules().profiles for text in p.harmless_at_start]
+
+    def excused(self, event: Event) -> Event:
+        """Each thing that a program is known to try while it starts is harmless once."""
+        for text in self.expected:
+            if event.count == 1 and name_matches(text, f"{event.action} {event.target}"):
+                self.expected.remove(text)
+                return event._replace(reason="harmless")
+        return event
 
     def of_reports(self, reports: list[Report]) -> list[Event]:
         rules = self._rules()

@@ -127,6 +127,8 @@ class Recorder:
         with self._lock:
             if self._finished:
                 return
+            if self._attribution.expected:
+                events = [self._attribution.excused(event) for event in events]
             journalled = self._writer.append(events)
             self._tell_fault()
             for event in events:
@@ -140,6 +142,11 @@ class Recorder:
             self._recent += events
             self._total += len(events)
             self._terminal.show(events, journalled)
+
+    def end_start(self) -> None:
+        with self._lock:
+            self.settle()
+            self._attribution.expected.clear()
 
     def _tell_fault(self) -> None:
         fault, before = self._writer.fault, self._fault

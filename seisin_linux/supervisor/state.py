@@ -49,6 +49,10 @@ class RunState:
         """Returns once every denial so far is recorded."""
         self._recorder.settle()
 
+    def end_start(self) -> None:
+        """The agent is about to use a tool: what is denied from here on is the model's doing."""
+        self._recorder.end_start()
+
     def since(self, cursor: int) -> tuple[list[Event], int]:
         """This run's recent events after `cursor`, and the cursor for the next call."""
         return self._recorder.since(cursor)
