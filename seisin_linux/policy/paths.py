@@ -71,3 +71,11 @@ def base_of(pattern: Pattern) -> str:
 
 def within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def ancestors(path: str) -> list[str]:
+    """The folders above a path, nearest first."""
+    above = []
+    while path := path.rpartition("/")[0]:
+        above.append(path)
+    return [*above, "/"]

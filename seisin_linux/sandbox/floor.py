@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from landlock import plumbing
 
 from ..policy.errors import Refusal
+from ..policy.paths import ancestors
 from . import raw
 from .features import (
     EXECUTE,
@@ -54,7 +55,7 @@ class Floor:
         self._by_path: dict[str, Identity] = {}
         self._rights: dict[Identity, int] = {}
         self._hidden = set(plan.hidden)
-        self._split = {above for path in plan.hidden for above in _ancestors(path)}
+        self._split = {above for path in plan.hidden for above in ancestors(path)}
         self.folders: dict[str, Identity] = {}  # that carry a rule for writing
         attr = _RulesetAttr(self._handled, net, scoped)
         try:
@@ -152,7 +153,7 @@ class Floor:
 
     def reaches(self, path: str, right: int) -> bool:
         """Could any rule cover it? A folder that was moved since launch took its rule along."""
-        found = (_identity(each) for each in (path, *_ancestors(path)))
+        found = (_identity(each) for each in (path, *ancestors(path)))
         return any(self._rights.get(identity, 0) & right for identity in found if identity)
 
     def names(self, info: os.stat_result, right: int) -> bool:
@@ -166,10 +167,3 @@ def _identity(path: str) -> Identity | None:
     except OSError:
         return None
     return info.st_dev, info.st_ino
-
-
-def _ancestors(path: str) -> list[str]:
-    above = []
-    while path := path.rpartition("/")[0]:
-        above.append(path)
-    return [*above, "/"]
