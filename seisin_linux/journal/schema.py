@@ -77,10 +77,24 @@ def refusal_for(error: Exception, state_dir: str) -> Refusal:
 
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             return Refusal(*_FULL, file=path)
+        if error.errno == errno.EACCES and (refusal := _foreign_folder(state_dir)):
+            return refusal
         return Refusal(f"cannot use the journal: {error.strerror}", _ACCESS, file=path)
     name = getattr(error, "sqlite_errorname", "")
     known = (fault for prefix, fault in _FAULTS.items() if name.startswith(prefix))
     return Refusal(*next(known, (f"the journal is damaged ({error})", _SET_ASIDE)), file=path)
+
+
+def _foreign_folder(state_dir: str) -> Refusal | None:
+    """Root meets this too: a run gives up its capabilities before it opens the journal."""
+    nearest = os.path.abspath(state_dir)
+    while not os.path.exists(nearest):
+        nearest = os.path.dirname(nearest)
+    if (owner := os.stat(nearest).st_uid) == os.geteuid():
+        return None
+    cause = f"cannot use the journal: this folder belongs to uid {owner}, not to {os.geteuid()}"
+    fix = "run as that user, chown the folder, or name another with --state-dir"
+    return Refusal(cause, fix, file=nearest)
 
 
 def open_database(state_dir: str, options: str) -> Connection:

@@ -179,3 +179,12 @@ def test_a_full_disk_loosens_nothing_and_is_not_silent(make_repo):
     assert (run["denials"] + run["lost"], run["lost"] > 0, checked["ok"]) == (3000, True, True)
     assert os.listdir(repo.root / "src/api") == ["prices.js"]
     assert repo.read("src/web/ok") == "x\n"
+
+
+def test_a_run_that_cannot_be_journalled_does_not_start_and_names_the_owner(make_repo):
+    need(os.geteuid() == 0, "root, to own a folder that the user does not")
+    repo = make_repo(user="user")
+    os.mkdir(state_of(repo), 0o700)
+    done = repo.sh("frontend", "echo started")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "belongs to uid 0" in done.stderr
