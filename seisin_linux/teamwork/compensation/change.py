@@ -123,7 +123,7 @@ class Change:
     def is_hidden(self, path: str) -> bool:
         """Keys, and other roles' private files: no copy holds them."""
         verdict = self.rules.judge("read", self.absolute(path))
-        return verdict.reason == "key" or (verdict.reason == "private" and not verdict.allowed)
+        return verdict.reason in ("key", "private", "hidden")
 
     def load(self, paths: Iterable[str]) -> None:
         """Fetch files of the base with one call of git."""

@@ -56,9 +56,8 @@ def policy_for(workshop: Workshop) -> str:
     }
     if policy.read == "territory":
         tests["reads"] = [workshop.change.top, *anchored([entry.text for entry in role.reads])]
-    isolate = "credentials" if policy.isolate == "none" else policy.isolate
     tables: dict[str, object] = {
-        "runtime": {"writes": [], "read": policy.read, "isolate": isolate},
+        "runtime": {"writes": [], "read": policy.read, "isolate": "credentials"},
         "roles": {_ROLE: tests},
     }
     if hidden := _hidden(workshop):
@@ -77,6 +76,8 @@ def _command(workshop: Workshop, test: Sequence[str]) -> list[str]:
         "npm_config_cache": cache,
         "npm_config_update_notifier": "false",
     }
+    if workshop.change.rules.policy.isolate == "home":
+        settings["HOME"] = workshop.writable
     if folders := workshop.dependencies.python_path(workshop.tree):
         settings["PYTHONPATH"] = ":".join(folders)
     words = [_in_copy(workshop, word) for word in test]
@@ -122,7 +123,7 @@ def run_tests(workshop: Workshop, test: Sequence[str], seconds: float) -> tuple[
 
 def _environment() -> dict[str, str]:
     """A relative search path would be read from the copy, before anything is confined."""
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("SUDO_")}
+    environment = dict(os.environ)
     if paths := environment.get("PYTHONPATH"):
         environment["PYTHONPATH"] = ":".join(map(os.path.abspath, paths.split(":")))
     return environment

@@ -38,6 +38,7 @@ class Turns(NamedTuple):
     brought: tuple[str, ...]  # came with the change, and need it
     bent: tuple[str, ...]  # pass only because the test was changed
     left_red: tuple[str, ...]  # of the role's code, and failing as before
+    any_pass: bool
 
 
 def describe(change: Change, rework: Rework) -> Line:
@@ -99,6 +100,10 @@ def _not_suspect(
         file = analysis.change.display(unread[0])
         reason = f"{listed(turns.green)} turned green, and {file} cannot be analysed: give --fix"
         return Finding("unknown", reason, evidence=tuple(walls.values()))
+    strong = [r for r in analysis.reworks if r.force == Force.STRONG and r.established]
+    if strong and turns and not turns.any_pass:
+        reason = "no test passes, so they tell nothing about these lines"
+        return Finding("unknown", reason, lines_of(analysis.change, strong))
     reason = "too little suggests that the change works around another role's file"
     return Finding("clean", reason, notes=(doubt,) if doubt else ())
 
@@ -117,7 +122,13 @@ def _turns(analysis: Analysis, bench: Bench) -> Turns:
     left_red = [
         t for t in after.named_failures if t in before.failed and runs_our_code(analysis, t)
     ]
-    return Turns(*(tuple(sorted(tests)) for tests in (green, brought, bent, left_red)))
+    return Turns(
+        tuple(green),
+        tuple(brought),
+        tuple(bent),
+        tuple(left_red),
+        bool(after.passed or after.rest_passed),
+    )
 
 
 def _cured(before: Results, after: Results) -> frozenset[str]:

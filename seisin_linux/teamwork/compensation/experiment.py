@@ -74,7 +74,7 @@ class Experiment:
         proven = {test for test in broken if test in fix.passed}
         if spoilt and not proven:
             raise Inconclusive(f"the fix alone makes {listed(spoilt)} fail")
-        if tests := proven or broken - fix.failed:
+        if tests := broken - fix.failed:
             reason = f"the change and the fix each pass alone; together {listed(tests)} fails"
             return self._finding("breaks", reason, self._likely_lines())
         # The fix alone fails too: the tests may also need other work that came with the change.

@@ -28,6 +28,8 @@ class Stored(NamedTuple):
 
 def _environment(extra: dict[str, str]) -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    # git starts in folders that an agent filled, so a relative entry must not find it.
+    kept["PATH"] = ":".join(filter(os.path.isabs, os.get_exec_path()))
     # A partial clone would fetch a missing object through whatever its remote names.
     return kept | {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "LC_ALL": "C"} | extra
 

@@ -4,6 +4,7 @@ import itertools
 import os
 
 from ...journal.query import Filter, read_events
+from ...policy.errors import Refusal
 from ...policy.verdict import Rules
 from .. import handoffs
 from . import git
@@ -24,6 +25,9 @@ _WORST_FIRST = ("breaks", "duplicates", "suspect", "unknown", "clean")
 
 
 def judge(rules: Rules, state_dir: str, base: str, fix: Fix | None, testing: Testing) -> Finding:
+    if "SEISIN_RUN_ID" in os.environ:
+        cause = "compensation confines the tests itself, which cannot be done inside a run"
+        raise Refusal(cause, "call it from a terminal outside the run")
     return judge_change(Change(rules, base), state_dir, fix, testing)
 
 

@@ -88,6 +88,17 @@ def test_an_unrelated_change_under_sound_tests_is_clean(repo):
     assert judged(repo, "--fix", repo.fix)["verdict"] == "clean"
 
 
+def test_tests_that_cannot_pass_do_not_clear_a_rework(repo):
+    repo.write(DIVIDED)
+    assert judged(repo, "--", "false")["verdict"] == "unknown"
+
+
+def test_it_refuses_to_start_inside_a_run(repo):
+    done = repo.sh("frontend", "seisin-linux compensation frontend")
+    assert done.returncode == 2
+    assert "outside the run" in done.stderr
+
+
 def test_a_role_without_tests_gets_unknown(repo):
     repo.write({"api/new.py": "x = 1\n"})
     done = repo.cli("compensation", "backend", "--fix", repo.fix)
