@@ -4,6 +4,7 @@ import threading
 from typing import NamedTuple
 
 from ..policy.errors import Refusal
+from ..trace.settings import read_settings
 from ..trace.tracer import Tracer, open_tracer
 
 
@@ -24,6 +25,7 @@ class TracerChoice:
         self._outcome: Tracing | BaseException = Tracing(wanted)
         self._thread = None
         if wanted not in ("seccomp", "off"):
+            read_settings()  # a mistyped one is an error, not a reason for `auto` to fall back
             self._thread = threading.Thread(target=self._load, daemon=True)
             self._thread.start()
 

@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support import SHOP_FILES, need, wait_for
+from tests.support import NOBODY, SHOP_FILES, need, wait_for
 
 FILES = SHOP_FILES | {
     f"src/{side}/{name}": "content"
@@ -225,3 +225,27 @@ print(flush=True)
     assert run.wait() == 0
     by_kind = Counter(e["kind"] for e in repo.events() for _ in range(e["count"]))
     assert by_kind["file"] > 0 and by_kind["lost"] > 0 and by_kind.total() == 3000
+
+
+def test_a_mistyped_setting_stops_the_launch(shop):
+    done = shop.sh("frontend", "mkdir src/web/started", env={"SEISIN_BPF_RING": "4M"})
+    assert done.returncode == 2 and "SEISIN_BPF_RING is '4M'" in done.stderr
+    assert not (shop.root / "src/web/started").exists()
+
+
+def test_under_sudo_the_ring_is_still_read_once_root_is_dropped(make_repo, public_bin):
+    repo = make_repo(user="root")
+    repo.user, repo.command = NOBODY, str(public_bin / "seisin-linux")
+    repo.hand_over()
+    sudo = {"SUDO_UID": str(NOBODY.pw_uid), "SUDO_GID": str(NOBODY.pw_gid), "SUDO_USER": "nobody"}
+    command = [repo.command, "run", "frontend", "--", "sh", "-c", "id -u; mkdir src/api/new"]
+    done = subprocess.run(command, cwd=repo.root, env=repo.env | sudo, capture_output=True)
+    assert int(done.stdout) == NOBODY.pw_uid, done.stderr
+    assert counts(repo.events()) == {"src/api/new": 1}
+
+
+def test_in_a_container_the_pid_is_the_one_that_the_supervisor_sees(repo):
+    container = ("unshare", "--pid", "--fork", "--mount-proc")
+    script = "echo $$; exec mkdir src/api/new"
+    done = repo.call(*container, repo.command, "run", "frontend", "--", "sh", "-c", script)
+    assert [(e["source"], e["pid"]) for e in repo.events()] == [("kernel", int(done.stdout))]
