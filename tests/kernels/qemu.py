@@ -81,7 +81,9 @@ def _machine(guest, accelerated):
         *program,
         *("-accel", "kvm" if accelerated else "tcg"),
         *("-cpu", "host" if accelerated else EMULATED_CPU[guest.archive.arch]),
-        *("-smp", "2", "-m", "3G", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
+        # Emulated processors wait for each other so much that a second one slows a guest down.
+        *("-smp", "2" if accelerated else "1"),
+        *("-m", "3G", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
         *("-kernel", next(images.kernel(guest).glob("boot/vmlinuz-*"))),
         *("-append", f"{line} init_on_alloc=0 {guest.boot}"),
     ]
