@@ -65,7 +65,7 @@ class _Keeper:
         self._orders = orders
         self._supervisor = supervisor
         self._deadline: float | None = None
-        self._warned = False
+        self._warned = self._stopped = False
 
     def wait(self) -> bool:
         """True when the last process has ended; False if the supervisor died before."""
@@ -95,7 +95,8 @@ class _Keeper:
                 return True
             if pid != self._child:
                 continue
-            if os.WIFSTOPPED(status):
+            self._stopped = os.WIFSTOPPED(status)
+            if self._stopped:
                 self._tell(STOPPED, os.WSTOPSIG(status))
                 continue
             # The supervisor stops when the command does, and must go on when it does.
@@ -115,6 +116,8 @@ class _Keeper:
             return False
         number = order[0] & ~HAS_IT
         ending = number in (signal.SIGTERM, signal.SIGHUP)
+        if number == signal.SIGCONT and not (self._reap() and self._stopped):
+            return True  # `fg` has already woken the whole group
         if self._child:
             with suppress(OSError):
                 os.kill(self._target, 0 if order[0] & HAS_IT else number)

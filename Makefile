@@ -1,0 +1,43 @@
+BIN := .venv/bin
+# Landlock needs no root, but eBPF does. `make demo SUDO=` shows the same denial without it.
+SUDO ?= $(if $(filter 0,$(shell id -u)),,$(shell command -v sudo))
+PYTEST := $(BIN)/pytest -q -n auto --dist loadfile
+
+.PHONY: demo test test-agents test-kernels lint bench fuzz dist lock setup setup-tests
+
+demo: setup
+	$(SUDO) $(BIN)/seisin-linux demo
+
+test: lint
+	$(PYTEST)
+
+test-agents: setup-tests
+	$(PYTEST) tests/agents
+
+test-kernels: setup-tests
+	$(BIN)/python -m tests.kernels $(ARGS)
+
+lint: setup-tests
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup-tests
+	$(BIN)/python -m tests.bench $(ARGS)
+
+fuzz: setup-tests
+	$(BIN)/python -m tests.fuzz $(ARGS)
+
+dist: setup-tests
+	$(BIN)/uv build
+
+lock: setup-tests
+	$(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate \
+		--all-extras --group dev pyproject.toml --output-file requirements.lock
+
+setup:
+	@scripts/provision.sh
+
+setup-tests:
+	@scripts/provision.sh --tests
