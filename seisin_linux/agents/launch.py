@@ -10,6 +10,7 @@ from .adapter import Launch, adapter_for, write_private
 
 HOOKS_VARIABLE = "SEISIN_LAUNCH_HOOKS"  # 0: the launch brings no hooks; wired ones still fire
 _SESSION_MARK = "agent-session"
+_RUNNERS = ("env", "nice", "nohup", "timeout", "node", "npx", "bunx", "pnpx")
 
 
 def prepare(
@@ -42,13 +43,12 @@ def started_session(folder: str) -> bool:
 
 
 def _words_begin(agent: str, argv: list[str]) -> int | None:
-    """Where the agent's own arguments begin, also after `env`, `timeout` or `npx`."""
+    """Where the agent's own arguments begin, also after a runner such as `npx`."""
     names, package = agent_profiles()[agent].commands, adapter_for(agent).package
     if os.path.basename(argv[0]) in names:
         return 1
-    for at, word in enumerate(argv):
-        by_path = os.path.basename(word) in names and "/" in word and os.path.isfile(word)
-        if by_path or word == package or word.startswith(f"{package}@"):
+    for at, word in enumerate(argv if os.path.basename(argv[0]) in _RUNNERS else ()):
+        if os.path.basename(word) in names or word == package or word.startswith(f"{package}@"):
             return at + 1
     return None
 

@@ -105,14 +105,13 @@ class Hooks:
 
     @property
     def _observing(self) -> bool:
-        observed = self._run.event("hook", "tool", "use", "").verdict != "denied"
-        return observed and self._run.environ.get(_BLOCKS_VARIABLE) != "1"
+        return self._run.observe and self._run.environ.get(_BLOCKS_VARIABLE) != "1"
 
     def _before(self, event: HookEvent) -> str:
         run = self._run
         self._suspicion.touch()
         if self._starting:
-            run.settle()
+            run.end_start()
             with self._lock:  # what the program met before its first tool is not the model's doing
                 self._starting, self._cursor = False, run.since(self._cursor)[1]
         if self._observing:
@@ -124,7 +123,6 @@ class Hooks:
             denied.append(run.event("hook", "tool", "use", server, reason=verdict.reason))
         if not denied:
             return ""
-        denied = [each._replace(verdict="denied") for each in denied]
         run.record(denied)
         return wording.denials(run.rules, self._explained(denied), blocked=True)
 

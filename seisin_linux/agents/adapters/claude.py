@@ -45,7 +45,10 @@ class Claude(CommandHooks):
 
     def prepare(self, launch: Launch) -> Launch:
         given, words = arguments.take(launch.words, "--settings")
-        ours: Json = {"sandbox": {"enabled": False}}  # it cannot start under Landlock
+        ours: Json = {
+            "sandbox": {"enabled": False},  # it cannot start under Landlock
+            "disableDeepLinkRegistration": "disable",
+        }
         if launch.program:
             ours |= {
                 "hooks": self.hooks(self.launch_command(launch.program)),

@@ -7,7 +7,8 @@ import re
 import tomllib
 
 from ...policy.errors import Refusal
-from ...policy.text import printable
+from ...policy.paths import within
+from ...policy.text import printable, read_text
 from .. import arguments, patches, settings
 from ..adapter import MCP_SERVER, Access, Json, Launch, Moment, home_folder, text_at
 from ..command_hooks import CommandHooks
@@ -63,7 +64,8 @@ class Codex(CommandHooks):
         given, words = arguments.take(launch.words, "--config", "-c")
         words = _inside_run(words)
         home = home_folder(launch.env, "CODEX_HOME", ".codex")
-        overrides = [*_DEFAULTS, *given, f"sqlite_home={_toml(f'{home}/confined')}"]
+        overrides = [*_DEFAULTS, *_folder_trust(words, home), *given]
+        overrides.append(f"sqlite_home={_toml(f'{home}/confined')}")
         if launch.program:
             server = {
                 "command": launch.program,
@@ -122,6 +124,26 @@ def _inside_run(words: list[str]) -> list[str]:
     if flags.isdisjoint(_NO_SANDBOX):
         words = ["--sandbox", "danger-full-access", *words]
     return words if "--no-daemon" in flags else ["--no-daemon", *words]
+
+
+def _folder_trust(words: list[str], home: str) -> list[str]:
+    """The terminal interface will not start until it has saved an answer, which a run cannot.
+
+    So the folder is trusted for this launch, unless the user said otherwise. What its settings
+    start is confined, and its hooks still need a trust of their own.
+    """
+    if any(words[at] in ("exec", "e", "review") for at in _positionals(words)[:1]):
+        return []
+    folder = os.path.realpath([".", *arguments.take(words, "--cd", "-C")[0]][-1])
+    config = f"{home}/config.toml"
+    try:
+        text = read_text(config, settings.MAX_BYTES) if os.path.exists(config) else ""
+        projects = tomllib.loads(text).get("projects", {}).items()
+    except (Refusal, ValueError, RecursionError, AttributeError):
+        return []  # Codex names the fault
+    if any(within(folder, p) and text_at(v, "trust_level") == "untrusted" for p, v in projects):
+        return []
+    return [f"projects={_toml({folder: {'trust_level': 'trusted'}})}"]
 
 
 def _hooks_in(overrides: list[str]) -> Json:

@@ -71,7 +71,7 @@ class Opencode(Adapter):
         if launch.program and isinstance(own.get("mcp"), dict):
             own["mcp"].pop(MCP_SERVER, None)  # else the two commands would be joined
         config = json.dumps(settings.merged(own, ours, _CONFIG))
-        return launch._replace(env=launch.env | {_CONFIG: config})
+        return launch._replace(env=launch.env | {_CONFIG: config} | _no_installs(launch))
 
     def with_prompt(self, words: list[str], text: str) -> list[str]:
         if _command(words) == "run":
@@ -95,6 +95,19 @@ class Opencode(Adapter):
 def _plugin() -> str:
     with open(f"{os.path.dirname(__file__)}/opencode_plugin.js", encoding="utf-8") as file:
         return file.read()
+
+
+def _no_installs(launch: Launch) -> dict[str, str]:
+    """Before it loads a plugin, opencode tries for a minute to install into a protected folder.
+
+    Offline, that fails at once. Our plugin then takes the setting back, for the agent's tools.
+    """
+    loads_plugin = launch.program and "--pure" not in launch.words
+    if not loads_plugin or not launch.env.keys().isdisjoint(
+        ("npm_config_offline", "OPENCODE_PURE")
+    ):
+        return {}
+    return {"npm_config_offline": "true", "SEISIN_NPM_OFFLINE": "1"}
 
 
 def _command(words: list[str]) -> str:

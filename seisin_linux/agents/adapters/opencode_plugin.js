@@ -32,6 +32,7 @@ export const Seisin = async ({ directory }) => {
   // A wired copy and the launch's copy may both be loaded. The first one speaks.
   const speaker = (globalThis[Symbol.for("seisin-linux")] ??= import.meta.url);
   if (!process.env.SEISIN_DESK || speaker !== import.meta.url) return {};
+  if (process.env.SEISIN_NPM_OFFLINE) delete process.env.npm_config_offline; // only for the start
   const briefings = new Map(); // by session
   const notes = new Map(); // by the part of a message that they follow
   let config = {};
