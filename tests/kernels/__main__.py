@@ -2,22 +2,23 @@
 
 import argparse
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.kernels import qemu, suites
 from tests.kernels.debian import SetupError
-from tests.kernels.guests import CACHE, CHECKOUT, GUESTS, RESULTS
+from tests.kernels.guests import CHECKOUT, GUESTS, HOST, RESULTS
 
 EXAMPLES = """examples:
   python -m tests.kernels --short
   python -m tests.kernels --only 6.1 -- pytest tests/e2e -k truncate
   python -m tests.kernels --only arm64 -- seisin-linux doctor
 """
+BY_NAME = {guest.name: guest for guest in GUESTS} | {HOST: None}
 
 
 def parse():
@@ -27,60 +28,76 @@ def parse():
         epilog=EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    names = [guest.name for guest in GUESTS]
+    cores = len(os.sched_getaffinity(0))
     parser.add_argument("--short", action="store_true", help="run the short set, as CI does")
-    parser.add_argument("--only", action="append", choices=names, help="boot only this guest")
-    parser.add_argument("--timeout", type=int, default=7200, help="seconds for each guest")
+    parser.add_argument("--only", action="append", choices=BY_NAME, help="use only this kernel")
+    parser.add_argument("--jobs", type=int, default=min(cores, 3), help="guests at a time")
+    parser.add_argument("--timeout", type=int, help="seconds for each guest (short: 900; 7200)")
     parser.add_argument("command", nargs="*", help="run this as root instead of the tests")
-    return parser.parse_args()
+    options = parser.parse_args()
+    options.timeout = options.timeout or (900 if options.short else 7200)
+    short = [guest.name for guest in GUESTS if guest.short]
+    options.only = list(dict.fromkeys(options.only or (short if options.short else BY_NAME)))
+    return options
 
 
 def compile_on_host():
     """Leave bytecode for all that the tests import: emulated, compiling it takes minutes."""
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
     for arguments in (
-        ("compileall", "-q", "seisin_linux"),
-        ("seisin_linux", "doctor", "--help"),
-        ("pytest", "--collect-only", "tests/e2e", "tests/kernels", "tests/kernels/guest"),
+        ("-m", "compileall", "-q", "seisin_linux"),
+        ("-c", "import h11, idna, landlock, psutil, pyroute2, rich.console, typer"),
+        ("-m", "pytest", "--collect-only", "tests/e2e", "tests/kernels", "tests/kernels/guest"),
     ):
-        argv = [sys.executable, "-m", *arguments]
+        argv = [sys.executable, *arguments]
         subprocess.run(argv, cwd=CHECKOUT, env=environment, capture_output=True)
 
 
-def run(guest, options):
-    environment = {"CI": os.environ["CI"]} if "CI" in os.environ else {}
-    if options.command:
-        CACHE.mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(prefix="command-", dir=CACHE))
-        status = qemu.boot(guest, options.command, folder, options.timeout, environment)
-        shutil.rmtree(folder)
-        return status
-    folder = RESULTS / ("short" if options.short else "whole") / guest.name
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    command = suites.pytest_command(guest, options.short, f"{qemu.RESULTS_INSIDE}/junit.xml")
-    return qemu.boot(guest, command, folder, options.timeout, environment)
+def run(name, options, folder):
+    guest = BY_NAME[name]
+    tests = ["pytest", "-v", "--no-header", *suites.arguments_for(guest, options.short)]
+    command = options.command or tests
+    environment = suites.environment_for(guest, options.short) | {
+        "PYTEST_PLUGINS": "tests.kernels.record",
+        "SEISIN_TEST_RESULTS": f"{qemu.RESULTS_INSIDE if guest else folder}/tests.jsonl",
+        "CI": os.environ.get("CI", ""),
+    }
+    label = f"{name}| " if len(options.only) > 1 else ""
+    if guest:
+        return qemu.boot(guest, command, folder, options.timeout, environment, label)
+    environment |= {"PATH": f"{sys.prefix}/bin:{os.environ['PATH']}"}
+    return qemu.relay(command, options.timeout, label, cwd=CHECKOUT, env=os.environ | environment)
+
+
+def run_and_keep(name, options):
+    """Returns the status and the seconds. The whole set replaces a kernel's results; others add."""
+    print(f"kernels: starting {name}", flush=True)
+    start = time.monotonic()
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=RESULTS) as folder:
+        try:
+            status = run(name, options, Path(folder))
+        except SetupError as error:
+            print(f"kernels: {name}: {error}", file=sys.stderr)
+            status = 2
+        if (noted := Path(folder, "tests.jsonl")).exists():
+            mode = "a" if options.short or options.command else "w"
+            with open(RESULTS / f"{name}.jsonl", mode) as kept:
+                kept.write(noted.read_text())
+    return status, time.monotonic() - start
 
 
 def main():
     options = parse()
     compile_on_host()
-    outcomes = []
-    names = options.only or [guest.name for guest in GUESTS if guest.short or not options.short]
-    for guest in (guest for guest in GUESTS if guest.name in names):
-        print(f"kernels: booting {guest.name}", flush=True)
-        start = time.monotonic()
-        try:
-            status = run(guest, options)
-        except SetupError as error:
-            print(f"kernels: {error}", file=sys.stderr)
-            status = 2
-        except FileNotFoundError as error:
-            sys.exit(f"kernels: {error}\n  fix: scripts/provision.sh --tests")
-        outcomes.append((guest.name, status, time.monotonic() - start))
-    for name, status, seconds in outcomes:
+    try:
+        with ThreadPoolExecutor(max(1, options.jobs)) as pool:
+            outcomes = list(pool.map(lambda name: run_and_keep(name, options), options.only))
+    except FileNotFoundError as error:
+        sys.exit(f"kernels: {error}\n  fix: scripts/provision.sh --tests")
+    for name, (status, seconds) in zip(options.only, outcomes, strict=True):
         print(f"kernels: {name} {f'FAILED ({status})' if status else 'passed'} in {seconds:.0f} s")
-    return int(any(status for _, status, _ in outcomes))
+    return int(any(status for status, _ in outcomes))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from typing import NamedTuple
 CHECKOUT = Path(__file__).resolve().parents[2]
 CACHE = (CHECKOUT / ".cache/kernels").resolve()
 RESULTS = CACHE / "results"
+HOST = "host"  # stands for this machine's own kernel, beside the guests' names
 
 
 class Archive(NamedTuple):

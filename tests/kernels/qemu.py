@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 from tests.kernels import images
@@ -17,7 +18,7 @@ RESULTS_INSIDE = "/run/results"
 EMULATED_CPU = {"amd64": "Nehalem", "arm64": "cortex-a72"}
 
 
-def boot(guest, command, results, seconds, environment):
+def boot(guest, command, results, seconds, environment, label):
     """Return the command's status. The guest sees the folder `results` as RESULTS_INSIDE."""
     _write_job(guest, command, results, environment)
     with tempfile.TemporaryDirectory() as scratch:
@@ -27,19 +28,23 @@ def boot(guest, command, results, seconds, environment):
             *("-device", "virtio-rng-pci"),
             *_share("host", "/", ",readonly=on"),
             *_share("results", results),
-            "-chardev",
-            f"stdio,id=console,signal=off,logfile={_escape(results / 'console.log')}",
-            *("-serial", "chardev:console"),
+            *("-serial", "stdio"),
         ]
-        try:
-            subprocess.run(argv, stdin=subprocess.DEVNULL, timeout=seconds)
-        except subprocess.TimeoutExpired:
-            raise SetupError(
-                f"the guest {guest.name} was still running after {seconds} s"
-            ) from None
+        relay(argv, seconds, label)
     if not (results / "status").exists():
-        raise SetupError(f"the guest {guest.name} stopped early: see {results}/console.log")
+        raise SetupError(f"the guest stopped early, or was still running after {seconds} s")
     return int((results / "status").read_text())
+
+
+def relay(argv, seconds, label, **options):
+    """Run a program for at most `seconds`, and print its lines behind `label`."""
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(argv, text=True, errors="replace", **pipes, **options) as process:
+        (timer := threading.Timer(seconds, process.kill)).start()
+        for line in process.stdout:
+            print(label + line, end="", flush=True)
+        timer.cancel()
+    return process.returncode
 
 
 def _write_job(guest, command, results, environment):
