@@ -1,6 +1,5 @@
 """What this machine can enforce, found by trying each thing that a run does."""
 
-import ctypes
 import errno
 import os
 import struct
@@ -9,13 +8,23 @@ from typing import Literal, NamedTuple
 
 from ..policy.errors import Refusal
 from . import raw, seccomp
-from .features import LANDLOCK_BLOCKED, READ_DIR, Features, detect, no_listener, remote_file_system
+from .features import (
+    LANDLOCK_BLOCKED,
+    READ_DIR,
+    YAMA,
+    Features,
+    detect,
+    no_listener,
+    no_reading,
+    read_fork,
+    read_setting,
+    remote_file_system,
+)
 from .limits import limits_of
 
 # A note changes nothing that is enforced. A problem makes some runs refuse, or puts them at risk.
 Status = Literal["ok", "note", "problem", "fatal"]
 
-_YAMA = "/proc/sys/kernel/yama/ptrace_scope"
 _CAPABILITY_VERSION_3 = 0x20080522
 
 
@@ -28,15 +37,6 @@ class Finding(NamedTuple):
 
 def refused(check: str, status: Status, refusal: Refusal) -> Finding:
     return Finding(check, status, refusal.cause, refusal.fix)
-
-
-def read_setting(path: str) -> str:
-    """A value from /proc or /sys; empty where the kernel has none, or hides it."""
-    try:
-        with open(path) as setting:
-            return setting.read().strip()
-    except OSError:
-        return ""
 
 
 def try_landlock() -> tuple[Features | None, Finding]:
@@ -98,34 +98,24 @@ def try_broker(features: Features | None) -> Iterator[Finding]:
 
 
 def _try_reading_a_child() -> Finding:
-    scope, code = read_setting(_YAMA), _in_child(_read_a_child)
-    if not code:
-        yama = f"ptrace_scope is {scope}" if scope else "not in this kernel"
-        return Finding("yama", "ok", f"{yama}; the broker can read its own descendants' calls")
-    if scope in ("2", "3"):
-        cause = f"ptrace_scope is {scope}, so the broker cannot read a command's calls"
-        fix = "sudo sysctl kernel.yama.ptrace_scope=1"
-        if scope == "3":  # which the kernel keeps until it reboots
-            fix = "set kernel.yama.ptrace_scope=1 in /etc/sysctl.d, and reboot"
-        return Finding("yama", "problem", cause, f"{fix}; or pass --no-broker")
-    cause = f"the broker cannot read a command's calls: process_vm_readv(2): {os.strerror(code)}"
-    fix = "allow that call in the container's seccomp or AppArmor profile, or pass --no-broker"
-    return Finding("yama", "problem", cause, fix)
+    if code := _in_child(_read_a_child):
+        return refused("yama", "problem", no_reading(code))
+    scope = read_setting(YAMA)
+    yama = f"ptrace_scope is {scope}" if scope else "not in this kernel"
+    return Finding("yama", "ok", f"{yama}; the broker can read its own descendants' calls")
 
 
 def _read_a_child() -> None:
     """As the broker does: with no capabilities, even when root starts it."""
     raw.syscall("capset", struct.pack("Ii", _CAPABILITY_VERSION_3, 0), bytes(24))
     raw.prctl(raw.PR_SET_DUMPABLE, 1)
-    byte = ctypes.create_string_buffer(1)
-    iovec = struct.pack("PN", ctypes.addressof(byte), 1)
     held, holder = os.pipe()
     if (child := os.fork()) == 0:
         os.close(holder)
         os.read(held, 1)
         os._exit(0)
     try:
-        raw.syscall("process_vm_readv", child, iovec, 1, iovec, 1, 0)
+        read_fork(child)
     finally:
         os.close(holder)
         os.waitpid(child, 0)

@@ -49,6 +49,8 @@ LANDLOCK_BLOCKED = (
     "allow landlock_create_ruleset, landlock_add_rule and landlock_restrict_self in the "
     "container's seccomp profile; Docker 23 and later do",
 )
+_ALONE = "or pass --no-broker for Landlock alone (folder territories only, no network)"
+YAMA = "/proc/sys/kernel/yama/ptrace_scope"
 _REMOTE = {0x01021997: "9p", 0x6969: "NFS", 0xFF534D42: "CIFS", 0xFE534D42: "SMB"}
 
 
@@ -142,17 +144,46 @@ def remote_file_system(path: str) -> str | None:
     return _REMOTE.get(struct.unpack_from("I", result)[0])
 
 
+def read_setting(path: str) -> str:
+    """A value from /proc or /sys; empty where the kernel has none, or hides it."""
+    try:
+        with open(path) as setting:
+            return setting.read().strip()
+    except OSError:
+        return ""
+
+
+def read_fork(pid: int) -> None:
+    """Read a byte of a fork of this process, as the broker reads a call's arguments."""
+    byte = ctypes.create_string_buffer(1)
+    local, remote = (struct.pack("PN", at, 1) for at in (ctypes.addressof(byte), id(None)))
+    raw.syscall("process_vm_readv", pid, local, 1, remote, 1, 0)
+
+
+def no_reading(code: int) -> Refusal:
+    """Why `read_fork` failed."""
+    scope = read_setting(YAMA)
+    if scope not in ("2", "3"):
+        cause = f"the broker cannot read a command's calls: process_vm_readv: {os.strerror(code)}"
+        fix = "allow that call in the container's seccomp or AppArmor profile"
+    else:
+        cause = f"Yama's ptrace_scope is {scope}, so the broker cannot read a command's calls"
+        fix = "sudo sysctl kernel.yama.ptrace_scope=1"
+        if scope == "3":  # which the kernel keeps until it reboots
+            fix = "set kernel.yama.ptrace_scope=1 in /etc/sysctl.d and reboot"
+    return Refusal(cause, f"{fix}, {_ALONE}")
+
+
 def no_listener(code: int) -> Refusal:
     """Why seccomp(2) gave no listener."""
-    alone = "or pass --no-broker for Landlock alone (folder territories only, no network)"
     if code == errno.EBUSY and "SEISIN_RUN_ID" in os.environ:
         cause = "this is a run inside a run, and a process can have only one seccomp listener"
-        return Refusal(cause, f"start it from outside, {alone}")
+        return Refusal(cause, f"start it from outside, {_ALONE}")
     if code == errno.EBUSY and "microsoft" in os.uname().release.lower():
         cause = "WSL's mirrored networking holds the one seccomp listener that a process can have"
-        return Refusal(cause, f"set networkingMode=nat in .wslconfig, {alone}")
+        return Refusal(cause, f"set networkingMode=nat in .wslconfig, {_ALONE}")
     if code == errno.EBUSY:
         cause = "another sandbox or run holds the one seccomp listener that a process can have"
-        return Refusal(cause, f"start it from outside, {alone}")
+        return Refusal(cause, f"start it from outside, {_ALONE}")
     cause = f"this kernel gives no seccomp listener that waits killably ({os.strerror(code)})"
-    return Refusal(cause, f"use Linux 5.19 or later with CONFIG_SECCOMP_FILTER, {alone}")
+    return Refusal(cause, f"use Linux 5.19 or later with CONFIG_SECCOMP_FILTER, {_ALONE}")

@@ -11,7 +11,8 @@ from ..policy.errors import Refusal
 from ..policy.load import find_policy, working_folder
 from ..policy.site import state_dir_for
 from ..sandbox import diagnose
-from ..sandbox.diagnose import Finding, read_setting, refused
+from ..sandbox.diagnose import Finding, refused
+from ..sandbox.features import read_setting
 from ..trace.libbpf import KERNEL_BTF
 from ..trace.settings import read_settings, service_socket
 from ..trace.tracer import may_load_programs, open_tracer

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from ..policy.errors import Refusal
 from ..sandbox import raw
-from ..sandbox.features import no_listener
+from ..sandbox.features import no_listener, no_reading, read_fork
 from . import keeper
 from .command import HANDOVER, NO_LANDLOCK, READY, Command
 from .run_folder import RunFolder
@@ -78,6 +78,10 @@ class Tree:
             raise no_listener(code)
         if rights:
             self.listener = struct.unpack("i", rights[0][2])[0]
+            try:
+                read_fork(pid)
+            except OSError as error:
+                raise no_reading(error.errno or 0) from None
         return int(pid)
 
     def release(self) -> None:

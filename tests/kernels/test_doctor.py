@@ -75,7 +75,9 @@ def test_without_pidfd_getfd_files_are_confined_and_a_role_with_hosts_is_refused
 
 
 def test_a_filter_that_hides_the_callers_memory_is_not_blamed_on_yama(shop):
-    doctor = Doctor(shop, *filtered(shop, {"process_vm_readv": errno.EPERM}))
+    container = filtered(shop, {"process_vm_readv": errno.EPERM})
+    assert "process_vm_readv" in refuses_to_start(shop, *container)
+    doctor = Doctor(shop, *container)
     assert doctor.status == 1
     doctor.says("yama", "problem", "process_vm_readv", "container")
 
