@@ -59,10 +59,12 @@ def read_queue(policy: Policy, state_dir: str, demands: Demands | None = None) -
     decided = decisions(state_dir)
     roles = {demand.want.role for demand in demands} & policy.roles.keys()
     rules = {role: rules_for(policy, role, state_dir=state_dir) for role in roles}
+    wanted = _without_temporary_names(demands, rules)
     # An agent picks the names, so it could search for two with the same short id.
-    short = Counter(demand.want.digest[:8] for demand in demands)
-    requests, other = [], demands.other
-    for demand in sorted(demands, key=lambda demand: (demand.first, demand.want)):
+    short = Counter(demand.want.digest[:8] for demand in wanted)
+    requests = []
+    other = demands.other + sum(d.denials for d in demands) - sum(d.denials for d in wanted)
+    for demand in sorted(wanted, key=lambda demand: (demand.first, demand.want)):
         want, digest = demand.want, demand.want.digest
         if want.role in rules and _proposable(rules[want.role], want):
             id = "r-" + digest[: 8 if short[digest[:8]] == 1 else 32]
@@ -145,6 +147,26 @@ def as_json(request: Request) -> dict[str, Any]:
         "decided_at": timestamp(decision.at) if decision else None,
         "note": decision.reason if decision else None,
     }
+
+
+def _without_temporary_names(demands: Demands, rules: dict[str, Rules]) -> list[Demand]:
+    """`sed -i` is denied at a random name, which hides its file and would be no use as a grant.
+
+    Only the folder is sure to serve, so that is asked for, unless a file in it is known.
+    """
+    named, folders = [], dict[Want, Demand]()
+    for demand in demands:
+        role, kind, target = demand.want
+        if kind != "file" or role not in rules or rules[role].stands_for(target) != "":
+            named.append(demand)
+        elif folder := os.path.dirname(target):
+            want = Want(role, kind, folder)
+            old = folders.get(want) or demand._replace(want=want, denials=0)
+            folders[want] = old._replace(denials=old.denials + demand.denials, last=demand.last)
+    for demand in named:
+        folders.pop(demand.want, None)
+        folders.pop(demand.want._replace(target=os.path.dirname(demand.want.target)), None)
+    return [*named, *folders.values()]
 
 
 def _proposable(rules: Rules, want: Want) -> bool:

@@ -79,6 +79,14 @@ def test_a_denied_port_is_reached_after_its_grant(shop):
         assert shop.py("frontend", connect).returncode == 0
 
 
+def test_a_host_that_the_proxy_denied_can_be_granted(shop):
+    shop.py("frontend", "import urllib.request as r; r.urlopen('https://Shop.invalid')")
+    (request,) = listed(shop, "requests")
+    assert (request["kind"], request["target"]) == ("host", "shop.invalid")
+    assert shop.cli("grant", request["id"]).returncode == 0
+    assert shop.cli("explain", "frontend", "connect", "shop.invalid").returncode == 0
+
+
 def test_nothing_inside_a_run_can_grant_or_decline(make_repo):
     policy = '[roles.frontend]\nwrites = ["**"]\nnetwork = []\n[roles.docs]\n'
     repo = make_repo(policy)

@@ -60,6 +60,14 @@ def test_what_must_not_be_granted_is_never_proposed(make_repo, event):
     assert [request.want.target for request in queue(repo)] == ["control.txt"]
 
 
+def test_random_temporary_names_ask_for_their_folder_until_a_file_is_known(shop):
+    journal(shop, denial("src/api/sedAb12Cd", "owned"), denial("src/api/sedZy98Xw", "owned"))
+    journal(shop, denial("sedAb12Cd"))
+    assert [(request.entry, request.denials) for request in queue(shop)] == [("src/api/**", 2)]
+    journal(shop, denial(PRICES, "owned"))
+    assert [request.entry for request in queue(shop)] == [PRICES]
+
+
 def test_a_declined_request_stays_off_the_queue_until_it_is_granted(shop):
     journal(shop, denial(PRICES, "owned"))
     (request,) = queue(shop)
