@@ -12,9 +12,9 @@ Set PYTHON to use another interpreter than the system's (3.11 or later).
 END
 }
 
-TEST_PACKAGES="attr build-essential busybox-static cargo clang cpio curl debian-archive-keyring
-    golang-go iproute2 libbpf-dev procps python3-bpfcc python3-venv qemu-system-arm qemu-system-x86
-    ripgrep rsyslog sudo tmux vim-tiny xz-utils"
+TEST_PACKAGES="attr build-essential busybox-static cargo chromium clang cpio curl
+    debian-archive-keyring golang-go iproute2 jq libbpf-dev openssl procps python3-bpfcc python3-pip
+    python3-venv qemu-system-arm qemu-system-x86 ripgrep rsyslog sudo tmux vim-tiny xz-utils"
 
 say() { printf 'provision: %s\n' "$*" >&2; }
 refuse() {
@@ -94,8 +94,8 @@ pip_install() {
 }
 
 make_venv() {
-    # The editable install builds the eBPF object, so its sources count too.
-    wanted=$({ pwd -P; cat requirements.lock pyproject.toml hatch_build.py bpf/*.[ch]; } | cksum)
+    # The editable install builds the C parts, so their sources count too.
+    wanted=$({ pwd -P; cat requirements.lock pyproject.toml hatch_build.py bpf/*.[ch] native/*.c; } | cksum)
     if [ -x .venv/bin/python ] && [ "$(cat .venv/provisioned 2>/dev/null)" = "$wanted" ]; then
         return
     fi

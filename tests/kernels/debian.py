@@ -109,7 +109,12 @@ def closure(archive, packages):
 def unpack(archive, packages, root, *selection):
     """Unpack the packages under `root`. `selection` goes to tar."""
     with tempfile.TemporaryDirectory(dir=CACHE) as downloads:
-        apt(archive, "apt-get", "download", *packages, cwd=downloads)
+        try:
+            apt(archive, "apt-get", "download", *packages, cwd=downloads)
+        except SetupError as error:
+            raise SetupError(
+                f"{error}  fix: if the package lists are old, remove {CACHE}"
+            ) from None
         for package in sorted(Path(downloads).iterdir()):
             reader = ["dpkg-deb", "--fsys-tarfile", package]
             with subprocess.Popen(reader, stdout=subprocess.PIPE) as files:

@@ -6,11 +6,10 @@ import re
 import shutil
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 from tests.kernels.debian import cached, closure, depends, merge_usr, output, unpack
-from tests.kernels.guests import ARM64, CHECKOUT
+from tests.kernels.guests import ARM64
 
 MODULES = (
     *("virtio_pci", "virtio-rng", "9pnet_virtio", "9p", "overlay"),
@@ -26,6 +25,7 @@ ARM64_WHEELS = (
     *("tree-sitter-python", "tree-sitter-typescript"),
 )
 ARM64_VENV = "/opt/venv"
+SITE_PACKAGES = "lib/python3.11/site-packages"
 
 
 def kernel(guest):
@@ -93,7 +93,7 @@ def headers(guest):
 
 
 def arm64_root():
-    """Debian for arm64, with a virtual environment that runs this checkout."""
+    """Debian for arm64, with a virtual environment that holds the compiled packages."""
 
     def build(root):
         merge_usr(root)
@@ -113,7 +113,7 @@ def arm64_root():
 
 
 def _make_venv(venv):
-    packages = venv / "lib/python3.11/site-packages"
+    packages = venv / SITE_PACKAGES
     packages.mkdir(parents=True)
     (venv / "bin").mkdir()
     (venv / "pyvenv.cfg").write_text("home = /usr/bin\n")
@@ -123,7 +123,6 @@ def _make_venv(venv):
         body = (Path(sys.prefix) / "bin" / name).read_text().partition("\n")[2]
         (venv / "bin" / name).write_text(f"#!{ARM64_VENV}/bin/python\n{body}")
         (venv / "bin" / name).chmod(0o755)
-    (packages / "checkout.pth").write_text(f"{CHECKOUT}\n{sysconfig.get_path('purelib')}\n")
     pins = [f"{name}=={importlib.metadata.version(name)}" for name in ARM64_WHEELS]
     platforms = [f"--platform=manylinux{tag}_aarch64" for tag in ("2014", "_2_28", "_2_34")]
     flags = ("--no-deps", "--only-binary=:all:", *platforms, "--target", packages)

@@ -68,6 +68,11 @@ def _write_job(guest, command, results, environment):
         f"{{ {shlex.join(command)}; echo $? >/run/status; }} </dev/null 2>&1 | cat",
         'exit "$(cat /run/status)"',
     ]
+    if foreign:
+        paths = shlex.join([str(CHECKOUT), f"{sys.prefix}/{images.SITE_PACKAGES}"])
+        lines.insert(
+            0, f"printf '%s\\n' {paths} >{images.ARM64_VENV}/{images.SITE_PACKAGES}/checkout.pth"
+        )
     (results / "job").write_text("\n".join(lines) + "\n")
 
 
