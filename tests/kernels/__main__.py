@@ -58,7 +58,8 @@ def run(name, options, folder):
     tests = ["pytest", "-v", "--no-header", *suites.arguments_for(guest, options.short)]
     command = options.command or tests
     environment = suites.environment_for(guest, options.short) | {
-        "PYTEST_PLUGINS": "tests.kernels.record",
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # the others only take time to import
+        "PYTEST_PLUGINS": "pytest_timeout,tests.kernels.record",
         "SEISIN_TEST_RESULTS": f"{qemu.RESULTS_INSIDE if guest else folder}/tests.jsonl",
         "CI": os.environ.get("CI", ""),
     }
