@@ -1,4 +1,4 @@
-"""Compiles the eBPF object: as the wheel's build hook, or in place with `python hatch_build.py`."""
+"""Compiles the C parts: as the wheel's build hook, or in place with `python hatch_build.py`."""
 
 import os
 import shutil
@@ -10,8 +10,20 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent
 OBJECT = "seisin_linux/trace/trace.bpf.o"
+SHORTCUT = f"seisin_linux/sandbox/broker/shortcut.{os.uname().machine}.so"
 ZIG = "ziglang>=0.13,<0.16"
-FLAGS = ["-target", "bpfel", "-mcpu=v2", "-O2", "-g", "-Wall", "-nostdinc", "-fno-stack-protector"]
+BPF_FLAGS = [
+    "-target",
+    "bpfel",
+    "-mcpu=v2",
+    "-O2",
+    "-g",
+    "-Wall",
+    "-nostdinc",
+    "-fno-stack-protector",
+]
+BPF_FLAGS += ["-fdebug-compilation-dir=.", "-c"]
+NATIVE_FLAGS = ["-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-s"]
 
 
 def find_clang() -> str | None:
@@ -23,31 +35,45 @@ def find_clang() -> str | None:
     return clang if "bpfel" in targets.stdout else None
 
 
-def compile_object(target: Path) -> None:
-    clang = find_clang()
-    compiler = [clang] if clang else [sys.executable, "-m", "ziglang", "clang"]
-    fresh = target.with_name(f"{os.getpid()}.{target.name}")  # a run may be loading the old one
-    source = ["-fdebug-compilation-dir=.", "-c", "bpf/trace.bpf.c", "-o", str(fresh)]
-    if subprocess.run([*compiler, *FLAGS, *source], cwd=ROOT).returncode != 0:
+def find_cc() -> str | None:
+    """A C compiler that has the headers of libc and of a recent kernel."""
+    for name in filter(None, map(shutil.which, ("cc", "clang"))):
+        probe = [name, "-fsyntax-only", "native/shortcut.c"]
+        if subprocess.run(probe, cwd=ROOT, capture_output=True).returncode == 0:
+            return name
+    return None
+
+
+def compile_one(compiler: list[str], source: str, target: str) -> None:
+    fresh = ROOT / f"{target}.{os.getpid()}{Path(target).suffix}"  # a run may be loading the old
+    if subprocess.run([*compiler, source, "-o", fresh], cwd=ROOT).returncode != 0:
         raise SystemExit(
-            "cannot compile bpf/trace.bpf.c\n"
-            f"  fix: install clang 12 or later (apt install clang), or: pip install '{ZIG}'"
+            f"cannot compile {source}\n  fix: install clang 12 or later and libc's headers "
+            f"(apt install clang libc6-dev), or: pip install '{ZIG}'"
         )
-    fresh.replace(target)
+    fresh.replace(ROOT / target)
+
+
+def compile_all() -> None:
+    zig = [sys.executable, "-m", "ziglang"]
+    clang, cc = find_clang(), find_cc()
+    compile_one([*([clang] if clang else [*zig, "clang"]), *BPF_FLAGS], "bpf/trace.bpf.c", OBJECT)
+    native = [cc] if cc else [*zig, "cc", "-target", f"{os.uname().machine}-linux-gnu"]
+    compile_one([*native, *NATIVE_FLAGS], "native/shortcut.c", SHORTCUT)
 
 
 if __name__ == "__main__":
-    compile_object(ROOT / OBJECT)
+    compile_all()
 else:
     from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
     class CompileObject(BuildHookInterface):
         def dependencies(self) -> list[str]:
-            return [] if find_clang() else [ZIG]
+            return [] if find_clang() and find_cc() else [ZIG]
 
         def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-            compile_object(ROOT / OBJECT)
+            compile_all()
             platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
-            build_data["artifacts"].append(f"/{OBJECT}")
+            build_data["artifacts"] += [f"/{OBJECT}", f"/{SHORTCUT}"]
             build_data["pure_python"] = False
             build_data["tag"] = f"py3-none-{platform}"

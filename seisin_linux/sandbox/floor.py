@@ -143,12 +143,17 @@ class Floor:
 
     def grants(self, path: str, right: int) -> bool:
         """Is a rule sure to cover it? A folder that was replaced since launch has lost its rule."""
+        rule = self.rule_over(path, right)
+        return rule is not None and _identity(rule[0]) == rule[1]
+
+    def rule_over(self, path: str, right: int) -> tuple[str, Identity] | None:
+        """The nearest rule with that right, as it was at launch."""
         while True:
             identity = self._by_path.get(path or "/")
             if identity and self._rights.get(identity, 0) & right:
-                return _identity(path or "/") == identity
+                return path or "/", identity
             if not path:
-                return False
+                return None
             path = path.rpartition("/")[0]
 
     def reaches(self, path: str, right: int) -> bool:

@@ -156,7 +156,8 @@ def try_one_policy(make_repo, who, seed, tally):
     repo = make_repo(policy, {f"{folder}/": "" for folder in folders} | files, user=who)
     source = Path(operations.__file__).read_text()
     command = ("run", "me", "--quiet", "--", repo.python, "-BIc", source)
-    process = repo.start(*command, stdin=subprocess.PIPE)
+    shortcut = {"SEISIN_SHORTCUT": "0" if seed % 3 == 2 else "1"}
+    process = repo.start(*command, stdin=subprocess.PIPE, env=shortcut)
     assert process.stdout.readline() == "ready\n", process.stderr.read()
     twin = repo.base / "twin/repo"
     twin.parent.mkdir()

@@ -66,7 +66,6 @@ class Gate:
         self.kernel_sees = kernel_sees  # does a tracer in the kernel report this kind of denial?
         self.base_filters: int | None = None  # set once a process of the run confines itself
         self._report = report
-        self._umask = -1
         self._pids: dict[int, tuple[int, int]] = {}
         self._waiting = threading.BoundedSemaphore(MAX_WAITING)
 
@@ -169,9 +168,8 @@ class Gate:
             if is_special(place.path) or within(place.path, self.rules.site.state_dir):
                 raise LeftToLandlock
             place.confirm()
-        if creates and (mask := int(call.status(b"Umask"), 8)) != self._umask:
-            os.umask(mask)  # the kernel, not we, must apply it: a default ACL overrides it
-            self._umask = mask
+        if creates:  # the kernel, not we, must apply it: a default ACL overrides it
+            os.umask(int(call.status(b"Umask"), 8))
         call.confirm()
 
     def in_thread(self, call: Call, work: Callable[[], int], *held: int) -> int:

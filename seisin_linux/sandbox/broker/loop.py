@@ -13,9 +13,7 @@ from .call import (
     CONTINUE,
     LATER,
     NAMES,
-    NOTIF_RECV,
     NOTIF_SET_FLAGS,
-    NOTIFICATION,
     Call,
     Memory,
     Unreadable,
@@ -26,6 +24,7 @@ from .gate import Denied, Gate, LeftToLandlock, own_umask
 from .metadata import Metadata
 from .moves import Moves
 from .opens import Opens
+from .shortcut import receiver_for
 from .signals import Signals
 from .sockets import Sockets
 
@@ -66,15 +65,14 @@ class Broker:
         with suppress(OSError):  # Linux 6.6: the caller hands us its CPU, and gets it back
             fcntl.ioctl(listener, NOTIF_SET_FLAGS, _SYNC_WAKE_UP)
         memory = Memory()
+        receiver = receiver_for(listener, self.gate, self._opens.system)
         while True:
-            buffer = bytearray(NOTIFICATION.size)
             try:
-                fcntl.ioctl(listener, NOTIF_RECV, buffer)
+                id, tid, number, *args = receiver.receive()
             except (FileNotFoundError, InterruptedError):
                 if _is_abandoned(listener):
                     return
                 continue
-            id, tid, number, *args = NOTIFICATION.unpack(buffer)
             self._answer(Call(listener, memory, id, tid, NAMES[number], args))
 
     def _answer(self, call: Call) -> None:

@@ -26,7 +26,7 @@ class Opens:
         self.gate = gate
         self.floor = gate.floor
         # Reading there is the floor's business whatever the path is, and most reads go there.
-        self._system = tuple(
+        self.system = tuple(
             f"{path}/" for path in _SYSTEM if self.floor.grants(os.path.realpath(path), READ_FILE)
         )
 
@@ -56,7 +56,7 @@ class Opens:
     def open(self, call: Call, dirfd: int, address: int, flags: int, mode: int) -> int:
         path = call.text(address)
         plain_read = not flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC)
-        if plain_read and path.startswith(self._system) and "/../" not in path:
+        if plain_read and path.startswith(self.system) and "/../" not in path:
             return CONTINUE
         return self._open(call, dirfd, path, signed(flags), mode & 0o7777)
 

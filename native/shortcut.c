@@ -1,0 +1,407 @@
+/*
+ * The broker's shortcut: the most frequent allowed calls, answered without entering Python.
+ *
+ * It judges nothing and denies nothing. Python tells it which folders the floor covers, and which
+ * the verdict function allows as a whole. A call anywhere else, or with anything unusual about it,
+ * is passed to Python untouched. It runs on the broker's one thread, and keeps the broker's rules:
+ * copy once, act on descriptors, confirm first.
+ */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <linux/seccomp.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* What is known of a path and all below it. Mirrored in broker/shortcut.py. */
+enum { FLOOR_READS = 1, FLOOR_WRITES = 2, ALL_WRITABLE = 4, SYSTEM = 8 };
+
+/* An outcome is one of these, a result, or -errno. */
+enum { PASS = INT_MIN, CONTINUE };
+
+#define MAX_KNOWN 512
+#define HANDLE (O_PATH | O_CLOEXEC)
+
+static struct known {
+	char *path;
+	size_t size;
+	int flags;
+	dev_t dev; /* of the inode that holds the floor's rule */
+	ino_t ino;
+} known[MAX_KNOWN];
+static int known_count;
+
+static int listener, own_fds = -1;
+static bool may_serve = true;
+static struct seccomp_notif *call;
+static char *real; /* the last path that was resolved; Python learns from it */
+
+/* The last caller's /proc entries. They go stale, not wrong, when its number is reused. */
+static struct { unsigned int tid; int folder, status; } caller = { 0, -1, -1 };
+
+/* Descriptors that are closed before the call is answered. */
+static int held[8], held_count;
+
+void shortcut_learn(const char *path, int flags, unsigned long dev, unsigned long ino)
+{
+	char *copy = known_count < MAX_KNOWN ? strdup(path) : NULL;
+
+	if (copy)
+		known[known_count++] = (struct known){ copy, strlen(copy), flags, dev, ino };
+}
+
+void shortcut_stop_serving(void)
+{
+	may_serve = false;
+}
+
+static bool is_known(const char *path, int flag)
+{
+	size_t size = strlen(path);
+	struct stat now;
+
+	for (struct known *k = known; k < known + known_count; k++) {
+		if (!(k->flags & flag) || k->size > size || memcmp(k->path, path, k->size))
+			continue;
+		if (path[k->size] != '/' && path[k->size] != '\0')
+			continue;
+		if (flag == ALL_WRITABLE || flag == SYSTEM)
+			return true;
+		/* A folder that was replaced has lost its rule. */
+		return !lstat(k->path, &now) && now.st_dev == k->dev && now.st_ino == k->ino;
+	}
+	return false;
+}
+
+static int hold(int fd)
+{
+	if (fd >= 0)
+		held[held_count++] = fd;
+	return fd;
+}
+
+static int outcome(long result)
+{
+	return result < 0 ? -errno : (int)result;
+}
+
+static bool copy_in(void *to, __u64 from, size_t size)
+{
+	struct iovec local = { to, size }, remote = { (void *)from, size };
+
+	return process_vm_readv(call->pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
+static bool copy_path(char *to, __u64 from)
+{
+	for (size_t got = 0, size; got < PATH_MAX; got += size) {
+		size = 256 - (from + got) % 256; /* never across a page, which may not be mapped */
+		if (size > PATH_MAX - got)
+			size = PATH_MAX - got;
+		if (!copy_in(to + got, from + got, size))
+			return false;
+		if (memchr(to + got, '\0', size))
+			return to[0] != '\0';
+	}
+	return false;
+}
+
+static void forget_caller(void)
+{
+	close(caller.folder);
+	close(caller.status);
+	caller.tid = 0;
+	caller.folder = caller.status = -1;
+}
+
+static int open_in_caller(const char *name, int flags)
+{
+	char path[32];
+	int fd;
+
+	if (caller.tid != call->pid) {
+		forget_caller();
+		snprintf(path, sizeof(path), "/proc/%u", call->pid);
+		caller.folder = open(path, HANDLE);
+		caller.tid = call->pid;
+	}
+	fd = openat(caller.folder, name, flags);
+	if (fd < 0)
+		forget_caller();
+	return fd;
+}
+
+static int open_descriptor(int fd)
+{
+	char name[32] = "cwd";
+
+	if (fd != AT_FDCWD)
+		snprintf(name, sizeof(name), "fd/%d", fd);
+	return hold(open_in_caller(name, HANDLE));
+}
+
+static bool take_umask(void)
+{
+	char text[256] = "", *field;
+
+	if (caller.tid != call->pid || caller.status < 0) {
+		int status = open_in_caller("status", O_RDONLY | O_CLOEXEC);
+
+		caller.status = status;
+	}
+	if (pread(caller.status, text, sizeof(text) - 1, 0) <= 0 ||
+	    !(field = strstr(text, "\nUmask:\t"))) {
+		forget_caller();
+		return false;
+	}
+	umask(strtol(field + 8, NULL, 8));
+	return true;
+}
+
+static bool find_real_path(int fd)
+{
+	char name[16];
+	ssize_t size;
+
+	snprintf(name, sizeof(name), "%d", fd);
+	size = readlinkat(own_fds, name, real, PATH_MAX);
+	real[size > 0 && size < PATH_MAX ? size : 0] = '\0';
+	return real[0] == '/';
+}
+
+/* With no symlink on the way, the path means to us what it means to the caller. */
+static int resolve(int dirfd, const char *path, int flags)
+{
+	struct open_how how = { .flags = HANDLE | flags, .resolve = RESOLVE_NO_SYMLINKS };
+	int fd = path[0] == '/' ? AT_FDCWD : open_descriptor(dirfd);
+
+	if (fd == -1)
+		return PASS;
+	if (path[0])
+		fd = hold(syscall(SYS_openat2, fd, path, &how, sizeof(how)));
+	if (fd < 0)
+		return errno == ENOENT ? CONTINUE : PASS;
+	return find_real_path(fd) ? fd : PASS;
+}
+
+/* Returns the folder, whose path is then in `real`, and the last name. */
+static int resolve_entry(int dirfd, __u64 address, char *path, char **name)
+{
+	char *slash;
+
+	if (!copy_path(path, address))
+		return PASS;
+	slash = strrchr(path, '/');
+	*name = slash ? slash + 1 : path;
+	if (slash == path || !**name || !strcmp(*name, ".") || !strcmp(*name, ".."))
+		return PASS;
+	if (slash)
+		*slash = '\0';
+	return resolve(dirfd, slash ? path : "", O_DIRECTORY);
+}
+
+/* The last checks before an act: `real` is all writable and leads to `fd`, and the caller waits. */
+static bool may_act_on(int fd)
+{
+	struct stat held_file, named;
+
+	return is_known(real, ALL_WRITABLE) && !fstat(fd, &held_file) && !lstat(real, &named) &&
+	       held_file.st_dev == named.st_dev && held_file.st_ino == named.st_ino &&
+	       !ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id);
+}
+
+static int open_for_reading(int dirfd, __u64 address)
+{
+	char path[PATH_MAX];
+	int fd;
+
+	if (!copy_path(path, address))
+		return PASS;
+	if (is_known(path, SYSTEM) && !strstr(path, "/../"))
+		return CONTINUE;
+	fd = resolve(dirfd, path, 0);
+	if (fd < 0)
+		return fd;
+	return is_known(real, FLOOR_READS) ? CONTINUE : PASS;
+}
+
+static int on_open(int dirfd, __u64 address, int flags, mode_t mode)
+{
+	struct seccomp_notif_addfd add = { .id = call->id, .newfd_flags = flags & O_CLOEXEC };
+	int access = flags & O_ACCMODE, folder, fd;
+	char path[PATH_MAX], *name;
+	struct stat file;
+	bool exists;
+
+	if (access == O_RDONLY && !(flags & (O_CREAT | O_TRUNC)))
+		return open_for_reading(dirfd, address);
+	if ((access != O_WRONLY && access != O_RDWR) || flags & O_DIRECTORY)
+		return PASS;
+	folder = resolve_entry(dirfd, address, path, &name);
+	if (folder < 0)
+		return folder;
+	if (!strcmp(real, "/dev") && !strcmp(name, "null"))
+		return CONTINUE;
+	exists = !fstatat(folder, name, &file, AT_SYMLINK_NOFOLLOW);
+	if (exists && !S_ISREG(file.st_mode))
+		return PASS;
+	if (is_known(real, FLOOR_WRITES))
+		return CONTINUE;
+	if (!may_serve || !is_known(real, ALL_WRITABLE) || (flags & O_CREAT && !take_umask()) ||
+	    !may_act_on(folder))
+		return PASS;
+	/* Never follow a link and never wait, whatever has taken the name meanwhile. */
+	fd = hold(openat(folder, name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+			 mode & 07777));
+	if (fd < 0 || fcntl(fd, F_SETFL, flags))
+		return -errno;
+	add.srcfd = fd;
+	return outcome(ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &add));
+}
+
+static int on_mkdir(int dirfd, __u64 address, mode_t mode)
+{
+	char path[PATH_MAX], *name;
+	int folder = resolve_entry(dirfd, address, path, &name);
+
+	if (folder < 0)
+		return folder;
+	if (is_known(real, FLOOR_WRITES))
+		return CONTINUE;
+	if (!may_serve || !is_known(real, ALL_WRITABLE) || !take_umask() || !may_act_on(folder))
+		return PASS;
+	return outcome(mkdirat(folder, name, mode & 07777));
+}
+
+static int on_unlink(int dirfd, __u64 address, int flags)
+{
+	char path[PATH_MAX], *name;
+	int folder = resolve_entry(dirfd, address, path, &name);
+
+	if (folder < 0)
+		return folder;
+	if (is_known(real, FLOOR_WRITES))
+		return CONTINUE;
+	return may_serve && may_act_on(folder) ? outcome(unlinkat(folder, name, flags)) : PASS;
+}
+
+/* For calls that Landlock ignores: never CONTINUE. `name` is then the file's name in `own_fds`. */
+static bool pin(int dirfd, __u64 address, int flags, char name[16])
+{
+	char path[PATH_MAX] = "";
+	struct stat file;
+	int fd;
+
+	if (flags & ~AT_SYMLINK_NOFOLLOW || (address ? !copy_path(path, address) : dirfd < 0 || flags))
+		return false;
+	fd = resolve(dirfd, path, 0);
+	if (fd < 0 || fstat(fd, &file) || !(S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)))
+		return false;
+	snprintf(name, 16, "%d", fd);
+	return may_act_on(fd);
+}
+
+static int on_chmod(int dirfd, __u64 address, mode_t mode)
+{
+	char name[16];
+
+	return pin(dirfd, address, 0, name) ? outcome(fchmodat(own_fds, name, mode & 07777, 0)) : PASS;
+}
+
+static int on_fchown(int fd, uid_t user, gid_t group)
+{
+	char name[16];
+
+	return pin(fd, 0, 0, name) ? outcome(fchownat(own_fds, name, user, group, 0)) : PASS;
+}
+
+static int on_utimensat(int dirfd, __u64 address, __u64 times_address, int flags)
+{
+	struct timespec times[2];
+	char name[16];
+
+	if (times_address && !copy_in(times, times_address, sizeof(times)))
+		return PASS;
+	if (!pin(dirfd, address, flags, name))
+		return PASS;
+	return outcome(utimensat(own_fds, name, times_address ? times : NULL, 0));
+}
+
+static int handle(void)
+{
+	const __u64 *arg = call->data.args;
+
+	switch (call->data.nr) {
+	case SYS_openat:
+		return on_open(arg[0], arg[1], arg[2], arg[3]);
+	case SYS_mkdirat:
+		return on_mkdir(arg[0], arg[1], arg[2]);
+	case SYS_unlinkat:
+		return on_unlink(arg[0], arg[1], arg[2]);
+	case SYS_fchmod:
+		return on_chmod(arg[0], 0, arg[1]);
+	case SYS_fchmodat:
+		return arg[1] ? on_chmod(arg[0], arg[1], arg[2]) : PASS;
+	case SYS_fchown:
+		return on_fchown(arg[0], arg[1], arg[2]);
+	case SYS_utimensat:
+		return on_utimensat(arg[0], arg[1], arg[2], arg[3]);
+#ifdef SYS_open
+	case SYS_open:
+		return on_open(AT_FDCWD, arg[0], arg[1], arg[2]);
+	case SYS_mkdir:
+		return on_mkdir(AT_FDCWD, arg[0], arg[1]);
+	case SYS_unlink:
+		return on_unlink(AT_FDCWD, arg[0], 0);
+	case SYS_rmdir:
+		return on_unlink(AT_FDCWD, arg[0], AT_REMOVEDIR);
+	case SYS_chmod:
+		return on_chmod(AT_FDCWD, arg[0], arg[1]);
+#endif
+	}
+	return PASS;
+}
+
+/*
+ * Answers calls until one needs Python: returns 0 with that call in `next`, or -errno.
+ * `path` has room for PATH_MAX bytes.
+ */
+int shortcut_serve(int fd, struct seccomp_notif *next, char *path)
+{
+	listener = fd;
+	call = next;
+	real = path;
+	if (own_fds < 0)
+		own_fds = open("/proc/self/fd", HANDLE);
+	for (;;) {
+		struct seccomp_notif_resp answer = { 0 };
+		int result;
+
+		memset(call, 0, sizeof(*call));
+		real[0] = '\0';
+		if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, call))
+			return -errno;
+		result = handle();
+		while (held_count)
+			close(held[--held_count]);
+		if (result == PASS)
+			return 0;
+		answer.id = call->id;
+		if (result == CONTINUE)
+			answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+		else if (result < 0)
+			answer.error = result;
+		else
+			answer.val = result;
+		ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+	}
+}

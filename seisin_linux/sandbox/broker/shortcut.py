@@ -1,0 +1,87 @@
+"""Receiving calls, through the C shortcut where it is built. The outcome is the same without it."""
+
+import ctypes
+import fcntl
+import os
+
+from ...policy.paths import ancestors
+from ..features import READ_FILE
+from ..syscalls import MACHINE
+from .call import NOTIF_RECV, NOTIFICATION, PATH_MAX
+from .gate import Gate, is_special
+
+FLOOR_READS, FLOOR_WRITES, ALL_WRITABLE, SYSTEM = 1, 2, 4, 8
+
+_LIBRARY = f"{os.path.dirname(__file__)}/shortcut.{MACHINE}.so"
+_REMEMBERED = 4096
+
+
+class Receiver:
+    """Plain NOTIF_RECV."""
+
+    def __init__(self, listener: int):
+        self._listener = listener
+
+    def receive(self) -> tuple[int, ...]:
+        buffer = bytearray(NOTIFICATION.size)
+        fcntl.ioctl(self._listener, NOTIF_RECV, buffer)
+        return NOTIFICATION.unpack(buffer)
+
+
+class Shortcut(Receiver):
+    """Before it waits for the next call, it teaches the library about the place of the last."""
+
+    def __init__(self, listener: int, gate: Gate, system: tuple[str, ...]):
+        super().__init__(listener)
+        self._gate = gate
+        self._library = ctypes.CDLL(_LIBRARY)
+        self._call = ctypes.create_string_buffer(NOTIFICATION.size)
+        self._path = ctypes.create_string_buffer(PATH_MAX)
+        self._seen = {b""}
+        self._taught: set[tuple[str, int]] = set()
+        for folder in system:
+            self._teach(folder.rstrip("/"), SYSTEM)
+        for folder, identity in gate.floor.folders.items():
+            self._teach(folder, FLOOR_READS | FLOOR_WRITES | ALL_WRITABLE, identity)
+
+    def receive(self) -> tuple[int, ...]:
+        if self._gate.base_filters is not None:
+            self._library.shortcut_stop_serving()
+        if (path := self._path.value) not in self._seen:
+            if len(self._seen) > _REMEMBERED:
+                self._seen = {b""}
+            self._seen.add(path)
+            self._learn(os.fsdecode(path))
+        if code := -self._library.shortcut_serve(self._listener, self._call, self._path):
+            raise OSError(code, os.strerror(code))
+        return NOTIFICATION.unpack(self._call)
+
+    def _learn(self, path: str) -> None:
+        gate = self._gate
+        if not path.startswith("/"):
+            return
+        if gate.plan.trap_reads and (rule := gate.floor.rule_over(path, READ_FILE)):
+            self._teach(rule[0], FLOOR_READS, rule[1])
+        if gate.plan.mode.live or is_special(f"{path}/"):  # nothing taught can be taken back
+            return
+        widest = None
+        for folder in (path, *ancestors(path)):
+            if not gate.rules.writes_all_of(folder):
+                break
+            widest = folder
+        if widest and os.path.isdir(widest):
+            self._teach(widest, ALL_WRITABLE)
+
+    def _teach(self, path: str, flags: int, identity: tuple[int, int] = (0, 0)) -> None:
+        if (path, flags) not in self._taught:
+            self._taught.add((path, flags))
+            self._library.shortcut_learn(os.fsencode(path), flags, *map(ctypes.c_ulong, identity))
+
+
+def receiver_for(listener: int, gate: Gate, system: tuple[str, ...]) -> Receiver:
+    if os.environ.get("SEISIN_SHORTCUT") != "0":
+        try:
+            return Shortcut(listener, gate, system)
+        except OSError:
+            pass  # not built for this machine
+    return Receiver(listener)
