@@ -23,7 +23,7 @@ def outside(any_shop):
     ):
         log.bind(datagram)
         any_shop.hand_over()
-        yield named, abstract, datagram
+        yield named, abstract, log
 
 
 def listing(*sockets):
@@ -49,14 +49,19 @@ def test_sockets_from_outside_are_unreachable_unless_listed(any_shop, outside):
 
 def test_a_datagram_cannot_be_addressed_to_a_socket_outside(any_shop, outside):
     log = outside[2]
-    acts = {
-        "sendto": f"socket(AF_UNIX, SOCK_DGRAM).sendto(b'x', {log!r})",
-        "sendmsg": f"socket(AF_UNIX, SOCK_DGRAM).sendmsg([b'x'], [], 0, {log!r})",
-        "from a pair": f"socketpair(AF_UNIX, SOCK_DGRAM)[0].sendto(b'x', {log!r})",
-        "connect": f"socket(AF_UNIX, SOCK_DGRAM).connect({log!r})",
-    }
-    assert_denied(any_shop, "frontend", acts)
-    assert_allowed(any_shop, None, acts)
+    path = log.getsockname()
+
+    def acts(word):
+        return {
+            "sendto": f"socket(AF_UNIX, SOCK_DGRAM).sendto({word}, {path!r})",
+            "sendmsg": f"socket(AF_UNIX, SOCK_DGRAM).sendmsg([{word}], [], 0, {path!r})",
+            "pair": f"a, b = socketpair(AF_UNIX, SOCK_DGRAM); a.sendto({word}, {path!r})",
+            "connect": f"s = socket(AF_UNIX, SOCK_DGRAM); s.connect({path!r}); s.send({word})",
+        }
+
+    attempt(any_shop, "frontend", acts(b"inside"))  # the errors differ by kernel
+    assert_allowed(any_shop, None, acts(b"outside"))
+    assert [log.recv(16) for _ in range(4)] == [b"outside"] * 4
 
 
 def test_a_socket_from_outside_is_shut_even_in_the_roles_territory(any_shop):

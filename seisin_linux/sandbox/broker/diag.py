@@ -4,8 +4,11 @@ A verdict waits for these answers, so they are read by hand: pyroute2 takes 300 
 """
 
 import _socket
+import os
 import struct
 from collections.abc import Iterator
+
+from ..processes import read_proc
 
 _NETLINK_SOCK_DIAG = 4
 _SOCK_DIAG_BY_FAMILY = 20
@@ -45,24 +48,32 @@ def tcp_listeners(port: int) -> set[int]:
     }
 
 
+def file_id(fd: int, inode: int) -> bytes:
+    """A `struct unix_diag_vfs`. The device matters: a socket of another network namespace is not
+    listed, so one of the run's own with the same inode number would pass for it.
+
+    It comes from the mount, as btrfs and overlayfs show stat(2) another.
+    """
+    mount = read_proc(f"/proc/self/fdinfo/{fd}").partition(b"mnt_id:")[2].split()[0]
+    with open("/proc/self/mountinfo", "rb") as mounts:
+        row = next((line.split() for line in mounts if line.startswith(mount + b" ")), None)
+    device = os.makedev(*map(int, row[2].split(b":"))) if row else os.fstat(fd).st_dev
+    return struct.pack("II", inode & 0xFFFFFFFF, os.major(device) << 20 | os.minor(device))
+
+
 def unix_listeners(
-    *, name: bytes | None = None, file: int | None = None, any_state: bool = False
+    *, name: bytes | None = None, file: bytes | None = None, any_state: bool = False
 ) -> set[int]:
-    """The inodes of the sockets that listen on an abstract name, or on a file's inode."""
+    """The inodes of the sockets that listen on an abstract name, or on a `file_id`."""
     states = 0xFFFFFFFF if any_state else 1 << _TCP_LISTEN
     request = struct.pack("B3xIII8x", _socket.AF_UNIX, states, 0, _UDIAG_SHOW_NAME_AND_VFS)
-    # The device is left out, as btrfs and overlayfs show stat(2) another. More sockets may match.
-    wanted = (
-        (_UNIX_DIAG_NAME, name)
-        if file is None
-        else (_UNIX_DIAG_VFS, struct.pack("I", file & 0xFFFFFFFF))
-    )
+    wanted = (_UNIX_DIAG_NAME, name) if file is None else (_UNIX_DIAG_VFS, file)
     found = set()
     for message in _dump(request):
         at = 16
         while at < len(message):
             size, kind = struct.unpack_from("HH", message, at)
-            value = message[at + 4 : at + (8 if kind == _UNIX_DIAG_VFS else size)]
+            value = message[at + 4 : at + size]
             if (kind, value) == wanted:
                 found.add(struct.unpack_from("I", message, 4)[0])
             at += (size + 3) & ~3

@@ -41,7 +41,7 @@ class Unix:
                 raise Denied(errno.ECONNREFUSED, "not a socket")
             listed = self._is_listed(file.path)
             if not listed:
-                self._check(call, address, file.path, file=file.info.st_ino)
+                self._check(call, address, file.path, file=diag.file_id(file.fd, file.info.st_ino))
             if features.named_sockets and (not listed or file.path == self._desk):
                 return CONTINUE
             file.confirm()
@@ -61,7 +61,7 @@ class Unix:
         address: Address,
         target: str,
         name: bytes | None = None,
-        file: int | None = None,
+        file: bytes | None = None,
     ) -> None:
         """Returns only if the socket behind the name is the run's own."""
         backed = self.gate.plan.features.named_sockets
@@ -91,7 +91,7 @@ class Unix:
             with resolve(call, raw.AT_FDCWD, target, True) as place:
                 if not place.info or self._is_listed(place.path):
                     return
-                target, file = place.path, place.info.st_ino
+                target, file = place.path, diag.file_id(place.fd, place.info.st_ino)
         if not diag.unix_listeners(name=address.name, file=file, any_state=True) <= self._own:
             code = errno.EPERM if address.is_abstract else errno.EACCES
             self.gate.deny(call, "socket", "connect", target, UNLISTED, code=code)
