@@ -8,11 +8,12 @@ from typing import Any
 
 from .journal import query
 from .journal.event import Event
-from .policy import answers, load
+from .policy import load
 from .policy.errors import Refusal
 from .policy.model import Policy
-from .policy.site import rules_for, state_dir_for
+from .policy.site import locate, rules_for, state_dir_for
 from .policy.verdict import Verdict
+from .supervisor import explaining
 
 __all__ = ["Event", "Policy", "Refusal", "Verdict", "load_policy", "read_events", "run", "verdict"]
 
@@ -26,12 +27,10 @@ def load_policy(path: PathLike | None = None) -> Policy:
 
 def verdict(policy: Policy, role: str, action: str, target: PathLike) -> Verdict:
     """May `role` `read`, `write`, `connect` to or use (`mcp`) it? Paths start at the root."""
-    if action not in ("read", "write", "connect", "mcp"):
-        raise Refusal(f"{action!r} is not an action", "use read, write, connect or mcp")
     text = os.fspath(target)
-    if action in ("read", "write"):
-        text = os.path.join(policy.root, text)
-    return answers.judge(rules_for(policy, role), action, text)
+    if action in explaining.ON_FILES:
+        text = locate(text, policy.root)
+    return explaining.judge(rules_for(policy, role), action, text)
 
 
 def run(

@@ -23,6 +23,11 @@ class Pattern(NamedTuple):
     def is_tree(self) -> bool:
         return self.rest == (ANY_DEPTH,)
 
+    @property
+    def names_a_folder(self) -> bool:
+        """By how it is written. A bare name may be a file's or a folder's."""
+        return self.text.replace("\\", "/").endswith(("/", "/**"))
+
     def anchored(self, base: str) -> "Pattern":
         """The same pattern from the file system's root, given the folder it is relative to."""
         prefix = list(split(base))

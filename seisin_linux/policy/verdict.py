@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .model import Entry, Policy, Role
-from .patterns import ANY_DEPTH, Index, Pattern, Segments, split
+from .patterns import ANY_DEPTH, Index, Pattern, Segments, join, split
 from .profiles import Profile
 
 # What a pattern says about the paths that it covers.
@@ -161,6 +161,14 @@ class Rules:
             for entries in (here, self._index.beneath(names))
             for _, mark in entries
         )
+
+    def files_named_in(self, folder: str) -> Iterable[str]:
+        """Entries of the folder that a grant names singly, whether or not they exist yet."""
+        names = split(folder)
+        for pattern, mark in self._index.beneath(names):
+            single = pattern.is_tree and not pattern.names_a_folder
+            if single and mark.kind in (WRITES, PROFILE) and pattern.prefix[:-1] == names:
+                yield join(pattern.prefix)
 
     def stands_for(self, path: str) -> str | None:
         """For a temporary name, the file being saved, or "" if the name does not tell."""

@@ -120,8 +120,7 @@ class _Planner:
 
     def _is_folder(self, pattern: Pattern) -> bool:
         kind = self.kind_of(base_of(pattern))
-        said = pattern.text.replace("\\", "/").endswith(("/", "/**"))
-        return pattern.is_tree and (kind == "folder" or (kind is None and said))
+        return pattern.is_tree and (kind == "folder" or (kind is None and pattern.names_a_folder))
 
     def _revocable(self, folder: str, kind: str) -> bool:
         """A Landlock rule lasts, so a live run leaves all that the policy grants to the broker."""

@@ -2,15 +2,14 @@
 
 import json
 
-from ..agents.servers import judge_server
 from ..journal import render
 from ..journal.escape import escape
 from ..policy.errors import Refusal
-from ..policy.hosts import judge_connect
 from ..policy.model import Role
 from ..policy.site import locate
 from ..policy.text import printable
 from ..teamwork import handoffs
+from .explaining import ON_FILES, judge
 from .state import RunState
 
 Json = dict[str, object]
@@ -52,16 +51,9 @@ class Questions:
 
     def explain(self, action: str, target: str) -> Json:
         rules = self._run.rules
-        if action in ("read", "write"):
-            real = self._located(target)
-            verdict, target = rules.judge(action, real), rules.display(real)
-        elif action == "connect":
-            verdict = judge_connect(rules, target)
-        elif action == "mcp":
-            verdict = judge_server(rules.role, target)
-        else:
-            cause = f"there is no action `{printable(action[:40])}`"
-            raise Refusal(cause, "use read, write, connect or mcp")
+        real = self._located(target) if action in ON_FILES else target
+        verdict = judge(rules, action, real)
+        target = rules.display(real) if action in ON_FILES else target
         asked: Json = {"role": rules.role.name, "action": action, "target": escape(target)}
         return asked | verdict._asdict()
 

@@ -69,6 +69,11 @@ class Session:
         try:
             state_folder.prepare(site.state_dir)
         except OSError as error:
+            if os.geteuid() == 0 and (owner := os.stat(site.root).st_uid):
+                cause = (
+                    f"the repository belongs to uid {owner}, and a run keeps none of root's powers"
+                )
+                raise Refusal(cause, "start it as that user, with sudo for eBPF") from None
             raise refusal_for(error, site.state_dir) from None
         if site.own_home:
             os.makedirs(site.own_home, 0o700, exist_ok=True)

@@ -40,7 +40,10 @@ def project(request, make_repo):
 def works(repo, script, says):
     done = repo.sh("dev", script)
     assert done.returncode == 0 and says in done.stdout, done.stdout + done.stderr
-    assert [e for e in repo.events() if e["reason"] != "harmless"] == []
+    # `go build` runs `git status`, which tries to read each file that is as new as the index.
+    left = [e for e in repo.events() if (e["comm"], e["action"]) != ("git", "read")]
+    assert [event for event in left if event["reason"] != "harmless"] == []
+    assert repo.cli("requests", "--json").stdout.strip() == "[]"
 
 
 def test_npm_install(project):

@@ -11,7 +11,7 @@ from ...policy.errors import Refusal
 from ...policy.model import Policy
 from ...policy.site import rules_for
 from ...policy.text import printable
-from ...policy.verdict import Rules, Verdict
+from ...policy.verdict import Verdict
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, print_json, say
 from ..flags import AgentFlag, VarFlag, agent_named, parse_variables
 
@@ -52,6 +52,8 @@ def explain(
     state_dir: StateFlag = None,
 ) -> None:
     """Give one verdict, with its reason and the policy's line."""
+    from ...supervisor.explaining import judge
+
     loaded = open_policy(policy)
     rules = rules_for(
         loaded, role, state_dir=state_dir, agent=agent_named(agent), variables=parse_variables(var)
@@ -64,23 +66,12 @@ def explain(
     # Only the supervisor knows this run's --only, --deny, agent and TMPDIR.
     own = role == os.environ.get("SEISIN_ROLE") and not (policy or agent or var)
     told = _ask("explain", action=action.value, target=target) if own else None
-    verdict = _verdict(told) if told else _judge(rules, action, target)
+    verdict = _verdict(told) if told else judge(rules, action.value, target)
     if json:
         print_json(_as_json(role, action.value, shown, verdict))
     else:
         _print_verdict(loaded, f"{action.value} {shown}", role, verdict)
     raise typer.Exit(0 if verdict.allowed else 1)
-
-
-def _judge(rules: Rules, action: Action, target: str) -> Verdict:
-    from ...agents.servers import judge_server
-    from ...policy.hosts import judge_connect
-
-    if action is Action.connect:
-        return judge_connect(rules, target)
-    if action is Action.mcp:
-        return judge_server(rules.role, target)
-    return rules.judge(action.value, target)
 
 
 def _verdict(told: dict[str, Any]) -> Verdict:

@@ -1,7 +1,9 @@
 """Files that this run made under a temporary name, in order to save one that it may write."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import chain
 
 from ...policy.verdict import Rules, Verdict
 from .resolve import Place
@@ -24,8 +26,9 @@ class Temporaries:
             return False
         real = rules.stands_for(place.path)
         if real:
-            return rules.judge("write", real).allowed and not os.path.isdir(real)
-        return real is not None and _beside_writable_file(rules, place.above)
+            return _is_writable_file(rules, real)
+        files = chain(rules.files_named_in(place.above), _files_in(place.above))
+        return real is not None and any(_is_writable_file(rules, path) for path in files)
 
     def add(self, path: str, info: os.stat_result, former: str = "") -> None:
         self._held[path] = info.st_dev, info.st_ino
@@ -35,10 +38,10 @@ class Temporaries:
         self._held.pop(path, None)
 
 
-def _beside_writable_file(rules: Rules, folder: str) -> bool:
-    try:
-        with os.scandir(folder) as entries:
-            files = (entry.path for entry in entries if entry.is_file(follow_symlinks=False))
-            return any(rules.judge("write", path).allowed for path in files)
-    except OSError:
-        return False
+def _is_writable_file(rules: Rules, path: str) -> bool:
+    return rules.judge("write", path).allowed and not os.path.isdir(path)
+
+
+def _files_in(folder: str) -> Iterator[str]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        yield from (entry.path for entry in entries if entry.is_file(follow_symlinks=False))
