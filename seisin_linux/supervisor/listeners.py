@@ -7,6 +7,7 @@ from typing import Any
 
 import psutil
 
+from ..sandbox.broker.diag import tcp_listeners
 from .live import LiveRun
 
 _TCP_CLOSE, _TCP_LISTEN = 7, 10  # a bound datagram socket counts as closed
@@ -15,9 +16,8 @@ _MINOR_BITS = 20
 
 def port_inodes(port: int) -> set[int]:
     """The sockets that listen on a TCP port."""
-    found = _diagnose(socket.AF_INET, _TCP_LISTEN) + _diagnose(socket.AF_INET6, _TCP_LISTEN)
-    if found:
-        return {each["idiag_inode"] for each in found if each["idiag_sport"] == port}
+    with contextlib.suppress(OSError):
+        return tcp_listeners(port)
     # sock_diag is a module, which a small machine may lack.
     rows = _table("tcp") + _table("tcp6")
     suffix = f":{port:04X}"
@@ -37,7 +37,7 @@ def socket_inodes(address: str) -> set[int]:
     wanted = file.st_ino & 0xFFFFFFFF, os.major(file.st_dev) << _MINOR_BITS | os.minor(file.st_dev)
     return {
         each["udiag_ino"]
-        for each in _diagnose(socket.AF_UNIX, _TCP_LISTEN, _TCP_CLOSE)
+        for each in _bound_sockets()
         if (vfs := each.get_attr("UNIX_DIAG_VFS"))
         and (vfs["udiag_vfs_ino"], vfs["udiag_vfs_dev"]) == wanted
     }
@@ -63,13 +63,13 @@ def _descriptors(pid: int) -> set[str]:
     return found
 
 
-def _diagnose(family: int, *states: int) -> list[Any]:
+def _bound_sockets() -> list[Any]:
     from pyroute2 import DiagSocket, NetlinkError
 
     try:
         with DiagSocket() as kernel:
             kernel.bind()
-            return list(kernel.get_sock_stats(family, sum(1 << state for state in states)))
+            return list(kernel.get_sock_stats(socket.AF_UNIX, 1 << _TCP_LISTEN | 1 << _TCP_CLOSE))
     except (OSError, NetlinkError):
         return []
 

@@ -282,6 +282,12 @@ def test_without_the_broker_the_network_is_shut(repo, lab):
     assert_allowed(repo, None, acts)
 
 
+def test_explain_agrees_with_the_run(shop):
+    shop.write({"seisin.toml": POLICY})
+    asked = ("frontend", "good.test"), ("frontend", "bad.test"), ("tester", "localhost:8080")
+    assert [shop.cli("explain", r, "connect", t).returncode for r, t in asked] == [0, 1, 0]
+
+
 def test_ps_shows_a_live_run_with_its_tree_and_port_until_it_ends(repo):
     setup = """import subprocess
 server = listening(AF_INET, ('127.0.0.1', 8080))
@@ -292,6 +298,8 @@ told = subprocess.Popen(['sh', '-c', 'read line', '\\x1b[2J']).pid"""
     assert run["ports"] == [8080] and run["memory_bytes"] > 1e6
     tree = [(process["pid"], process["depth"]) for process in run["processes"]]
     assert tree == [(backend.inner_pid, 0), (backend.told, 1)]
+    everywhere = json.loads(repo.cli("ps", "--all", "--json", cwd="/").stdout)
+    assert run["run"] in [each["run"] for each in everywhere]
     text = repo.cli("ps").stdout
     assert "8080" in text and "\\x1b[2J" in text and "\x1b" not in text
     end(backend)
