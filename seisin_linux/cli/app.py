@@ -9,6 +9,7 @@ import typer
 from .. import __version__
 from . import commands
 
+_PANELS = ("Run", "Policy", "Journal", "Teamwork", "Agents", "Machine")
 _EXAMPLES = """Examples:
 
 seisin-linux init
@@ -46,4 +47,5 @@ def build() -> typer.Typer:
     app.callback(epilog=_EXAMPLES)(_root)
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    app.registered_commands.sort(key=lambda command: _PANELS.index(command.rich_help_panel))
     return app
