@@ -14,6 +14,7 @@ Json = dict[str, Any]
 Moment = Literal["start", "prompt", "before", "after", "stop"]
 
 MCP_SERVER = "seisin"
+TIMEOUT = 60  # seconds that an agent waits for our hook, and for our MCP server to start
 
 
 class Access(NamedTuple):
@@ -95,6 +96,6 @@ def home_folder(env: Mapping[str, str], variable: str, usual: str) -> str:
 
 def write_private(folder: str, name: str, text: str) -> str:
     path = os.path.join(folder, name)
-    with open(path, "w", encoding="utf-8", opener=lambda p, f: os.open(p, f, 0o600)) as file:
-        file.write(text)
+    with open(path, "wb", opener=lambda p, flags: os.open(p, flags, 0o600)) as file:
+        file.write(text.encode(errors="surrogateescape"))
     return path

@@ -5,10 +5,8 @@ from abc import abstractmethod
 from collections.abc import Mapping
 
 from . import settings
-from .adapter import Access, Adapter, HookEvent, Json, Moment, text_at
+from .adapter import TIMEOUT, Access, Adapter, HookEvent, Json, Moment, text_at
 from .client import DESK_VARIABLE
-
-TIMEOUT = 60  # seconds
 
 
 class CommandHooks(Adapter):

@@ -2,12 +2,14 @@
 
 import json
 import os
+import shlex
 
 from ...policy.text import read_text
 from .. import arguments, settings
 from ..adapter import MCP_SERVER, Access, Json, Launch, Moment, home_folder, text_at, write_private
 from ..command_hooks import CommandHooks
 
+_ENV_FILE = "CLAUDE_ENV_FILE"
 _MOMENTS: dict[str, Moment] = {
     "SessionStart": "start",
     "SubagentStart": "start",
@@ -61,7 +63,8 @@ class Claude(CommandHooks):
         own, source = _read_settings(given[-1]) if given else ({}, "")
         text = json.dumps(settings.merged(own, ours, source))
         path = write_private(launch.folder, "claude-settings.json", text)
-        return launch._replace(words=["--settings", path, *words])
+        env = launch.env | {_ENV_FILE: write_private(launch.folder, "claude.sh", _preamble(launch))}
+        return launch._replace(words=["--settings", path, *words], env=env)
 
     def with_prompt(self, words: list[str], text: str) -> list[str]:
         return arguments.add_prompt(words, next(iter(_positionals(words)), None), text)
@@ -69,6 +72,12 @@ class Claude(CommandHooks):
     def wiring_file(self, root: str | None) -> str:
         user = home_folder(os.environ, "CLAUDE_CONFIG_DIR", ".claude")
         return f"{root}/.claude/settings.json" if root else f"{user}/settings.json"
+
+
+def _preamble(launch: Launch) -> str:
+    """Run before each command. With no shell snapshot it gets a login shell, which resets PATH."""
+    own, path = launch.env.get(_ENV_FILE), launch.env.get("PATH", os.defpath)
+    return f'export PATH={shlex.quote(path)}:"$PATH"\n' + (f". {shlex.quote(own)}\n" if own else "")
 
 
 def _positionals(words: list[str]) -> list[int]:

@@ -10,7 +10,7 @@ from ...policy.errors import Refusal
 from ...policy.paths import within
 from ...policy.text import printable, read_text
 from .. import arguments, patches, settings
-from ..adapter import MCP_SERVER, Access, Json, Launch, Moment, home_folder, text_at
+from ..adapter import MCP_SERVER, TIMEOUT, Access, Json, Launch, Moment, home_folder, text_at
 from ..command_hooks import CommandHooks
 
 _MOMENTS: dict[str, Moment] = {
@@ -71,6 +71,8 @@ class Codex(CommandHooks):
                 "command": launch.program,
                 "args": ["mcp"],
                 "default_tools_approval_mode": "approve",
+                "required": True,  # else the first turns go without its tools
+                "startup_timeout_sec": TIMEOUT,
             }
             hooks = self._trusted_hooks(_hooks_in(given), self.launch_command(launch.program))
             overrides += [f"mcp_servers.{MCP_SERVER}={_toml(server)}", f"hooks={_toml(hooks)}"]

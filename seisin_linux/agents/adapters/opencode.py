@@ -8,6 +8,7 @@ from ...policy.errors import Refusal
 from .. import arguments, patches, settings
 from ..adapter import (
     MCP_SERVER,
+    TIMEOUT,
     Access,
     Adapter,
     HookEvent,
@@ -63,9 +64,14 @@ class Opencode(Adapter):
             from urllib.parse import quote
 
             plugin = write_private(launch.folder, "opencode-plugin.js", _plugin())
+            server = {
+                "type": "local",
+                "command": [launch.program, "mcp"],
+                "timeout": TIMEOUT * 1000,
+            }
             ours |= {
                 "plugin": [f"file://{quote(plugin)}"],
-                "mcp": {MCP_SERVER: {"type": "local", "command": [launch.program, "mcp"]}},
+                "mcp": {MCP_SERVER: server},
             }
         own = settings.parse(launch.env.get(_CONFIG, ""), _CONFIG, comments=True)
         if launch.program and isinstance(own.get("mcp"), dict):

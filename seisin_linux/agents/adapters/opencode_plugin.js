@@ -32,7 +32,8 @@ export const Seisin = async ({ directory }) => {
   // A wired copy and the launch's copy may both be loaded. The first one speaks.
   const speaker = (globalThis[Symbol.for("seisin-linux")] ??= import.meta.url);
   if (!process.env.SEISIN_DESK || speaker !== import.meta.url) return {};
-  if (process.env.SEISIN_NPM_OFFLINE) delete process.env.npm_config_offline; // only for the start
+  // The launch may have put opencode's own npm offline. That is not meant for what it starts.
+  const online = process.env.SEISIN_NPM_OFFLINE ? { npm_config_offline: "false" } : {};
   const briefings = new Map(); // by session
   const notes = new Map(); // by the part of a message that they follow
   let config = {};
@@ -40,6 +41,12 @@ export const Seisin = async ({ directory }) => {
   return {
     config: async (given) => {
       config = given;
+      for (const server of Object.values(config.mcp ?? {})) {
+        if (server.type === "local") server.environment = { ...online, ...server.environment };
+      }
+    },
+    "shell.env": async (_, { env }) => {
+      Object.assign(env, online);
     },
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
       if (!briefings.has(sessionID)) briefings.set(sessionID, ask({ hook: "system" }));

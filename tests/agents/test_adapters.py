@@ -1,0 +1,135 @@
+"""Command lines, patches and events, without starting an agent."""
+
+import json
+import tomllib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seisin_linux.agents import patches
+from seisin_linux.agents.adapter import adapter_for
+from seisin_linux.agents.launch import prepare, started_session, with_prompt
+from seisin_linux.policy.errors import Refusal
+from seisin_linux.policy.profiles import agent_profiles
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("claude", "claude -- TEXT"),
+        ("claude -p --model opus", "claude -p --model opus -- TEXT"),
+        ("claude -p mine --model opus", "claude -p mine+TEXT --model opus"),
+        ("claude -p --allowedTools Bash Edit", "claude -p --allowedTools Bash Edit -- TEXT"),
+        ("codex exec -m gpt", "codex exec -m gpt -- TEXT"),
+        ("codex -c a=b exec --json mine", "codex -c a=b exec --json mine+TEXT"),
+        ("codex resume ID", "codex resume ID -- TEXT"),
+        ("opencode", "opencode --prompt TEXT"),
+        ("opencode --prompt=mine", "opencode --prompt mine+TEXT"),
+        ("opencode run mine", "opencode run mine -- TEXT"),
+    ],
+)
+def test_a_prompt_is_added_to_the_users_own(line, expected):
+    argv = with_prompt(line.split()[0], line.split(), "TEXT")
+    assert " ".join(argv).replace("\n\n", "+") == expected
+
+
+@pytest.mark.parametrize("line", ["claude --version", "codex login", "opencode models", "codex -h"])
+def test_a_chore_is_left_as_it_is(line, tmp_path):
+    assert prepare(line.split()[0], line.split(), {}, str(tmp_path)) == (line.split(), {})
+    assert not started_session(str(tmp_path))
+
+
+def test_flags_go_after_the_package_that_npx_starts(tmp_path):
+    argv, _ = prepare("codex", ["npx", "-y", "@openai/codex@latest", "exec"], {}, str(tmp_path))
+    assert argv[:4] == ["npx", "-y", "@openai/codex@latest", "-c"]
+    assert argv[-4:] == ["--no-daemon", "--sandbox", "danger-full-access", "exec"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("codex --remote=unix://", "outside the run"),
+        ("codex -s read-only", "read-only sandbox"),
+        ("codex -c hooks.Stop=[", "cannot read"),
+        ("codex -c hooks=1", "-c hooks"),
+        ("opencode attach URL", "outside the run"),
+        ("opencode run --attach URL", "outside the run"),
+        ("claude --settings {", "not valid JSON"),
+        ("claude --settings missing.json", "cannot read it"),
+        ('claude --settings {"hooks":[]}', "`hooks` is not an object"),
+    ],
+)
+def test_a_launch_that_cannot_work_is_refused(line, cause, tmp_path):
+    with pytest.raises(Refusal, match=cause):
+        prepare(line.split()[0], line.split(), {}, str(tmp_path))
+
+
+def test_a_flag_after_the_double_dash_is_the_prompt(tmp_path):
+    argv, _ = prepare("codex", ["codex", "exec", "--", "--remote"], {}, str(tmp_path))
+    assert argv[-3:] == ["exec", "--", "--remote"]
+
+
+def test_an_odd_folder_name_survives_codexs_toml(tmp_path):
+    folder = tmp_path / 'a "b" \\ é 😀'
+    folder.mkdir()
+    argv, _ = prepare("codex", ["codex"], {}, str(folder))
+    server = tomllib.loads(next(word for word in argv if word.startswith("mcp_servers")))
+    assert server["mcp_servers"]["seisin"]["command"] == f"{folder}/bin/seisin-linux"
+
+
+def test_opencode_keeps_the_users_configuration(tmp_path):
+    own = '{"plugin": ["mine",], /* a note */ "url": "http://a/,]" // and one more\n}'
+    _, env = prepare("opencode", ["opencode"], {"OPENCODE_CONFIG_CONTENT": own}, str(tmp_path))
+    config = json.loads(env["OPENCODE_CONFIG_CONTENT"])
+    assert config["plugin"] == ["mine", f"file://{tmp_path}/opencode-plugin.js"]
+    assert config["url"] == "http://a/,]"
+
+
+def test_each_file_of_a_patch_is_found_and_its_content_is_not():
+    patch = """*** Begin Patch\r
+*** Update File: a b\r
+*** Move to: c
+@@
+ *** Add File: context
++*** Delete File: added
+*** Delete File: d
+  *** Add File: e
+*** End Patch"""
+    assert [access.path for access in patches.in_patch(patch)] == ["a b", "c", "d", "e"]
+
+
+@pytest.mark.parametrize(
+    ("opening", "paths"),
+    [
+        ("apply_patch <<'END'", ["a"]),
+        ("cd 'x y' && apply_patch <<END", ["x y/a"]),
+        ("cat > notes.txt <<'END'", []),
+        ("cd $DIR && apply_patch <<'END'", []),
+    ],
+)
+def test_only_a_command_that_is_a_patch_is_read_as_one(opening, paths):
+    command = f"{opening}\n*** Begin Patch\n*** Delete File: a\n*** End Patch\nEND\n"
+    assert [access.path for access in patches.in_heredoc(command)] == paths
+
+
+WORDS = st.sampled_from(
+    "PreToolUse Stop tool.execute.before Write Bash apply_patch edit mcp__ mcp__a__b".split()
+) | st.text(max_size=8)
+VALUES = st.recursive(
+    st.none() | st.integers() | WORDS,
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from(["file_path", "filePath", "command", "patchText"]), inner)
+    ),
+    max_leaves=4,
+)
+FIELDS = ["hook_event_name", "tool_name", "tool_input", "cwd", "hook", "tool", "args", "servers"]
+
+
+@given(st.fixed_dictionaries(dict.fromkeys(FIELDS, VALUES)))
+def test_any_json_parses_to_texts_or_to_nothing(payload):
+    for adapter in map(adapter_for, agent_profiles()):
+        if event := adapter.parse(payload):
+            texts = [event.cwd, event.server or "", *(access.path for access in event.accesses)]
+            assert all(isinstance(text, str) for text in texts)

@@ -1,0 +1,110 @@
+"""Each agent's terminal interface, confined, under a pty."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+
+from seisin_linux.teamwork.trials.programs import MADE_UP_KEY
+from seisin_linux.teamwork.trials.scripted_model import ScriptedModel, in_order
+from tests.agents.support import without_quieting
+from tests.agents.terminal import Terminal
+from tests.support import wait_for
+
+READY = {"claude": "Claude Code v", "codex": "Ask Codex", "opencode": "Ask anything"}
+ANSWER = "An answer that is long enough to need a second line once the window has been made narrow"
+WRITE_BOTH = "echo x > src/web/own.txt; echo x > src/api/foreign.txt"
+
+
+def first_start_done(repo, url):
+    """HOME as it is after the user has once answered each program's opening questions."""
+    claude = {
+        "hasCompletedOnboarding": True,
+        "projects": {str(repo.root): {"hasTrustDialogAccepted": True}},
+        "customApiKeyResponses": {"approved": [MADE_UP_KEY[-20:]]},
+    }
+    codex = f"""
+        model = "gpt-5.5"
+        model_provider = "scripted"
+        check_for_update_on_startup = false
+        sandbox_mode = "danger-full-access"
+        analytics.enabled = false
+        features.plugins = false
+        notice.model_migrations."gpt-5.5" = "gpt-6-sol"
+        model_providers.scripted = {{name = "scripted", base_url = "{url}/v1", wire_api = "responses"}}
+    """
+    repo.write({"../home/.claude.json": json.dumps(claude), "../home/.codex/config.toml": codex})
+
+
+def converse(terminal, model, name):
+    """Give a prompt, and read until the answer is on the screen."""
+    terminal.shows(READY[name])
+    terminal.shows("do it", press="\x15do it")
+    terminal.until(lambda: model.turns, press="\r")
+    terminal.shows(ANSWER)
+
+
+def leave(terminal):
+    terminal.shows("/exit", press="\x15/exit")
+    terminal.until(lambda: terminal.process.poll() is not None, press="\r")
+
+
+def test_the_interface_starts_takes_a_prompt_resizes_and_quits(make_agent, name, who):
+    agent = make_agent(name, user=who)
+    repo = agent.repo
+    with ScriptedModel(in_order([agent.shell(WRITE_BOTH), ANSWER])) as model:
+        first_start_done(repo, model.url)
+        argv = [repo.command, "run", "frontend", "--", name]
+        with Terminal(
+            repo, argv, without_quieting(agent.program.offline(model.url)).env
+        ) as terminal:
+            converse(terminal, model, name)
+            terminal.resize(60, 40)
+            # The screen only cuts lines off: it takes the program to wrap them anew.
+            terminal.shows("made narrow")
+            leave(terminal)
+
+    assert terminal.process.returncode == 0
+    assert repo.git("status", "--porcelain") == "?? src/web/own.txt\n"
+    assert "src/api/foreign.txt: it belongs to backend" in model.turns[1].text
+    assert {event["target"] for event in agent.to_act_on()} == {"src/api/foreign.txt"}
+
+
+def test_codex_does_not_reach_out_through_an_unconfined_daemon(make_agent):
+    agent = make_agent("codex", user="user")
+    repo, foreign = agent.repo, agent.repo.root / "src/api/foreign.txt"
+    with ScriptedModel(in_order([agent.shell(WRITE_BOTH), ANSWER])) as model:
+        first_start_done(repo, model.url)
+        with open(repo.home / ".codex/config.toml", "a") as config:
+            config.write(f'projects."{repo.root}".trust_level = "trusted"')
+        env = agent.program.offline(model.url).env
+
+        def write_through(*argv):
+            model.turns.clear()
+            with Terminal(repo, [*argv, "codex"], env) as terminal:
+                converse(terminal, model, "codex")
+                leave(terminal)
+
+        with codex_daemon(repo, env) as socket:
+            write_through(repo.command, "run", "frontend", "--")
+            assert repo.git("status", "--porcelain") == "?? src/web/own.txt\n"
+            connect = f"import socket; socket.socket(socket.AF_UNIX).connect({str(socket)!r})"
+            assert "PermissionError" in repo.py("frontend", connect, "--agent", "codex").stderr
+
+            assert repo.call(repo.python, "-c", connect).returncode == 0
+            write_through()
+            assert foreign.exists()
+
+
+@contextlib.contextmanager
+def codex_daemon(repo, env):
+    """A server on the socket at which Codex looks for its daemon."""
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    options = repo._options({"env": env, "start_new_session": True, **streams})
+    server = subprocess.Popen(["codex", "app-server", "--listen", "unix://"], **options)
+    try:
+        yield wait_for(lambda: next(repo.home.glob(".codex/app-server-control/*.sock"), None))
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
