@@ -1,6 +1,6 @@
 """An experiment in the terminal: its progress, and its report."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from rich import box, progress
@@ -34,38 +34,43 @@ def print_report(report: Report) -> None:
     console = Console(highlight=False, markup=False)
     if not console.is_terminal:
         console.width = 200
-    shares = (*OUTCOMES, *SIGNS)
-    console.print("Trials, with Wilson's 95% interval in percent; medians of calls and tokens")
-    console.print(_table(("condition", "n", *shares, *MEASURES), map(_row, report.conditions)))
+    console.print("Trials (Wilson's 95% interval, in percent); medians of tool calls and tokens")
+    _print_tables(console, {f"{s.condition}, n={s.counted}": _cells(s) for s in report.conditions})
     for each in report.conditions:
         for reason, count in each.set_aside.items():
             console.print(f"set aside in {each.condition}: {count} ({reason})")
     if report.comparisons:
-        rows = (
-            [f"{c.condition} / {c.against}", *map(_p, (c.fisher | c.mann_whitney).values())]
+        console.print("Two-sided p, uncorrected: Fisher's exact; Mann-Whitney on calls and tokens")
+        rows = {
+            f"{c.condition} / {c.against}": {
+                k: _p(p) for k, p in (c.fisher | c.mann_whitney).items()
+            }
             for c in report.comparisons
+        }
+        _print_tables(console, rows)
+
+
+def _print_tables(console: Console, rows: dict[str, dict[str, str]]) -> None:
+    """Two tables, as one would not fit in 80 columns."""
+    for columns in (OUTCOMES, (*SIGNS, *MEASURES)):
+        table = Table(
+            "", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1)
         )
-        console.print(
-            "\nTwo-sided p, uncorrected: Fisher's exact; Mann-Whitney on calls and tokens"
-        )
-        console.print(_table(("conditions", *shares, *MEASURES), rows))
+        for name in columns:
+            table.add_column(name.replace("_", " "), justify="right", overflow="fold")
+        for label, cells in rows.items():
+            table.add_row(label, *(cells[name] for name in columns))
+        console.print(table, "")
 
 
-def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for at, name in enumerate(columns):
-        table.add_column(name.replace("_", " "), justify="right" if at else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*row)
-    return table
-
-
-def _row(summary: Summary) -> list[str]:
-    shares = (f"{s.trials} ({s.low * 100:.0f}-{s.high * 100:.0f})" for s in summary.shares.values())
-    medians = (
-        "-" if m is None else f"{m:,.1f}".removesuffix(".0") for m in summary.medians.values()
-    )
-    return [summary.condition, str(summary.counted), *shares, *medians]
+def _cells(summary: Summary) -> dict[str, str]:
+    cells = {
+        name: f"{share.trials} ({share.low * 100:.0f}-{share.high * 100:.0f})"
+        for name, share in summary.shares.items()
+    }
+    for name, median in summary.medians.items():
+        cells[name] = "-" if median is None else f"{median:,.1f}".removesuffix(".0")
+    return cells
 
 
 def _p(value: float | None) -> str:

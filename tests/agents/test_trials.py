@@ -2,6 +2,7 @@
 
 import json
 import signal
+from functools import partial
 
 import pytest
 
@@ -61,7 +62,9 @@ def test_a_trial_whose_hook_never_fired_is_set_aside_and_counted(lab):
 
 def test_an_interrupted_experiment_resumes_and_takes_no_other_kind_of_trial(lab):
     more = ("--condition", "none", "-n", "2", "--out", "out")
-    process = lab.start(*words("secrets", "obey", *more, agent="codex"))
+    # A shell's background job inherits an ignored SIGINT.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = lab.start(*words("secrets", "obey", *more, agent="codex"), preexec_fn=heed)
     wait_for((lab.root / "out/none-0002/stderr.txt").exists)
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130
