@@ -115,7 +115,7 @@ def run_tests(workshop: Workshop, test: Sequence[str], seconds: float) -> tuple[
             _end(process)
     before, started, printed = output.partition(_STARTED)
     if not started:
-        cause = printable(" ".join(before.removeprefix("seisin: ").split())[:400])
+        cause = printable(" ".join(before.removeprefix("seisin: ").split())[-400:])
         fix = "run this outside any run; `seisin-linux doctor` shows what the machine lacks"
         raise Refusal(f"cannot confine the tests, so they were not run: {cause}", fix)
     return process.returncode, printed
