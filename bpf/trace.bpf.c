@@ -127,6 +127,7 @@ INLINE long step_up(u32 turn, struct scratch **context)
 {
 	struct scratch *s = *context;
 	void *dentry = (void *)s->dentry, *mount = (void *)s->mount, *parent;
+	const void *name;
 	u64 length, start;
 
 	if (s->dentry == s->root)
@@ -146,7 +147,9 @@ INLINE long step_up(u32 turn, struct scratch **context)
 		return 1;
 	start = (s->path_start - length - 1) & (PATH_BYTES - 1);
 	s->path[start] = '/';
-	bpf_probe_read_kernel(s->path + start + 1, length, READ(dentry, dentry, d_name.name));
+	name = READ(dentry, dentry, d_name.name);
+	OPAQUE(length); /* the verifier of Linux 6.12 forgets its bound at the comparison above */
+	bpf_probe_read_kernel(s->path + start + 1, length & (NAME_BYTES - 1), name);
 	s->path_start = start;
 	s->dentry = (u64)parent;
 	return 0;
