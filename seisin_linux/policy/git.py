@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .errors import Refusal
+from .paths import ancestors
 from .text import read_limited
 
 MAX_BYTES = 1024 * 1024
@@ -32,7 +33,12 @@ def read_layout(root: str, home: str) -> Layout:
     folders: dict[str, None] = {}
     trusted: dict[str, None] = {}
     user_configs = (f"{home}/.gitconfig", f"{home}/.config/git/config")
-    pending = [(_enclosing(root), 0)]
+    top = _enclosing(root)
+    if not os.path.lexists(f"{root}/.git"):  # one made above it would be taken for its repository
+        above = ancestors(root)
+        nearer = above[: above.index(top)] if top in above else above
+        trusted.update(dict.fromkeys(os.path.join(folder, ".git") for folder in nearer))
+    pending = [(top, 0)]
     seen = set()
     while pending:
         tree, depth = pending.pop()

@@ -103,7 +103,8 @@ class _Survey:
         self.variables = {"TMPDIR": os.environ.get("TMPDIR") or "/tmp", **variables}
         self.marks: list[Marked] = []
         self.unfilled: list[Entry] = []
-        self.granted: list[str] = []
+        self.granted: list[Pattern] = []
+        self._open_to_roles: list[Pattern] | None = None
         self.own_home = None
         if policy.isolate == "home" and role.name:
             import hashlib
@@ -179,7 +180,7 @@ class _Survey:
             self.marks.append((tree(run_folder), Mark(v.OWN_RUN)))
             self.marks.append((tree(f"{run_folder}/tmp", "$TMPDIR"), Mark(v.OWN_SPACE)))
         if self.own_home:
-            self.marks.append((tree(self.own_home, "$HOME"), Mark(v.OWN_SPACE)))
+            self.marks.append((tree(self.own_home, "$HOME/"), Mark(v.OWN_SPACE)))
         if self.policy.isolate != "none":
             for name in CREDENTIALS:
                 self.shut(tree(f"{self.home}/{name}", f"~/{name}"), v.HIDDEN)
@@ -221,7 +222,7 @@ class _Survey:
         reads = self.filled((*self.role.reads, *self.role.toolchain))
         wanted += ((self.place(text, line), v.READABLE) for text, line in reads)
         wanted += ((tree(path), v.READABLE) for path in (self.root, *installation()))
-        self.granted = [base_of(p) for p, kind in wanted if kind in (v.PROFILE, v.SCRATCH)]
+        self.granted = [p for p, kind in wanted if kind in (v.PROFILE, v.SCRATCH)]
         for pattern, kind in wanted:
             pattern = moved(pattern, self._trusted(base_of(pattern)))
             holes = () if kind == v.READABLE else self._holes(pattern)
@@ -230,10 +231,32 @@ class _Survey:
     def _trusted(self, path: str) -> str:
         """Follow the user's own symlinks, but none that a role could have planted."""
         real, links = self.resolver.follow(path)
-        for link in links:
-            if within(link, self.root) or any(link.startswith(f"{g}/") for g in self.granted):
-                return path
-        return real
+        return path if any(map(self._may_be_planted, links)) else real
+
+    def _may_be_planted(self, link: str) -> bool:
+        names = split(link)
+        if within(link, self.root) or within(link, runtime_dir()):
+            return True
+        if len(names) == 1:  # such as /bin, which every launch meets
+            return False
+        if any(p.anchored(self.root).covers(names) for p in self._territories()):
+            return True
+        # The broker lets no role make a link at the very top of a profile's grant.
+        return any(p.covers(names) and p.prefix != names for p in self._all_grants())
+
+    def _territories(self) -> Iterable[Pattern]:
+        return (p for role in self.policy.roles.values() for p in (*role.writes, *role.private))
+
+    def _all_grants(self) -> list[Pattern]:
+        """What scratch and profiles let any role write, as it is named and where it really is."""
+        if self._open_to_roles is None:
+            names = {name for role in self.policy.roles.values() for name, _ in role.profiles}
+            found = [profiles.find_profile(name, self.root, self.home) for name in names]
+            found += profiles.agent_profiles().values()
+            named = [*self.granted, *(self.place(t) for p in found if p for t in p.writes)]
+            real = (moved(p, self.resolver.follow(base_of(p))[0]) for p in named)
+            self._open_to_roles = [*named, *real]
+        return self._open_to_roles
 
     def _holes(self, pattern: Pattern) -> tuple[tuple[str, ...], ...]:
         """A grant above the root or HOME leaves out the whole branch that leads there."""

@@ -78,9 +78,11 @@ class RunFolder:
         while self._held:
             os.close(self._held.pop())
 
-    def leave(self, path: str, info: os.stat_result, former: str = "") -> None:
-        """Note something to remove at the end, or to move back to `former` if that is missing."""
-        entry = f"{path}\0{info.st_dev}:{info.st_ino}\0{former}\0"
+    def leave(self, path: str, info: os.stat_result | None, former: str = "") -> None:
+        """Note something to remove at the end, or to move back to `former` if that is missing.
+        With no `info`, take the note back: whatever gets that name next is not the run's."""
+        identity = f"{info.st_dev}:{info.st_ino}" if info else ""
+        entry = f"{path}\0{identity}\0{former}\0"
         with suppress(OSError):
             os.write(self._list, os.fsencode(entry))
 
@@ -122,9 +124,10 @@ def clean_up(folder: str) -> None:
     with suppress(OSError):
         with open(f"{folder}/leftovers", "rb") as file:
             fields = os.fsdecode(file.read()).split("\0")
-        for at in reversed(range(0, len(fields) - 3, 3)):
+        latest = {fields[at]: fields[at : at + 3] for at in range(0, len(fields) - 3, 3)}
+        for entry in reversed(latest.values()):
             with suppress(OSError):
-                _take_back(*fields[at : at + 3])
+                _take_back(*entry)
     with suppress(OSError):
         top = os.open(os.path.dirname(folder), os.O_PATH)
         remove_tree(os.path.basename(folder), top)

@@ -76,7 +76,7 @@ class Session:
                 raise Refusal(cause, "start it as that user, with sudo for eBPF") from None
             raise refusal_for(error, site.state_dir) from None
         if site.own_home:
-            os.makedirs(site.own_home, 0o700, exist_ok=True)
+            self.folder.make_for_run(site.own_home, keep=True)
         for folder in self.plan.make:
             self.folder.make_for_run(folder, keep=not within(folder, site.root))
         for folder in self.plan.writable:

@@ -13,7 +13,7 @@ _OPEN_TO_TEMPORARIES = ("owned", "unowned", "outside", "narrowed")
 
 
 class Temporaries:
-    def __init__(self, leave: Callable[[str, os.stat_result, str], None]):
+    def __init__(self, leave: Callable[[str, os.stat_result | None, str], None]):
         self._held: dict[str, tuple[int, int]] = {}
         self._leave = leave  # told the path, the file and its former name, for the run's end
 
@@ -35,7 +35,8 @@ class Temporaries:
         self._leave(path, info, former)
 
     def drop(self, path: str) -> None:
-        self._held.pop(path, None)
+        if self._held.pop(path, None):
+            self._leave(path, None, "")
 
 
 def _is_writable_file(rules: Rules, path: str) -> bool:
