@@ -122,6 +122,8 @@ def _checked(key: str, value: object, path: str) -> object:
     items = [value] if isinstance(value, str) else value
     if not isinstance(items, list) or not all(map(_is_text, items)):
         raise Refusal(f"`{key}` must be a list of strings", f'write {key} = ["…"]')
+    if key == "devices" and any("*" in item or "?" in item for item in items):
+        raise Refusal("`devices` takes no wildcard", "list each device, or their folder")
     if key == "temporary" and not path.startswith(SHIPPED):
         for item in items:
             try:

@@ -133,7 +133,8 @@ class Rules:
         partial = (e for e in self._index.along(names) if not e[0].is_tree)
         for entries in (partial, self._index.beneath(names)):
             for pattern, mark in entries:
-                claimed = not owned and mark.kind == WRITES and mark.role != self.role.name
+                open_to_it = mark.role == self.role.name and not self._narrowed
+                claimed = not owned and mark.kind == WRITES and not open_to_it
                 if (claimed or self._shuts(mark)) and pattern.reaches_below(names):
                     return pattern
         return None

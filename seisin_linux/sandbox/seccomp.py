@@ -119,6 +119,9 @@ def _brokered(plan: Plan, kernel_sees_signals: bool) -> Table:
     table["sendto"] = [(ALLOW, *_is_null(4)), (NOTIFY,)]
     table["sendmsg"] = [(ALLOW, _equals(2, HANDOVER_FLAGS)), (NOTIFY,)]
     table["sendmmsg"] = [(NOTIFY,)]
+    # Once the broker is dead, the kernel would let a new listener answer in its place.
+    listening = _equals(0, _SECCOMP_SET_MODE_FILTER), _has(1, _NEW_LISTENER)
+    table["seccomp"] = [(_ERRNO | errno.EBUSY, *listening)]
     return table
 
 

@@ -119,7 +119,7 @@ class Oracle:
         inside = os.listdir(old) if os.path.isdir(old) else []
         return all(self.movable(f"{old}/{name}", f"{new}/{name}") for name in inside)
 
-    def carries_rule(self, path):
+    def carries_rule(self, path, new):
         """Such a folder is not renamed: the answer is EXDEV, and `mv` copies it."""
         ruled = (
             folder
@@ -127,7 +127,8 @@ class Oracle:
             if os.path.lexists(folder) and os.path.samestat(os.lstat(folder), os.fstat(fd))
         )
         held = (*ruled, *filter(os.path.lexists, self.hidden))
-        return not os.path.islink(path) and any(within(each, path) for each in held)
+        covers = os.path.isdir(path) and any(within(each, new) for each in self.hidden)
+        return not os.path.islink(path) and (covers or any(within(each, path) for each in held))
 
     def allows(self, name, path, other):
         entry, followed = self.entry(path), self.followed(path)
@@ -136,7 +137,7 @@ class Oracle:
         if name in ("rename", "exchange"):
             moves = [(entry, self.entry(other)), (self.entry(other), entry)]
             moves = moves if name == "exchange" else moves[:1]
-            return all(self.movable(*move) and not self.carries_rule(move[0]) for move in moves)
+            return all(self.movable(*move) and not self.carries_rule(*move) for move in moves)
         if name == "link":
             return self.movable(entry, self.entry(other))
         if name == "mkdir":

@@ -85,18 +85,20 @@ class Moves:
         """What moves must be writable where it is and where it will be."""
         gate = self.gate
         if source.kind == stat.S_IFDIR:
-            self._keep_rules_in_place(source)
+            self._keep_rules_in_place(source, target)
         for path, verdict in self._objections(source.path, source.kind, source.path, target.path):
             other = target.path if within(path, source.path) else source.path
             gate.object(call, "write", path, verdict, other=other, backed=False)
 
-    def _keep_rules_in_place(self, folder: Place) -> None:
+    def _keep_rules_in_place(self, folder: Place, target: Place) -> None:
         """Landlock's rules follow inodes. After EXDEV, `mv` copies instead."""
         plan, floor = self.gate.plan, self.gate.floor
         ruled = (path for path in floor.folders if floor.grants(path, WRITE_FILE))
         for path in (*ruled, *filter(os.path.lexists, plan.hidden)):
             if within(path, folder.path):
                 raise Denied(errno.EXDEV, "it would carry a rule along")
+        if any(within(path, target.path) for path in plan.hidden):
+            raise Denied(errno.EXDEV, "its rule for reading would cover a hidden path")
 
     def _objections(
         self, where: str, kind: int, old: str, new: str
@@ -152,6 +154,8 @@ class Moves:
             if theirs and not _is_nameless(old):
                 # Under a second name it could be written. EXDEV is what Landlock says to that.
                 code = errno.EACCES if mine else errno.EXDEV
+                if gate.plan.mode.observe:  # the second name would outlast this run
+                    gate.deny(call, "file", "write", old.path, theirs, other=new.path, code=code)
                 backed = bool(mine) or self._in_floor(new)
                 gate.object(
                     call, "write", old.path, theirs, other=new.path, backed=backed, code=code

@@ -5,13 +5,13 @@ import fcntl
 import os
 import stat
 import struct
-import time
 from collections.abc import Callable
 
 from ...policy.verdict import Verdict
 from .. import raw
 from ..features import READ_FILE, TRUNCATE, WRITE_FILE
 from .call import CONTINUE, Call, signed
+from .fifos import open_fifo
 from .gate import Denied, Gate, LeftToLandlock, is_special
 from .resolve import Place, open_descriptor, resolve
 
@@ -82,8 +82,8 @@ class Opens:
             writes = creates or bool(flags & (os.O_ACCMODE | os.O_TRUNC))
             right = WRITE_FILE if writes else READ_FILE
             backed = self.is_backed(call)
-            if not place.path.startswith("/") or (backed and self.floor.grants(place.path, right)):
-                return CONTINUE  # a pipe has no path, and Landlock no say
+            if place.is_anonymous or (backed and self.floor.grants(place.path, right)):
+                return CONTINUE
             if place.kind == stat.S_IFDIR and not writes and backed:
                 return CONTINUE  # names are not hidden
             if (
@@ -120,19 +120,10 @@ class Opens:
         return False
 
     def _open_fifo(self, call: Call, place: Place, flags: int) -> int:
-        pinned = place.pinned()
+        pinned, cloexec = place.pinned(), bool(flags & os.O_CLOEXEC)
 
         def wait() -> int:
-            while flags & os.O_ACCMODE == os.O_WRONLY:
-                call.confirm()  # a blocked open would outlive a killed caller
-                try:
-                    return call.give(_open_place(pinned, flags, 0), bool(flags & os.O_CLOEXEC))
-                except OSError as error:
-                    if error.errno != errno.ENXIO:
-                        raise
-                time.sleep(0.005)
-            fd = os.open(f"/proc/self/fd/{pinned.fd}", flags & ~(os.O_NOFOLLOW | _EXCLUSIVE))
-            return call.give(fd, bool(flags & os.O_CLOEXEC))
+            return call.give(open_fifo(call, lambda: _open_place(pinned, flags, 0)), cloexec)
 
         return self.gate.in_thread(call, wait, pinned.fd)
 

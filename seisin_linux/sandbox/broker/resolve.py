@@ -16,7 +16,7 @@ _DELETED = " (deleted)"
 class Place:
     """A name in a folder that we hold open, or, with no name, an open file itself."""
 
-    __slots__ = ("above", "fd", "info", "name", "path", "slash")
+    __slots__ = ("above", "fd", "info", "name", "path", "slash", "unlinked")
 
     def __init__(self, fd: int, name: str = "", slash: str = ""):
         self.fd, self.name = fd, name
@@ -24,15 +24,16 @@ class Place:
         self.info: os.stat_result | None = None
         try:
             self.path = self.above = os.readlink(f"/proc/self/fd/{fd}")
-            if name:
-                self.path = f"{self.above.rstrip('/')}/{name}"
-                self.info = os.lstat(name, dir_fd=fd)
-            else:
+            self.unlinked = self.path.endswith(_DELETED) and _is_unlinked(fd, self.path)
+            if not name:
                 self.info = os.fstat(fd)
-                if self.info.st_nlink == 0:
+                if self.unlinked:  # it is judged by the name that it was opened under
                     self.path = self.path.removesuffix(_DELETED)
-        except FileNotFoundError:
-            pass
+            elif self.unlinked:
+                raise OSError(errno.ENOENT, "its folder was removed")
+            else:
+                self.path = f"{self.above.rstrip('/')}/{name}"
+                self.info = _look_at(name, fd)
         except OSError:
             os.close(fd)
             raise
@@ -47,6 +48,11 @@ class Place:
     def kind(self) -> int:
         return stat.S_IFMT(self.info.st_mode) if self.info else 0
 
+    @property
+    def is_anonymous(self) -> bool:
+        """A pipe, a socket or a memfd, on which Landlock has no say."""
+        return not self.path.startswith("/") or (self.unlinked and self.path.startswith("/memfd:"))
+
     def pinned(self) -> "Place":
         """The file itself, so that what is judged is what is acted on, whatever gets its name."""
         if not self.name:
@@ -55,9 +61,23 @@ class Place:
 
     def confirm(self) -> None:
         """Raises unless its path leads here. One from another mount tree can read like any."""
+        if self.unlinked:
+            return
         held = os.fstat(self.fd)
         if held.st_nlink and not os.path.samestat(held, os.lstat(self.above)):
             raise OSError(errno.EACCES, "not where its path says")
+
+
+def _look_at(name: str, folder: int | None = None) -> os.stat_result | None:
+    try:
+        return os.lstat(name, dir_fd=folder)
+    except FileNotFoundError:
+        return None
+
+
+def _is_unlinked(fd: int, path: str) -> bool:
+    """Or does its name just end like the kernel's mark?"""
+    return not os.fstat(fd).st_nlink or _look_at(path) is None
 
 
 def open_descriptor(call: Call, fd: int) -> int:

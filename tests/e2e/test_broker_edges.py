@@ -1,0 +1,138 @@
+"""Files without a name, callers that die, and other corners of the broker."""
+
+import contextlib
+import os
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.e2e.test_broker import POLICY, PRELUDE, inside
+from tests.support import SHOP_FILES, wait_for
+
+HIDING = POLICY + 'private = ["data/secret"]\n'
+
+
+@pytest.fixture
+def repo(make_repo, who):
+    return make_repo(POLICY, SHOP_FILES | {"own/file": "own"}, user=who)
+
+
+def start_inside(repo, source):
+    command = repo.python, "-BIuc", PRELUDE + source
+    return repo.start("run", "me", "--", *command, stdin=subprocess.PIPE)
+
+
+def test_a_file_in_memory_can_be_opened_again(repo):
+    inside(repo, """
+        fd = os.memfd_create("buffer")
+        with open(f"/proc/self/fd/{fd}", "w") as again: again.write("text")
+        assert os.read(fd, 9) == b"text"
+    """)  # fmt: skip
+    assert repo.events() == []
+
+
+def test_an_open_file_that_lost_its_first_name_is_judged_by_that_name(repo):
+    repo.write({"NOTES.md (deleted)": ""})
+    inside(repo, """
+        fd = os.open("own/file", os.O_RDONLY)
+        os.link("own/file", "own/second"); os.unlink("own/file")
+        os.fchmod(fd, 0o600)
+        fd = os.open("own", os.O_TMPFILE | os.O_WRONLY, 0o644)
+        call("linkat", -100, f"/proc/self/fd/{fd}", -100, "own/third", 0x400)
+        os.fchmod(fd, 0o600)
+        assert [os.stat(f"own/{n}").st_mode & 0o777 for n in ("second", "third")] == [0o600] * 2
+        assert fails(os.chmod, "NOTES.md (deleted)", 0) == "EACCES"
+    """)  # fmt: skip
+
+
+def test_writing_in_a_removed_folder_is_no_denial(make_repo, who):
+    repo = make_repo('[roles.me]\nwrites = ["dist/**"]\n', {"dist/": ""}, user=who)
+    inside(repo, """
+        os.chdir("dist"); os.rmdir("../dist")
+        assert [fails(open, "x", "w"), fails(os.mkdir, "x")] == ["ENOENT"] * 2
+    """)  # fmt: skip
+    assert repo.events() == []
+
+
+def test_a_reader_that_was_killed_while_it_waited_leaves_the_fifo(make_repo):
+    repo = make_repo(HIDING)
+    run = start_inside(repo, """
+def reader():
+    return os.fork() or os._exit(len(open("pipe.md").read()))
+os.mkfifo("pipe.md")
+reader()
+with open("pipe.md", "w") as pipe: pipe.write("abc")
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+pid = reader()
+input(); os.kill(pid, 9); input()
+""")  # fmt: skip
+    assert run.stdout.readline() == "3\n"
+
+    def broker_holds_it():
+        with contextlib.suppress(FileNotFoundError):
+            links = [os.readlink(fd) for fd in Path(f"/proc/{run.pid}/fd").iterdir()]
+            return "yes" if str(repo.root / "pipe.md") in links else "no"
+
+    wait_for(lambda: broker_holds_it() == "yes")
+    print(file=run.stdin, flush=True)
+    wait_for(lambda: broker_holds_it() == "no", 30)
+
+
+def test_a_readable_folder_is_not_renamed_to_where_a_hidden_path_will_be(make_repo):
+    policy = '[roles.me]\nwrites = ["**"]\n[roles.other]\nprivate = ["data/secret"]\n'
+    repo = make_repo(policy, {"a/x/": "", "b/x/": ""})
+    inside(repo, """
+        os.rename("b", "c")
+        assert fails(os.rename, "a", "data") == "EXDEV"
+    """)  # fmt: skip
+
+
+def test_no_process_takes_the_place_of_a_dead_broker(repo):
+    """The keeper is stopped, so that the tree lives on. The kernel would now give a listener."""
+    run = start_inside(repo, """
+allow = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
+program = struct.pack("HP", 1, ctypes.addressof(allow))
+print("ready"); input()
+print(fails(call, "seccomp", 1, 0, program), fails(call, "seccomp", 1, 8, program))
+""")  # fmt: skip
+    assert run.stdout.readline() == "ready\n"
+    (keeper,) = psutil.Process(run.pid).children()
+    with subprocess.Popen(["sleep", "600"], process_group=keeper.pid) as anchor:
+        keeper.suspend()
+        run.kill()
+        run.wait()
+        print(file=run.stdin, flush=True)
+        answer = run.stdout.readline()
+        keeper.resume()
+        anchor.kill()
+    assert answer == "None EBUSY\n"
+
+
+def test_a_wildcard_among_devices_is_refused(make_repo):
+    repo = make_repo('[roles.me]\nprofiles = ["gpu"]\n')
+    for device, status in (("/dev/dri/renderD128", 0), ("/dev/dri/render*", 2)):
+        repo.write({".seisin-profiles/gpu.toml": f'devices = ["{device}"]\n'})
+        assert repo.sh("me", "true").returncode == status
+
+
+def test_only_also_narrows_what_a_role_owns_in_a_profiles_folder(make_repo):
+    policy = '[roles.me]\nwrites = ["**/*.js"]\nprofiles = ["node"]\n'
+    repo = make_repo(policy, {"node_modules/": ""})
+    inside(repo, """
+        open("node_modules/a.json", "w")
+        assert fails(open, "node_modules/a.js", "w") == "EACCES"
+    """, "--only", "src/**")  # fmt: skip
+
+
+def test_a_reader_of_a_fifo_goes_on_once_a_silent_writer_has_opened_it(make_repo):
+    inside(make_repo(HIDING), """
+        os.mkfifo("there.md"); os.mkfifo("back.md")
+        if os.fork() == 0:
+            with open("there.md") as there, open("back.md", "w") as back: back.write(there.read())
+            os._exit(0)
+        with open("there.md", "w") as there, open("back.md") as back:
+            there.write("echo"); there.close()
+            assert back.read() == "echo"
+    """)  # fmt: skip
