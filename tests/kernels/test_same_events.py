@@ -101,6 +101,7 @@ def outsiders():
             sleeper.wait()
 
 
+@pytest.mark.timeout(0)  # the run has its own limit, long enough for an emulated compiler
 @pytest.mark.parametrize(("who", "tracer"), TRACERS)
 def test_one_script_of_denials_gives_the_same_events(make_repo, outsiders, who, tracer):
     repo = make_repo(POLICY, FILES, user=who)
@@ -108,7 +109,8 @@ def test_one_script_of_denials_gives_the_same_events(make_repo, outsiders, who, 
     # With BTF hidden, `auto` must find its way to BCC.
     prefix, flag = (mounted(NO_BTF), "auto") if tracer == "bcc" else ((), tracer)
     script = (repo.python, "-BISc", SCRIPT, "src/api", *outside)
-    done = repo.call(*prefix, repo.command, "run", "frontend", "--tracer", flag, "--", *script)
+    run = (repo.command, "run", "frontend", "--tracer", flag, "--")
+    done = repo.call(*prefix, *run, *script, timeout=900)
 
     assert f"tracer {tracer}" in done.stderr
     assert done.stdout.split() == ["EACCES"] * (len(FILE_EVENTS) + 3) + ["EPERM"], done.stderr
