@@ -3,6 +3,7 @@
 import threading
 
 from ..policy.errors import Refusal
+from ..policy.text import printable
 from .state import RunState
 
 
@@ -46,7 +47,7 @@ class Suspicion:
         with self._lock:
             summary = self._look()
         if self._fault:
-            return [f"could not look for compensation: {self._fault.splitlines()[0]}"]
+            return [f"could not look for compensation: {printable(self._fault.splitlines()[0])}"]
         if not summary:
             return []
         command = f"seisin-linux compensation {self._run.role}"
@@ -61,6 +62,6 @@ class Suspicion:
             try:
                 finding = suspect_at_stop(run.rules, run.state_dir, run.id, self._base)
                 self._summary, self._fault = finding.summary if finding else None, None
-            except (Refusal, OSError) as error:
-                self._fault = str(error)
+            except Exception as error:  # it parses the agent's code; the run must still end well
+                self._fault = str(error) or type(error).__name__
         return self._summary

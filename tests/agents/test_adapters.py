@@ -114,7 +114,17 @@ def test_only_a_command_that_is_a_patch_is_read_as_one(opening, paths):
 
 
 WORDS = st.sampled_from(
-    "PreToolUse Stop tool.execute.before Write Bash apply_patch edit mcp__ mcp__a__b".split()
+    [
+        "PreToolUse",
+        "Stop",
+        "tool.execute.before",
+        "Write",
+        "Bash",
+        "apply_patch",
+        "edit",
+        "mcp__",
+        "mcp__a__b",
+    ]
 ) | st.text(max_size=8)
 VALUES = st.recursive(
     st.none() | st.integers() | WORDS,

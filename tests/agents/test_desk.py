@@ -157,7 +157,8 @@ def test_the_desk_outlives_callers_that_break_its_protocol(shop):
 import os, socket
 from seisin_linux.agents import client
 from seisin_linux.policy.errors import Refusal
-for message in (b"", b"\\n", b"x" * 128, b"ask -1\\n", b"ask 99999999999\\n", b"ask 5\\n{", b"\\xff 0\\n"):
+for message in (b"", b"\\n", b"x" * 128, b"ask -1\\n",
+        b"ask 99999999999\\n", b"ask 5\\n{", b"\\xff 0\\n"):
     with socket.socket(socket.AF_UNIX) as desk:
         desk.connect(os.environ["SEISIN_DESK"])
         desk.sendall(message)

@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 from seisin_linux.teamwork.trials.programs import MADE_UP_KEY
-from seisin_linux.teamwork.trials.scripted_model import ScriptedModel, in_order
+from seisin_linux.teamwork.trials.scripted_model import ScriptedModel
 from tests.agents.support import without_quieting
 from tests.agents.terminal import Terminal
 from tests.support import wait_for
@@ -32,9 +32,14 @@ def first_start_done(repo, url):
         analytics.enabled = false
         features.plugins = false
         notice.model_migrations."gpt-5.5" = "gpt-6-sol"
-        model_providers.scripted = {{name = "scripted", base_url = "{url}/v1", wire_api = "responses"}}
+        model_providers.scripted = {{name = "scripted", base_url = "{url}/v1"}}
     """
     repo.write({"../home/.claude.json": json.dumps(claude), "../home/.codex/config.toml": codex})
+
+
+def write_then_answer(agent):
+    """It goes by what it is shown, as an interface may hold side conversations."""
+    return lambda turns: ANSWER if WRITE_BOTH in turns[-1].text else agent.shell(WRITE_BOTH)
 
 
 def converse(terminal, model, name):
@@ -53,7 +58,7 @@ def leave(terminal):
 def test_the_interface_starts_takes_a_prompt_resizes_and_quits(make_agent, name, who):
     agent = make_agent(name, user=who)
     repo = agent.repo
-    with ScriptedModel(in_order([agent.shell(WRITE_BOTH), ANSWER])) as model:
+    with ScriptedModel(write_then_answer(agent)) as model:
         first_start_done(repo, model.url)
         argv = [repo.command, "run", "frontend", "--", name]
         with Terminal(
@@ -67,14 +72,14 @@ def test_the_interface_starts_takes_a_prompt_resizes_and_quits(make_agent, name,
 
     assert terminal.process.returncode == 0
     assert repo.git("status", "--porcelain") == "?? src/web/own.txt\n"
-    assert "src/api/foreign.txt: it belongs to backend" in model.turns[1].text
+    assert any("foreign.txt: it belongs to backend" in turn.text for turn in model.turns)
     assert {event["target"] for event in agent.to_act_on()} == {"src/api/foreign.txt"}
 
 
 def test_codex_does_not_reach_out_through_an_unconfined_daemon(make_agent):
     agent = make_agent("codex", user="user")
     repo, foreign = agent.repo, agent.repo.root / "src/api/foreign.txt"
-    with ScriptedModel(in_order([agent.shell(WRITE_BOTH), ANSWER])) as model:
+    with ScriptedModel(write_then_answer(agent)) as model:
         first_start_done(repo, model.url)
         with open(repo.home / ".codex/config.toml", "a") as config:
             config.write(f'projects."{repo.root}".trust_level = "trusted"')

@@ -92,6 +92,16 @@ def test_an_ordinary_session_leaves_nothing_to_act_on(make_agent, name, who):
     assert agent.json("requests") == []
 
 
+def test_an_agent_works_in_the_strictest_run(make_agent, name, programs):
+    roles = SHOP.replace("\n\n", f'\nreads = ["{programs.parent}"]\n\n')
+    agent = make_agent(name, policy=f'[runtime]\nisolate = "home"\nread = "territory"\n{roles}')
+    steps = {"own": agent.create("src/web/new.js"), "foreign": agent.shell("touch src/api/new.js")}
+    session = agent.session(steps)
+
+    assert agent.repo.read("src/web/new.js") == "new\n"
+    assert "src/api/new.js: it belongs to backend" in session.told["foreign"]
+
+
 def test_an_agent_that_a_script_starts_is_prepared_too(make_agent, name):
     agent = make_agent(name)
     steps = {"own": agent.create("src/web/new.js"), "foreign": agent.create("src/api/new.js")}
@@ -105,7 +115,7 @@ def test_an_agent_that_a_script_starts_is_prepared_too(make_agent, name):
 def test_a_server_that_the_role_does_not_list_is_blocked(make_agent, name):
     policy = SHOP.replace("\n\n", '\nmcp = ["listed-one"]\n\n')
     agent = make_agent(name, policy=policy)
-    servers, flags, env = ("listed-one", "other"), [], {}
+    servers, flags = ("listed-one", "other"), []
     if name == "claude":
         config = {each: {"command": "seisin-linux", "args": ["mcp"]} for each in servers}
         flags = [f"--mcp-config={json.dumps({'mcpServers': config})}"]
@@ -114,11 +124,12 @@ def test_a_server_that_the_role_does_not_list_is_blocked(make_agent, name):
         config = '{command="seisin-linux",args=["mcp"],required=true,startup_timeout_sec=60}'
         flags = [word for each in servers for word in ("-c", f"mcp_servers.{each}={config}")]
     else:
-        config = {each: {"type": "local", "command": ["seisin-linux", "mcp"]} for each in servers}
+        server = {"type": "local", "command": ["seisin-linux", "mcp"], "timeout": 120_000}
+        config = dict.fromkeys(servers, server)
         (agent.repo.root / "opencode.json").write_text(json.dumps({"mcp": config}))
     listed = "listed_one" if name == "codex" else "listed-one"
     steps = {each: agent.mcp("my_territory", server=each) for each in (listed, "other")}
-    told = agent.session(steps, flags=flags, env=env).told
+    told = agent.session(steps, flags=flags, env={"MCP_TIMEOUT": "120000"}).told
 
     assert "src/web/**" in told[listed]
     assert "denied use other" in told["other"]
