@@ -109,7 +109,7 @@ class Floor:
     def _allow(self, path: str, rights: int, flags: int = 0) -> Identity | None:
         try:
             # Paths in a plan are real. A symlink here was planted, and grants nothing.
-            fd = raw.openat2(raw.AT_FDCWD, path, os.O_PATH | flags, raw.RESOLVE_NO_SYMLINKS)
+            fd = raw.open_real(path, flags)
         except OSError as error:
             if error.errno in _ABSENT:
                 return None

@@ -21,6 +21,8 @@ def limits_of(
 def _with_broker(features: Features, hides: bool) -> Iterator[str]:
     if hides:
         yield "a program cannot be run from a folder made after launch beside a hidden path"
+    if not features.truncate:
+        yield "openat2(2) answers ENOSYS where the broker cannot open the file itself (below ABI 3)"
     if not features.scopes:
         yield "the broker checks signals, and a pid can be reused between its check and the call"
         yield "F_SETOWN_EX and FIOSETOWN are denied (Landlock ABI 6 scopes them)"

@@ -1,7 +1,9 @@
 """The system calls that Python lacks. Names are spelt as in C, so the man pages apply."""
 
 import ctypes
+import errno
 import os
+import stat
 import struct
 from collections.abc import Iterable
 
@@ -56,6 +58,20 @@ _pack_how = struct.Struct("QQQ").pack
 def openat2(dirfd: int, path: str, flags: int, resolve: int) -> int:
     how = _pack_how(flags | os.O_CLOEXEC, 0, resolve)
     return checked(_syscall(_OPENAT2, dirfd, os.fsencode(path), how, _HOW_SIZE))
+
+
+def open_real(path: str, flags: int = 0) -> int:
+    """An O_PATH descriptor, or ELOOP if a symlink is on the way."""
+    try:
+        return openat2(AT_FDCWD, path, os.O_PATH | flags, RESOLVE_NO_SYMLINKS)
+    except OSError as error:
+        if error.errno != errno.ENOSYS:  # as inside a run, below ABI 3
+            raise
+    fd = os.open(path, os.O_PATH | os.O_NOFOLLOW | flags)
+    if stat.S_ISLNK(os.fstat(fd).st_mode) or os.readlink(f"/proc/self/fd/{fd}") != path:
+        os.close(fd)
+        raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+    return fd
 
 
 def signalfd(signals: Iterable[int]) -> int:

@@ -59,7 +59,7 @@ class RunFolder:
         above, name = os.path.split(folder)
         self.make_for_run(above, keep)
         with suppress(OSError):  # what cannot be made gets no rule
-            parent = raw.openat2(raw.AT_FDCWD, above, os.O_PATH, raw.RESOLVE_NO_SYMLINKS)
+            parent = raw.open_real(above)
             try:
                 os.mkdir(name, dir_fd=parent)
                 if not keep:

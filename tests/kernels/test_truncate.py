@@ -1,8 +1,11 @@
 """Below ABI 3, Landlock lets anyone empty a file that they can name."""
 
+import errno
+
 import pytest
 
 from seisin_linux.sandbox.features import detect
+from tests.kernels.support import filtered
 from tests.support import SHOP_FILES
 
 WAYS = ("truncate", "open", "open with no access", "openat2", "through a descriptor's link")
@@ -44,3 +47,13 @@ def test_a_foreign_file_cannot_be_truncated(make_repo, who, mode):
         assert emptied(repo, "web") == set(WAYS)
     else:
         assert "denied everywhere" in repo.cli("check", "frontend", "--no-broker").stdout
+
+
+def test_with_openat2_shut_a_planted_link_still_grants_nothing(make_repo):
+    """A run inside a run finds it so below ABI 3."""
+    repo = make_repo('[roles.frontend]\nwrites = ["src/web/**", "alias/api/**"]\n')
+    (repo.root / "alias").symlink_to("src")
+    run = (repo.command, "run", "frontend", "--no-broker", "--")
+    script = "echo x >src/web/cart.js; echo x >alias/api/prices.js"
+    repo.call(*filtered(repo, {"openat2": errno.ENOSYS}), *run, "sh", "-c", script)
+    assert repo.read("src/web/cart.js") == "x\n" != repo.read("src/api/prices.js")
