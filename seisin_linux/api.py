@@ -22,7 +22,7 @@ PathLike = str | os.PathLike[str]
 
 def load_policy(path: PathLike | None = None) -> Policy:
     """Read a policy: by default the nearest `seisin.toml` upward. A bad one raises `Refusal`."""
-    return load.load_policy(load.find_policy(path and os.fspath(path)))
+    return load.load_policy(load.find_policy(os.fspath(path or "")))
 
 
 def verdict(policy: Policy, role: str, action: str, target: PathLike) -> Verdict:
@@ -61,6 +61,6 @@ def read_events(
     follow: bool = False,
 ) -> Iterator[Event]:
     """Events past row `after`, oldest first, gaps included. `follow` waits for more, for ever."""
-    folder = state_dir_for(policy.root, state_dir and os.fspath(state_dir))
+    folder = state_dir_for(policy.root, os.fspath(state_dir or ""))
     chosen = query.Filter(role=role, owner=owner, run=run, path=path)
     return (query.follow if follow else query.read_events)(folder, chosen, after=after)

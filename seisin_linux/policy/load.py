@@ -6,6 +6,7 @@ import os
 from . import fields, key_fields
 from .errors import Refusal
 from .model import Entry, Policy
+from .paths import ancestors
 from .roles import ROLE_KEYS, read_roles
 from .table import Table, parse_table
 from .text import printable, read_text
@@ -44,6 +45,11 @@ def find_policy(given: str | None = None) -> str:
             cause = f"there is no {FILE_NAME} in {printable(start)} or above it"
             raise Refusal(cause, "run `seisin-linux init` at the project's root, or pass --policy")
         folder = os.path.dirname(folder)
+    for above in ancestors(path)[1:]:
+        if os.path.isfile(outer := os.path.join(above, FILE_NAME)):
+            from .planted import refuse_if_planted
+
+            refuse_if_planted(path, load_policy(outer))
     return path
 
 

@@ -185,3 +185,15 @@ class Index(Generic[T]):
             node = pending.pop()
             yield from node.here
             pending += node.children.values()
+
+    def distinctions(self, folder: Segments) -> tuple[Iterable[str], set[str]]:
+        """The names, and the globs, that any pattern could hold an entry of the folder against."""
+        globs: set[str] = set()
+        for pattern, _ in self.along(folder):
+            if not pattern.is_tree:
+                reached = _reach(pattern.rest, folder[len(pattern.prefix) :])
+                globs.update(pattern.rest[at] for at in reached if at < len(pattern.rest))
+        node: Index[T] | None = self
+        for name in folder:
+            node = node and node.children.get(name)
+        return node.children if node else (), globs - {ANY_DEPTH}

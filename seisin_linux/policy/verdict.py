@@ -5,10 +5,12 @@ All here is pure. Paths are absolute and real; `site` has gathered every fact be
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
+from .memo import ByFolder
 from .model import Entry, Policy, Role
-from .patterns import ANY_DEPTH, Index, Pattern, Segments, join, split
+from .patterns import ANY_DEPTH, Index, Pattern, Segments, join, split, tree
 from .profiles import Profile
 
 # What a pattern says about the paths that it covers.
@@ -90,9 +92,19 @@ class Rules:
             for each in policy.roles.values()
             for advice in each.advice
         )
+        # The root and HOME are told apart, too: they decide `outside`, and a grant's holes.
+        places = Index((tree(path), None) for path in (site.root, site.home))
+        indexes: list[Index[Any]] = [self._index, self._advice, places]
+        self._reads = ByFolder(partial(self._judge, "read"), indexes)
+        self._writes = ByFolder(partial(self._judge, "write"), indexes)
+        harmless = Index((pattern, None) for pattern in site.harmless)
+        self.is_harmless = ByFolder(lambda path: bool(harmless.covering(split(path))), [harmless])
         self._temporary: list[re.Pattern[str]] | None = None
 
     def judge(self, action: str, path: str) -> Verdict:
+        return self._reads(path) if action == "read" else self._writes(path)
+
+    def _judge(self, action: str, path: str) -> Verdict:
         names = split(path)
         found = self._index.covering(names)
         verdict = self._read(found, names) if action == "read" else self._write(found, names)
@@ -107,10 +119,6 @@ class Rules:
         if path.startswith(self._inside):
             return path[len(self._inside) :]
         return "." if path == self.site.root else path
-
-    def is_harmless(self, path: str) -> bool:
-        names = split(path)
-        return any(pattern.covers(names) for pattern in self.site.harmless)
 
     def writes_all_of(self, folder: str) -> bool:
         """May the role write the folder, and everything that could ever be in it?"""
@@ -130,8 +138,8 @@ class Rules:
     def exception_in(self, folder: str, owned: bool) -> Pattern | None:
         """A rule that takes something in the folder away. Others' claims do, unless `owned`."""
         names = split(folder)
-        partial = (e for e in self._index.along(names) if not e[0].is_tree)
-        for entries in (partial, self._index.beneath(names)):
+        wild = (e for e in self._index.along(names) if not e[0].is_tree)
+        for entries in (wild, self._index.beneath(names)):
             for pattern, mark in entries:
                 open_to_it = mark.role == self.role.name and not self._narrowed
                 claimed = not owned and mark.kind == WRITES and not open_to_it

@@ -1,17 +1,14 @@
 """The floor: one Landlock ruleset that never grants more than the policy does."""
 
-import ctypes
 import errno
 import fcntl
 import os
 import stat
-from collections.abc import Callable, Iterable
-
-from landlock import plumbing
+from collections.abc import Iterable
 
 from ..policy.errors import Refusal
 from ..policy.paths import ancestors
-from . import raw
+from . import plumbing, raw
 from .features import (
     EXECUTE,
     IOCTL_DEV,
@@ -25,7 +22,6 @@ from .features import (
 )
 from .plan import Plan
 
-_LANDLOCK_RULE_PATH_BENEATH = 1
 _ON_FILES = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEV | RESOLVE_UNIX
 # RESOLVE_UNIX in a writable folder would open every daemon's socket in /tmp.
 _WRITE = ~(MAKE_CHAR | MAKE_BLOCK | IOCTL_DEV | RESOLVE_UNIX)
@@ -34,17 +30,6 @@ _DEVICE = READ_FILE | READ_DIR | WRITE_FILE | TRUNCATE | IOCTL_DEV
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.ENAMETOOLONG)
 
 Identity = tuple[int, int]
-
-
-class _RulesetAttr(plumbing.RulesetAttr):  # type: ignore[misc]
-    """The package's structure ends after its first field."""
-
-    _fields_ = [("handled_access_net", ctypes.c_uint64), ("scoped", ctypes.c_uint64)]  # noqa: RUF012
-
-
-def _call(function: Callable[..., int], *arguments: object) -> int:
-    ctypes.set_errno(0)  # the package judges by errno alone, even after a success
-    return function(*arguments)
 
 
 class Floor:
@@ -57,11 +42,8 @@ class Floor:
         self._hidden = set(plan.hidden)
         self._split = {above for path in plan.hidden for above in ancestors(path)}
         self.folders: dict[str, Identity] = {}  # that carry a rule for writing
-        attr = _RulesetAttr(self._handled, net, scoped)
         try:
-            self.fd = _call(
-                plumbing.get_create_ruleset(), ctypes.byref(attr), ctypes.sizeof(attr), 0
-            )
+            self.fd = plumbing.create_ruleset(self._handled, net, scoped)
             self._fill(plan, sockets, streams)
         except OSError as error:
             cause = f"Landlock did not take the ruleset: {error.strerror}"
@@ -126,11 +108,8 @@ class Floor:
         rights &= self._handled if stat.S_ISDIR(info.st_mode) else self._handled & _ON_FILES
         if not rights:
             return
-        attr = plumbing.PathBeneathAttr(rights, fd)
         try:
-            _call(
-                plumbing.get_add_rule(), self.fd, _LANDLOCK_RULE_PATH_BENEATH, ctypes.byref(attr), 0
-            )
+            plumbing.add_rule(self.fd, fd, rights)
         except OSError as error:
             if error.errno != errno.EBADFD:  # a pipe or a memfd, which Landlock leaves alone
                 raise
@@ -139,7 +118,7 @@ class Floor:
 
     def restrict_self(self) -> None:
         raw.prctl(raw.PR_SET_NO_NEW_PRIVS, 1)
-        _call(plumbing.get_restrict_self(), self.fd, 0)
+        plumbing.restrict_self(self.fd)
 
     def grants(self, path: str, right: int) -> bool:
         """Is a rule sure to cover it? A folder that was replaced since launch has lost its rule."""

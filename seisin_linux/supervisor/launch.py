@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 from ..policy import profiles
 from ..policy.errors import Refusal
-from ..policy.load import find_policy, load_policy
 from ..policy.model import Policy
-from ..policy.paths import ancestors
 from ..policy.site import rules_for
 from ..policy.text import printable
 from ..policy.verdict import Rules
@@ -50,25 +48,6 @@ def check_options(options: RunOptions) -> None:
     for setting in options.var:
         if not re.match(r"[A-Za-z_]\w*=", setting):
             raise Refusal(f"--var got `{printable(setting)}`", "write --var NAME=VALUE")
-
-
-def read_policy(options: RunOptions) -> Policy:
-    path = find_policy(options.policy)
-    if not options.policy and "SEISIN_RUN_ID" not in os.environ:
-        _refuse_if_planted(path)
-    return load_policy(path)
-
-
-def _refuse_if_planted(path: str) -> None:
-    """The nearest policy may be one that a role of a policy above it wrote for itself."""
-    for folder in ancestors(path)[1:]:
-        if not os.path.isfile(above := os.path.join(folder, os.path.basename(path))):
-            continue
-        outer = load_policy(above)
-        for name in outer.roles:
-            if rules_for(outer, name).judge("write", path).allowed:
-                cause = f"the role `{name}` of {printable(above)} can write this policy"
-                raise Refusal(cause, "name the one that you mean with --policy", file=path)
 
 
 def subject_of(options: RunOptions, policy: Policy, folder: RunFolder) -> Subject:

@@ -1,5 +1,6 @@
 """One run, from its plan to its summary. Privileges are gone before any of this starts."""
 
+import gc
 import os
 import sys
 import threading
@@ -11,6 +12,7 @@ from ..journal.event import Event
 from ..journal.schema import refusal_for
 from ..journal.writer import RunStart, Writer
 from ..policy.errors import Refusal
+from ..policy.load import find_policy, load_policy
 from ..policy.paths import within
 from ..policy.verdict import Rules
 from ..sandbox import seccomp
@@ -45,7 +47,7 @@ class Session:
 
     def __init__(self, options: RunOptions, features: Features, cleanup: ExitStack):
         self.options, self.cleanup = options, cleanup
-        policy = launch.read_policy(options)
+        policy = load_policy(find_policy(options.policy))
         self.folder = RunFolder()
         cleanup.callback(self.folder.clean)
         self.subject = launch.subject_of(options, policy, self.folder)
@@ -111,6 +113,8 @@ class Session:
         self._announce(tracing)
         redaction.start()
         tree.release()
+        gc.freeze()
+        gc.enable()
         status = tree.wait(doors)
         redaction.finish()
         self._close(state, recorder, tree, status)

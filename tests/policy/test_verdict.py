@@ -207,3 +207,14 @@ def test_writes_agree_with_a_naive_reading_of_the_policy(repo, drawn, private):
         reason = next(word for word, applies in order.items() if applies)
         found = mine.judge("write", "/".join((str(repo.root), *path)))
         assert found[:3] == (reason == "territory", reason, tuple(owners))
+
+
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(globs, min_size=2, max_size=5))
+def test_a_verdict_does_not_depend_on_those_asked_before(repo, drawn):
+    """Verdicts are remembered by folder."""
+    text = f"[roles.a]\nwrites = {json.dumps(drawn[1:])}\n[roles.b]\nwrites = {json.dumps(drawn[:1])}\n"
+    used = rules(repo, "a", text)
+    paths = [f"{repo.root}/{'/'.join(names)}" for names in SMALL if names]
+    paths += [f"{repo.base}/other", str(repo.root), f"{repo.root}/.envrc", f"{repo.root}/other"]
+    assert [used.judge("write", path) for path in paths] == [used._judge("write", p) for p in paths]

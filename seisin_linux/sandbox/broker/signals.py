@@ -58,6 +58,8 @@ class Signals:
 
     def kill(self, call: Call) -> int:
         pid, number = map(signed, call.args[:2])
+        if pid == -(1 << 31):
+            raise Denied(errno.ESRCH, "no group has that number")
         if pid > 0:
             return self._to_one(call, pid, number)
         caller = look_up(call.tid)
