@@ -41,9 +41,17 @@ class RunFolder:
 
     def write_command(self, variables: dict[str, str]) -> None:
         """`seisin-linux`, as the run calls it. It skips `site`, as hooks are called often."""
-        package = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-        search = list(dict.fromkeys([*sys.path[0 if sys.flags.safe_path else 1 :], package]))
-        source = f"import sys;sys.path[:]={search!a};from seisin_linux.cli.main import main;main()"
+        package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+        # Under read = "territory" a checkout cannot be listed, so the package is loaded by path.
+        checkout = None if package.endswith("-packages/seisin_linux") else os.path.dirname(package)
+        search = [p for p in sys.path[0 if sys.flags.safe_path else 1 :] if p != checkout]
+        source = (
+            f"import sys;sys.path[:]={search!a};"
+            "from _frozen_importlib_external import spec_from_file_location as spec;"
+            "from _frozen_importlib import _load;"
+            f"_load(spec('seisin_linux',{package + '/__init__.py'!a}));"
+            "from seisin_linux.cli.main import main;main()"
+        )
         settings = " ".join(f"{name}={_quoted(value)}" for name, value in variables.items())
         script = (
             f'#!/bin/sh\n{settings} exec {_quoted(sys.executable)} -ISBc {_quoted(source)} "$@"\n'
