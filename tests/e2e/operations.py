@@ -1,4 +1,4 @@
-"""File operations by name. As a program, it does one for each line of stdin and prints its errno."""
+"""File operations by name. As a program, it does one per line of stdin and prints its errno."""
 
 import ctypes
 import errno

@@ -29,7 +29,8 @@ import ctypes, errno, fcntl, os, signal, stat, struct, sys, threading, time
 libc = ctypes.CDLL(None, use_errno=True)
 NR, FOREIGN, TRIES = {NR!r}, {FOREIGN!r}, {TRIES}
 def call(name, *args):
-    words = [ctypes.c_long(a) if isinstance(a, int) else a.encode() if isinstance(a, str) else a for a in args]
+    words = [a.encode() if isinstance(a, str) else a for a in args]
+    words = [ctypes.c_long(a) if isinstance(a, int) else a for a in words]
     result = libc.syscall(NR[name], *words)
     if result < 0: raise OSError(ctypes.get_errno(), name)
     return result
@@ -76,8 +77,9 @@ def test_a_nameless_file_gets_a_name_only_in_the_territory(repo):
     inside(repo, """
         fd = os.open("own", os.O_TMPFILE | os.O_WRONLY, 0o600)
         os.write(fd, b"made"); os.fchmod(fd, 0o644)
-        assert fails(call, "linkat", -100, f"/proc/self/fd/{fd}", -100, "other.json", 0x400) == "EACCES"
-        call("linkat", -100, f"/proc/self/fd/{fd}", -100, "NEW.md", 0x400)
+        unnamed = f"/proc/self/fd/{fd}"
+        assert fails(call, "linkat", -100, unnamed, -100, "other.json", 0x400) == "EACCES"
+        call("linkat", -100, unnamed, -100, "NEW.md", 0x400)
         assert fails(os.open, "src/api", os.O_TMPFILE | os.O_WRONLY) == "EACCES"
     """)  # fmt: skip
     assert repo.read("NEW.md") == "made"
@@ -212,7 +214,8 @@ def test_calls_that_would_go_around_the_filter_are_shut(repo):
 def test_the_32_bit_entry_is_shut(shop):
     need(platform.machine() == "x86_64" and shutil.which("cc"), "a C compiler for x86-64")
     source = """static char path[] = "src/api/prices.js";
-        int main(void) { int r; __asm__ volatile("int $0x80" : "=a"(r) : "a"(15), "b"(path), "c"(0600));
+        int main(void) { int r;
+        __asm__ volatile("int $0x80" : "=a"(r) : "a"(15), "b"(path), "c"(0600));
         return -r; }"""
     subprocess.run(
         ["cc", "-no-pie", "-xc", "-o", shop.root / "chmod32", "-"],
@@ -277,7 +280,7 @@ def test_reads_are_trapped_only_if_the_plan_says_why(make_repo, policy, trapped)
 
 RACES = {
     "a thread flips the path": """
-        names = [b"own/file\\0", FOREIGN.encode() + b"\\0", b"floor/file\\0", FOREIGN.encode() + b"\\0"]
+        names = [name.encode() + b"\\0" for name in ("own/file", FOREIGN, "floor/file", FOREIGN)]
         import mmap
         shared = mmap.mmap(-1, 4096, flags=mmap.MAP_PRIVATE)
         path = (ctypes.c_char * 64).from_buffer(shared)
@@ -318,7 +321,7 @@ def test_a_race_never_changes_a_denied_file(repo, race):
 
 
 def test_a_folder_swapped_in_under_a_rename_does_not_stay_where_it_may_not(repo):
-    """`floor/a` is a file or a folder that holds `shut`, by turns, while it moves to `own/later`."""
+    """`floor/a` is by turns a file and a folder that holds `shut`, as it moves to `own/later`."""
     inside(repo, """
         os.makedirs("floor/b/shut"); open("floor/a", "w")
         swapper = os.fork()

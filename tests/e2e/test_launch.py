@@ -240,9 +240,10 @@ def test_what_outlives_the_command_is_recorded_and_then_ended(any_shop):
 
 
 def test_thousands_of_short_pipelines_finish(any_shop):
-    rounds = 200 if os.environ.get("SEISIN_GUEST") else 1000
+    rounds = 200 if os.environ.get("SEISIN_TEST_GUEST") else 1000
     script = f"""i=0; while [ $i -lt {rounds} ]; do
-        true & echo $i | cat >> src/web/log || exit 1; : > src/web/last || exit 1; i=$((i+1)); done"""
+        true & echo $i | cat >> src/web/log || exit 1
+        : > src/web/last || exit 1; i=$((i+1)); done"""
     assert any_shop.sh("frontend", script).returncode == 0
     assert len(any_shop.read("src/web/log").split()) == rounds
 

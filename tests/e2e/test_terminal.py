@@ -14,7 +14,7 @@ from tests.support import wait_for
 COUNTER = """
 import signal, sys
 for name in ("SIGINT", "SIGWINCH", "SIGCONT"):
-    signal.signal(getattr(signal, name), lambda *_, name=name: os.write(1, f"got {name}\\n".encode()))
+    signal.signal(getattr(signal, name), lambda *_, n=name: os.write(1, f"got {n}\\n".encode()))
 import os
 print("ready", flush=True)
 for line in sys.stdin:

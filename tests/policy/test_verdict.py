@@ -213,7 +213,8 @@ def test_writes_agree_with_a_naive_reading_of_the_policy(repo, drawn, private):
 @given(st.lists(globs, min_size=2, max_size=5))
 def test_a_verdict_does_not_depend_on_those_asked_before(repo, drawn):
     """Verdicts are remembered by folder."""
-    text = f"[roles.a]\nwrites = {json.dumps(drawn[1:])}\n[roles.b]\nwrites = {json.dumps(drawn[:1])}\n"
+    ours, theirs = json.dumps(drawn[1:]), json.dumps(drawn[:1])
+    text = f"[roles.a]\nwrites = {ours}\n[roles.b]\nwrites = {theirs}\n"
     used = rules(repo, "a", text)
     paths = [f"{repo.root}/{'/'.join(names)}" for names in SMALL if names]
     paths += [f"{repo.base}/other", str(repo.root), f"{repo.root}/.envrc", f"{repo.root}/other"]

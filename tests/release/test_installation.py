@@ -1,4 +1,4 @@
-"""The product as users get it: built, installed outside the checkout, and used on a real project."""
+"""The product as users get it: built, installed elsewhere, and used on a real project."""
 
 import os
 import subprocess
