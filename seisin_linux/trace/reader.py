@@ -5,7 +5,7 @@ from typing import Protocol
 from ..policy.errors import Refusal
 from .decode import Decoder
 from .probe import Batch
-from .tracer import Denial
+from .tracer import Denial, TracerGone
 
 _KINDS = {
     "landlock_deny_access_net": "network",
@@ -46,7 +46,10 @@ class Reader:
     def drain(self) -> list[Denial]:
         while True:
             batch = self._source.take()
-            denials = self._decoder.decode(batch.records, batch.folded)
+            try:
+                denials = self._decoder.decode(batch.records, batch.folded)
+            except ValueError as error:
+                raise TracerGone("it sent a malformed record") from error
             if denials or batch.folded:
                 return denials
 
