@@ -1,9 +1,9 @@
 """Find and read `seisin.toml`."""
 
-import hashlib
 import os
 
 from . import fields, key_fields
+from .digest import sha256
 from .errors import Refusal
 from .model import Entry, Policy
 from .paths import ancestors
@@ -77,7 +77,7 @@ def parse_policy(text: str, path: str) -> Policy:
     top.only(("roles", *_TABLES, *_INERT), _ELSEWHERE)
     source = top.source
     source.inert += [Entry(name, top.table(name).line()) for name in _INERT if name in top.values]
-    policy = _settings(top, path, hashlib.sha256(data).hexdigest()[:16])
+    policy = _settings(top, path, sha256(data).hexdigest()[:16])
     return policy._replace(
         roles=read_roles(top.table("roles"), policy),
         inert=tuple(sorted(source.inert, key=lambda entry: entry.line)),

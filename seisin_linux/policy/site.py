@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from . import git, profiles
 from . import verdict as v
+from .digest import sha256
 from .errors import Refusal
 from .model import Entry, Policy, Role
 from .paths import Resolver, base_of, moved, place, within
@@ -107,9 +108,7 @@ class _Survey:
         self._open_to_roles: list[Pattern] | None = None
         self.own_home = None
         if policy.isolate == "home" and role.name:
-            import hashlib
-
-            name = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:16]
+            name = sha256(os.fsencode(self.root)).hexdigest()[:16]
             self.own_home = f"{runtime_dir()}/.homes/{name}-{role.name}"
 
     def place(self, text: str, line: int = 0, home: str | None = None) -> Pattern:
