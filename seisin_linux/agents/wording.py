@@ -3,17 +3,20 @@
 A denial says what was denied, whose it is, that trying again will not help, and what to do instead.
 """
 
+import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..journal.event import Event
 from ..journal.render import describe, were_lost
 from ..policy.model import Role
 from ..policy.text import printable
-from ..policy.verdict import DENY, ONLY, Rules
+from ..policy.verdict import DENY, ONLY, Rules, Verdict
 
 MAX_SHOWN = 8  # denials in one message
+MAX_CONTEXT = 10_000  # characters; Claude Code and Codex cut a hook's longer text
+_FRAME = 800  # of those, for the opening's fixed sentences
 _MAX_PATTERNS = 12
 _MAX_ROLES = 30
 _MAX_LINE = 400
@@ -40,15 +43,35 @@ class Told(NamedTuple):
     path: str | None  # absolute, for a file
     advice: tuple[str, ...]
     repeat: bool
+    line: str = ""  # in place of the event's own description
+
+
+def unnamed(event: Event, beside: Mapping[str, Verdict], repeat: bool) -> Told:
+    """A save that was denied at a random name: tell of each file that it may have been."""
+    owned: dict[str, list[str]] = {}
+    advised: dict[str, list[str]] = {}
+    for file, verdict in beside.items():
+        if verdict.owners:
+            owned.setdefault(" and ".join(verdict.owners), []).append(os.path.basename(file))
+        for text in verdict.advice:
+            advised.setdefault(text, []).append(os.path.basename(file))
+    line = f"denied write in {printable(event.target or '')}, at a temporary name"
+    line += "".join(f"; {_listed(names, 4)}: owned by {who}" for who, names in owned.items())
+    advice = tuple(f"for {_listed(names, 4)}: {text}" for text, names in advised.items())
+    return Told(event, "PATH", advice[:MAX_SHOWN], repeat, line)
 
 
 def opening(rules: Rules, handoffs: str, observing: bool) -> str:
     me = rules.role
     lines = [f"seisin: {OPENING} {me.name}.", f"You may write: {_territory(me)}."]
     others = [role for role in rules.policy.roles.values() if role.name != me.name]
-    lines += (f"{role.name} owns: {_territory(role)}." for role in others[:_MAX_ROLES])
-    if len(others) > _MAX_ROLES:
-        lines.append(f"There are {len(others) - _MAX_ROLES} more roles.")
+    owners = [f"{role.name} owns: {_territory(role)}." for role in others[:_MAX_ROLES]]
+    room = MAX_CONTEXT - _FRAME - len(handoffs) - len(lines[1])
+    while owners and sum(len(line) + 1 for line in owners) > room:
+        owners.pop()
+    lines += owners
+    if len(others) > len(owners):
+        lines.append(f"There are {len(others) - len(owners)} more roles.")
     if any(mark.kind in (ONLY, DENY) for _, mark in rules.site.marks):
         lines.append("This run was narrowed to a part of your territory.")
     if observing:
@@ -70,16 +93,18 @@ def _territory(role: Role) -> str:
     return f"{owned}, except {taken}" if owned and taken else owned or "nothing"
 
 
-def _listed(texts: Sequence[str]) -> str:
-    more = len(texts) - _MAX_PATTERNS
-    return ", ".join(map(printable, texts[:_MAX_PATTERNS])) + f" and {more} more" * (more > 0)
+def _listed(texts: Sequence[str], most: int = _MAX_PATTERNS) -> str:
+    more = len(texts) - most
+    return ", ".join(map(printable, texts[:most])) + f" and {more} more" * (more > 0)
 
 
 def denials(rules: Rules, told: Sequence[Told], *, blocked: bool) -> str:
     shown = sorted(told, key=lambda each: not (each.advice or each.event.owners))[:MAX_SHOWN]
     lines = []
     for each in shown:
-        lines.append(f"seisin: {'again ' * each.repeat}{_clipped(describe(each.event))}.")
+        lines.append(
+            f"seisin: {'again ' * each.repeat}{_clipped(each.line or describe(each.event))}."
+        )
         lines += (f"  Advice from the policy: {printable(text)}" for text in each.advice)
     if len(told) > len(shown):
         lines.append(f"seisin: and {len(told) - len(shown):,} more denials.")

@@ -14,6 +14,7 @@ from ..journal.event import LOST, Event
 from ..policy.errors import Refusal
 from ..policy.profiles import agent_profiles
 from ..teamwork import handoffs
+from ..teamwork.temporary_names import as_meant, is_unnamed, verdicts
 from .desk_questions import MAX_PATH, real_path
 from .desk_suspicion import Suspicion
 from .state import RunState
@@ -147,7 +148,7 @@ class Hooks:
         gaps = [event for event in events if event.kind == LOST]
         denied = [
             event
-            for event in events
+            for event in as_meant(self._run.rules, events)
             if event.verdict == "denied" and event.source != "hook" and event.reason != "harmless"
         ]
         lines = [wording.gap(sum(gap.count for gap in gaps))] if gaps else []
@@ -165,6 +166,9 @@ class Hooks:
             if len(self._told) < _MAX_REMEMBERED:
                 self._told.update(distinct)
         for key, event in distinct.items():
+            if event.kind == "file" and event.target and is_unnamed(event.target):
+                told.append(wording.unnamed(event, verdicts(rules, event.target), key in repeats))
+                continue
             path, advice = None, tuple[str, ...]()
             if event.kind in ("file", "key") and event.action and event.target:
                 path = os.path.normpath(os.path.join(rules.site.root, event.target))

@@ -11,7 +11,7 @@ from ..policy.edit import Addition, editing
 from ..policy.errors import Refusal
 from ..policy.model import Policy
 from ..policy.patterns import parse_pattern
-from ..policy.site import rules_for
+from ..policy.site import locate, rules_for
 from ..policy.text import printable
 from . import store
 from .demands import Demands
@@ -21,10 +21,12 @@ from .requests import (
     find,
     is_served,
     path_entry,
+    proposable,
     read_demands,
     read_queue,
     sharers,
 )
+from .temporary_names import is_unnamed
 
 MAX_REASON = 500
 
@@ -51,17 +53,23 @@ def grant(
     reason: str | None = None,
     *,
     extent: str | None = None,
+    path: str | None = None,
     demands: Demands | None = None,
 ) -> Granted:
-    """`extent`: "file" insists on a single file; "folder" widens to the folder that holds it."""
+    """`extent`: "file" insists on a single file; "folder" widens to the folder that holds it.
+
+    `path`, which is absolute, names the file of a request that knows only its folder.
+    """
     _check(reason)
     demands = demands or read_demands(state_dir)
     with editing(policy_path) as draft:
-        request = find(read_queue(draft.policy, state_dir, demands).requests, id)
+        asked = request = find(read_queue(draft.policy, state_dir, demands).requests, id)
+        if path is not None:
+            request = _named(draft.policy, state_dir, request, path)
         if request.status == "granted" and extent != "folder":
             return Granted(request, None)
         entry = _entry(draft.policy, request, extent)
-        decision = _decision(request, "granted", reason, entry)
+        decision = _decision(asked, "granted", reason, entry)
         for addition in _additions(draft.policy, request, decision):
             draft.add(addition)
         rules = rules_for(draft.policy, request.want.role, state_dir=state_dir)
@@ -106,11 +114,32 @@ def _check(reason: str | None) -> None:
         raise Refusal(f"the reason is longer than {MAX_REASON} characters", "shorten it")
 
 
+def _named(policy: Policy, state_dir: str, request: Request, path: str) -> Request:
+    if request.want.kind != "file" or not is_unnamed(request.want.target):
+        raise Refusal(f"{request.id} already names what it is about", "leave out --path")
+    rules = rules_for(policy, request.want.role, state_dir=state_dir)
+    real, folder = locate(path), request.want.target
+    want = request.want._replace(target=rules.display(real))
+    if os.path.dirname(real) != locate(folder, rules.site.root) or not os.path.isfile(real):
+        cause = f"{printable(want.target)} is not a file in {printable(folder)}"
+        raise Refusal(cause, "name the one that was being saved")
+    if not proposable(rules, want):
+        cause = f"no grant opens {printable(want.target)}"
+        raise Refusal(cause, "ask `seisin-linux explain` why; nothing was changed")
+    status = "granted" if is_served(rules, want) else "pending"
+    return request._replace(want=want, status=status, entry=path_entry(want.target, False))
+
+
 def _entry(policy: Policy, request: Request, extent: str | None) -> str:
     target, entry = request.want.target, request.entry
     name = printable(target)
     if extent and request.want.kind != "file":
         raise Refusal(f"{request.id} is not about a path", f"leave out --{extent}")
+    if request.want.kind == "file" and is_unnamed(target):
+        if extent != "folder" or target == "./":
+            cause = f"{request.id} was denied at a temporary name, which does not tell its file"
+            raise Refusal(cause, f"name the file in {name} with --path FILE")
+        entry = path_entry(target.removesuffix("/"), True)
     is_folder = os.path.isdir(os.path.join(policy.root, target))
     if extent == "file" and is_folder:
         raise Refusal(f"{name} is a folder", "leave out --file to grant it with all below it")

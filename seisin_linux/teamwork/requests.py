@@ -19,6 +19,7 @@ from ..policy.text import printable
 from ..policy.verdict import Rules
 from . import store
 from .demands import MAX_PER_ROLE, Demand, Demands, Want
+from .temporary_names import files_in, is_unnamed, meant
 
 _KEYS = {"file": "writes", "host": "network", "port": "local_ports", "listen": "local_binding"}
 
@@ -66,7 +67,7 @@ def read_queue(policy: Policy, state_dir: str, demands: Demands | None = None) -
     other = demands.other + sum(d.denials for d in demands) - sum(d.denials for d in wanted)
     for demand in sorted(wanted, key=lambda demand: (demand.first, demand.want)):
         want, digest = demand.want, demand.want.digest
-        if want.role in rules and _proposable(rules[want.role], want):
+        if want.role in rules and proposable(rules[want.role], want):
             id = "r-" + digest[: 8 if short[digest[:8]] == 1 else 32]
             requests.append(_request(id, demand, rules[want.role], decided.get(digest)))
         else:
@@ -105,6 +106,9 @@ def find(requests: Sequence[Request], id: str) -> Request:
 
 
 def is_served(rules: Rules, want: Want) -> bool:
+    if want.kind == "file" and is_unnamed(want.target):
+        # Beside a file of its own a role may make the name, and the next denial tells the file.
+        return any(is_served(rules, want._replace(target=f)) for f in files_in(rules, want.target))
     if want.kind == "file":
         return rules.judge("write", os.path.join(rules.site.root, want.target)).allowed
     if want.kind == "listen":
@@ -150,31 +154,27 @@ def as_json(request: Request) -> dict[str, Any]:
 
 
 def _without_temporary_names(demands: Demands, rules: dict[str, Rules]) -> list[Demand]:
-    """`sed -i` is denied at a random name, which hides its file and would be no use as a grant.
-
-    Only the folder is sure to serve, so that is asked for, unless a file in it is known.
-    """
-    named, folders = [], dict[Want, Demand]()
+    """A random name would be no use as a grant, and its whole folder far too much."""
+    folded: dict[Want, Demand] = {}
     for demand in demands:
-        role, kind, target = demand.want
-        if kind != "file" or role not in rules or rules[role].stands_for(target) != "":
-            named.append(demand)
-        elif folder := os.path.dirname(target):
-            want = Want(role, kind, folder)
-            old = folders.get(want) or demand._replace(want=want, denials=0)
-            folders[want] = old._replace(denials=old.denials + demand.denials, last=demand.last)
-    for demand in named:
-        folders.pop(demand.want, None)
-        folders.pop(demand.want._replace(target=os.path.dirname(demand.want.target)), None)
-    return [*named, *folders.values()]
+        want = demand.want
+        if want.kind == "file" and want.role in rules:
+            want = want._replace(target=meant(rules[want.role], want.target))
+        old = folded.get(want) or demand._replace(want=want, denials=0)
+        first, last = min(old.first, demand.first), max(old.last, demand.last)
+        folded[want] = old._replace(denials=old.denials + demand.denials, first=first, last=last)
+    return list(folded.values())
 
 
-def _proposable(rules: Rules, want: Want) -> bool:
+def proposable(rules: Rules, want: Want) -> bool:
     if want.kind == "host":
         return not is_wild(want.target) and check_host_pattern(want.target) is None
     if want.kind == "port":
         return 0 < int(want.target.partition(":")[2]) < 65536
     if want.kind == "file":
+        if is_unnamed(want.target):
+            files = files_in(rules, want.target)
+            return any(proposable(rules, want._replace(target=file)) for file in files)
         path = os.path.join(rules.site.root, want.target)
         verdict = rules.judge("write", path)
         # A symlink that was put there since would lead the grant somewhere else.
@@ -185,7 +185,10 @@ def _proposable(rules: Rules, want: Want) -> bool:
 def _request(id: str, demand: Demand, rules: Rules, decision: Decision | None) -> Request:
     want, owners = demand.want, demand.owners
     entry: str | None = "true" if want.kind == "listen" else want.target.removeprefix("localhost:")
-    if want.kind == "file":
+    if want.kind == "file" and is_unnamed(want.target):
+        found = {name for file in files_in(rules, want.target) for name in sharers(rules, file)}
+        owners, entry = tuple(name for name in rules.policy.roles if name in found), None
+    elif want.kind == "file":
         path = os.path.join(rules.site.root, want.target)
         owners = sharers(rules, want.target)
         entry = path_entry(want.target, os.path.isdir(path))

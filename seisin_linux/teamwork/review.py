@@ -15,6 +15,7 @@ from ..policy.verdict import Rules
 from . import handoffs
 from .demands import Want
 from .requests import decisions
+from .temporary_names import joint_verdict, meant
 
 MAX_PATHS = 50_000
 MAX_WALK = 200_000  # entries looked at on disk for one pattern
@@ -61,7 +62,7 @@ def review(policy: Policy, state_dir: str, since: int | None = None) -> Review:
     roles = {role for by_role in writes.values() for role in by_role} & policy.roles.keys()
     rules = {role: rules_for(policy, role, state_dir=state_dir) for role in roles}
     found: dict[str, list[Friction]] = defaultdict(list)
-    for target, by_role in writes.items():
+    for target, by_role in _without_temporary_names(writes, rules).items():
         for reason, friction in _frictions(rules, target, by_role, handed[target]):
             found[reason].append(friction)
     for frictions in found.values():
@@ -91,16 +92,25 @@ def _denied_writes(events: Iterable[Event]) -> tuple[dict[str, Counter[str]], in
     return writes, uncounted
 
 
+def _without_temporary_names(
+    writes: dict[str, Counter[str]], rules: dict[str, Rules]
+) -> dict[str, Counter[str]]:
+    folded: dict[str, Counter[str]] = defaultdict(Counter)
+    for target, by_role in writes.items():
+        for role in filter(rules.__contains__, by_role):
+            folded[meant(rules[role], target)][role] += by_role[role]
+    return folded
+
+
 def _frictions(
     rules: dict[str, Rules], target: str, by_role: Counter[str], handed: int
 ) -> Iterator[tuple[str, Friction]]:
     """By today's policy: what has been granted since is no longer friction."""
     found: dict[str, Friction] = {}
     for role, count in by_role.most_common():
-        if role in rules:
-            verdict = rules[role].judge("write", os.path.join(rules[role].site.root, target))
-            friction = Friction(target, verdict.owners, {}, handed)
-            found.setdefault(verdict.reason, friction).denials[role] = count
+        verdict = joint_verdict(rules[role], target)
+        friction = Friction(target, verdict.owners, {}, handed)
+        found.setdefault(verdict.reason, friction).denials[role] = count
     yield from found.items()
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from seisin_linux.policy.errors import Refusal
 from seisin_linux.policy.load import load_policy
 from seisin_linux.teamwork import demands, grants
 from seisin_linux.teamwork.requests import read_queue
@@ -60,12 +61,33 @@ def test_what_must_not_be_granted_is_never_proposed(make_repo, event):
     assert [request.want.target for request in queue(repo)] == ["control.txt"]
 
 
-def test_random_temporary_names_ask_for_their_folder_until_a_file_is_known(shop):
-    journal(shop, denial("src/api/sedAb12Cd", "owned"), denial("src/api/sedZy98Xw", "owned"))
-    journal(shop, denial("sedAb12Cd"))
-    assert [(request.entry, request.denials) for request in queue(shop)] == [("src/api/**", 2)]
-    journal(shop, denial(PRICES, "owned"))
-    assert [request.entry for request in queue(shop)] == [PRICES]
+def test_a_temporary_name_asks_for_one_file_and_never_for_its_folder(make_repo):
+    files = dict.fromkeys([PRICES, "src/api/other.js", "src/api/lone/only.js", "NOTES.md"], "")
+    repo = make_repo(SHOP, files)
+    names = ("src/api/sedAb12Cd", "src/api/XXZy98Xw", "src/api/lone/sedAb12Cd", "sedAb12Cd")
+    journal(repo, *(denial(name, "owned") for name in names))
+    asked = {request.want.target: request for request in queue(repo)}
+    assert {target: (r.entry, r.denials) for target, r in asked.items()} == {
+        "src/api/": (None, 2),
+        "src/api/lone/only.js": ("src/api/lone/only.js", 1),
+        "./": (None, 1),
+    }
+    assert [wall["target"] for wall in listed(repo, "walls", "frontend")] == ["src/api/"]
+    contested = listed(repo, "review")["contested"]
+    assert [each["target"] for each in contested] == ["src/api/", "src/api/lone/only.js"]
+
+    for target, options, cause in [
+        ("src/api/", {}, "does not tell its file"),
+        ("src/api/", {"path": f"{repo.root}/NOTES.md"}, "not a file in src/api/"),
+        ("./", {"path": policy_path(repo)}, "no grant opens"),
+        ("./", {"extent": "folder"}, "does not tell its file"),
+    ]:
+        with pytest.raises(Refusal, match=cause):
+            grants.grant(policy_path(repo), state(repo), asked[target].id, **options)
+    assert repo.cli("grant", asked["src/api/"].id, "--path", PRICES).returncode == 0
+    writes = load_policy(policy_path(repo)).roles["frontend"].writes
+    assert [pattern.text for pattern in writes] == ["src/web/**", PRICES]
+    assert [r.status for r in queue(repo) if r.want.target == "src/api/"] == ["granted"]
 
 
 def test_a_declined_request_stays_off_the_queue_until_it_is_granted(shop):

@@ -50,11 +50,13 @@ def walls(
     from ...agents import walls as report
     from ...journal.query import read_events
     from ...journal.render import plural
-    from ...policy.site import role_named
+    from ...policy.site import rules_for
+    from ...teamwork.temporary_names import as_meant
 
-    role_named(open_policy(policy), role)
-    events = read_events(open_state(policy, state_dir), Filters(role, since=since).parse())
-    found, gaps = report.find_walls(events, at_least)
+    loaded, state = open_policy(policy), open_state(policy, state_dir)
+    rules = rules_for(loaded, role, state_dir=state)
+    events = read_events(state, Filters(role, since=since).parse())
+    found, gaps = report.find_walls(as_meant(rules, events), at_least)
     if as_json:
         print_json([report.as_json(wall) for wall in found])
     elif found:

@@ -1,12 +1,13 @@
 """`requests`, `grant` and `decline`."""
 
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ...policy.errors import Refusal
-from ...policy.load import find_policy
+from ...policy.load import find_policy, working_folder
 from ...policy.site import role_named
 from ...policy.text import printable
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, open_state, print_json, say
@@ -48,6 +49,8 @@ def requests(
 
 
 def _describe(request: "Request") -> str:
+    from ...teamwork.temporary_names import is_unnamed
+
     want, decision = request.want, request.decision
     times = "once" if request.denials == 1 else f"{request.denials:,} times"
     owners = f"; it belongs to {', '.join(request.owners)}" if request.owners else ""
@@ -58,6 +61,8 @@ def _describe(request: "Request") -> str:
         return text + printable(f"{decision.status} by {decision.person}{why}")
     if request.status == "granted":
         return text + "the policy allows it now"
+    if is_unnamed(want.target):
+        return text + "a temporary name hid which file in it; name that with `grant --path FILE`"
     if request.entry is None:
         return text + "no pattern names only this path; `grant --folder` gives its folder"
     return text + f"a grant adds to `{request.key}`: {printable(request.entry)}"
@@ -70,6 +75,10 @@ def grant(
     folder: Annotated[
         bool, typer.Option("--folder", help="Widen it to the folder that holds the file.")
     ] = False,
+    path: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="The file, if the request knows only its folder."),
+    ] = None,
     policy: PolicyFlag = None,
     state_dir: StateFlag = None,
 ) -> None:
@@ -80,7 +89,8 @@ def grant(
         raise Refusal("--file and --folder contradict each other", "give one of them")
     extent = "file" if file else "folder" if folder else None
     state = open_state(policy, state_dir)
-    granted = grants.grant(find_policy(policy), state, id, reason, extent=extent)
+    path = path if path is None else os.path.join(working_folder(), path)
+    granted = grants.grant(find_policy(policy), state, id, reason, extent=extent, path=path)
     say(granted.describe())
     if granted.entry:
         say("it holds from the role's next run, and at once in a run started with --live")

@@ -1,0 +1,61 @@
+"""`sed -i` and its like are denied at a random name, which does not tell the file being saved."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache, partial
+from itertools import islice
+
+from ..journal.event import Event
+from ..policy.verdict import Rules, Verdict
+
+MAX_FILES = 500  # files of a folder that are looked at
+
+_IN_PLACE = ("sed", "XX")  # sed and perl save only a file that exists
+
+
+def meant(rules: Rules, target: str) -> str:
+    """Any other name as it is. For such a one, the only file beside it, or else `FOLDER/`."""
+    if rules.stands_for(target) != "" or os.path.lexists(os.path.join(rules.site.root, target)):
+        return target
+    folder = os.path.join(os.path.dirname(target) or ".", "")
+    files = files_in(rules, folder, 2) if os.path.basename(target).startswith(_IN_PLACE) else []
+    return files[0] if len(files) == 1 else folder
+
+
+def as_meant(rules: Rules, events: Iterable[Event]) -> Iterator[Event]:
+    """Each denied write with the target and the owners of what was being saved."""
+    judged = cache(partial(joint_verdict, rules))
+    for event in events:
+        if event.action == "write" and event.reason in ("owned", "unowned") and event.target:
+            target = meant(rules, event.target)
+            if target != event.target:
+                verdict = judged(target)
+                event = event._replace(target=target, owners=verdict.owners, reason=verdict.reason)
+        yield event
+
+
+def joint_verdict(rules: Rules, target: str) -> Verdict:
+    """For `FOLDER/`, the owners are those of the files in it."""
+    own = rules.judge("write", os.path.normpath(os.path.join(rules.site.root, target)))
+    found = verdicts(rules, target).values() if is_unnamed(target) else ()
+    owners = tuple(role for role in rules.policy.roles if any(role in v.owners for v in found))
+    return Verdict(False, "owned")._replace(owners=owners) if owners else own
+
+
+def verdicts(rules: Rules, folder: str) -> dict[str, Verdict]:
+    """Of the files in it that the role may not write."""
+    files = files_in(rules, folder)
+    judged = ((file, rules.judge("write", os.path.join(rules.site.root, file))) for file in files)
+    return {file: verdict for file, verdict in judged if not verdict.allowed}
+
+
+def is_unnamed(target: str) -> bool:
+    return target.endswith("/")
+
+
+def files_in(rules: Rules, folder: str, limit: int = MAX_FILES) -> list[str]:
+    with suppress(OSError), os.scandir(os.path.join(rules.site.root, folder)) as entries:
+        names = (entry.name for entry in entries if not entry.is_dir(follow_symlinks=False))
+        return sorted(os.path.normpath(folder + name) for name in islice(names, limit))
+    return []
