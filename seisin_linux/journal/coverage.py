@@ -8,6 +8,7 @@ from .query import Batch, Filter, Run, read_runs
 from .render import plural, were_lost
 
 _NAMED = 5  # runs named for each kind of doubt
+OVERTAKEN = "`log prune` removed rows before they were read here: events may be missing"
 
 
 def doubts_about(run: Run) -> Iterator[tuple[str, str]]:
@@ -19,6 +20,8 @@ def doubts_about(run: Run) -> Iterator[tuple[str, str]]:
         yield "unwatched", f"was not watching part of {name}: the tracer stopped"
     if run.state == "crashed":
         yield "crashed", f"{name} crashed: it recorded no end, so its last denials may be missing"
+    if run.started is None:
+        yield "pruned", f"the start of {name} was pruned, and any denials from then"
     if run.lost:
         yield "lost", f"{were_lost(run.lost)} in {name}"
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TextIO
 
 from ..policy.text import printable
-from .coverage import LiveCoverage, summary
+from .coverage import OVERTAKEN, LiveCoverage, summary
 from .escape import escape
 from .event import LOST, Event
 from .query import Filter, Run, batches, read_events, read_runs
@@ -54,6 +54,8 @@ def tail(
     for batch in batches(state_dir, filter, last=last, forever=forever):
         out.write("".join([line(event) + "\n" for event in batch.events]))
         out.flush()
+        if batch.overtaken:
+            say(OVERTAKEN)
         first = first or next(iter(batch.events), None)
         shown += len(batch.events)
         if not live and batch.seq == batch.end:

@@ -22,6 +22,7 @@ class Batch(NamedTuple):
     seq: int  # every row up to this one has been looked at
     end: int  # the journal's last row when the batch was read
     started: tuple[str, ...] = ()  # when following: the runs that began since the last batch
+    overtaken: bool = False  # a prune removed rows that this reader had yet to reach
 
 
 def read_events(
@@ -97,9 +98,11 @@ def _follow_one_file(
 
 
 def _catch_up(selection: Selection, after: int, end: int, last: int | None) -> Iterator[Batch]:
+    after = after or selection.last_pruned()
     if last is not None:
         after = selection.start_of_last(last, after, end)
     events = selection.events(after, end)
     while len(page := list(islice(events, PAGE))) == PAGE:
-        yield Batch(page, page[-1].seq, end)
-    yield Batch(page, end, end)
+        yield Batch(page, page[-1].seq, end, overtaken=selection.last_pruned() > after)
+        after = page[-1].seq
+    yield Batch(page, end, end, overtaken=selection.last_pruned() > after)

@@ -87,6 +87,9 @@ class Selection:
         first = next(islice(self.events(after, upto, backward=True), count - 1, None), None)
         return first.seq - 1 if first else after
 
+    def last_pruned(self) -> int:
+        return int(self._db.execute("SELECT min(seq) FROM entries").fetchone()[0] or 1) - 1
+
     def runs_started(self, after: int, upto: int) -> tuple[str, ...]:
         statement = (
             "SELECT run FROM entries CROSS JOIN contexts ON id = context"

@@ -12,6 +12,7 @@ from seisin_linux.cli import progress
 from seisin_linux.journal.export.bookmark import Bookmark
 from seisin_linux.journal.export.files import GrowingFile
 from seisin_linux.journal.prune import prune
+from seisin_linux.journal.writer import now
 from tests.journal.support import (
     HOSTILE,
     Lines,
@@ -19,6 +20,7 @@ from tests.journal.support import (
     json_lines,
     one_of_each_kind,
     original,
+    write_many,
     write_run,
 )
 from tests.support import need, wait_for
@@ -100,6 +102,38 @@ def test_follow_resumes_where_it_was_killed(shop, state):
     os.remove(shop.root / "out.csv")
     follow_until(shop, "second", "--since", "1h", "--restart")
     assert targets(shop) == ["first", "second"]
+
+
+def test_an_age_does_not_skip_what_happened_while_the_export_was_down(shop, state):
+    write_run(state, [denial("too old", at=5), denial("first", at=now() + 3_600_000)])
+    follow_until(shop, "first", "--since", "0s")
+    write_run(state, [denial("second", "r2")], "r2")
+    follow_until(shop, "second", "--since", "0s")
+    assert targets(shop) == ["first", "second"]
+
+
+@pytest.mark.parametrize("command", [("export",), ("tail", "--run", "r1")], ids=["export", "tail"])
+def test_a_reader_says_when_a_prune_overtook_it(shop, state, command):
+    write_many(state, 4500)
+    prune(state, keep=4400)
+    assert "may be missing" not in shop.cli(*command).stderr
+    stalled = shop.start(*command)
+    stalled.stdout.readline()
+    prune(state, keep=1)
+    assert "removed rows before they were read" in stalled.communicate()[1]
+
+
+def test_a_run_whose_start_was_pruned_does_not_look_like_a_quiet_one(shop, state):
+    write_run(state, [denial("old", at=5)], tracer="off")
+    write_run(state, [denial(run="r2")], "r2")
+    prune(state, keep=2)
+    assert "the start of run r1 (frontend) was pruned" in shop.cli("tail", "--run", "r1").stderr
+    assert "pruned" not in shop.cli("tail", "--run", "r2").stderr
+
+
+def test_mistaken_file_names_are_pointed_out(shop):
+    assert "add --format html" in shop.cli("export", "-o", "report.html").stderr
+    assert "name one file" in shop.cli("export", "-f", "-o", "x", "--bookmark", "./x").stderr
 
 
 @pytest.mark.parametrize("fate", ["replaced", "pruned"])

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from seisin_linux.journal.render import timestamp
-from tests.journal.support import HOSTILE, denial, one_of_each_kind, original, write_run
+from tests.journal.support import HOSTILE, Lines, denial, one_of_each_kind, original, write_run
 from tests.support import SYSTEM_PATH, need, wait_for
 
 CONFIGURATION = """
@@ -101,6 +101,20 @@ def test_follow_connects_again_when_the_daemon_hung_up(shop, state):
         write_run(state, [denial("second", "r2")], "r2")
         with server.accept()[0] as link:
             assert b'target="second"' in link.recv(9000)
+
+
+def test_a_datagram_that_was_refused_is_sent_again(shop, state):
+    write_run(state, [denial("first")])
+    with socket.socket(type=socket.SOCK_DGRAM) as holder:
+        holder.bind(("127.0.0.1", 0))
+        address = holder.getsockname()
+        holder.connect(address)  # keeps the port, and refuses every other sender
+        exporter = shop.start("export", "-f", "--to", f"udp://127.0.0.1:{address[1]}")
+        Lines(exporter.stderr).wait("trying again")
+    with socket.socket(type=socket.SOCK_DGRAM) as daemon:
+        daemon.bind(address)
+        daemon.settimeout(60)
+        assert b'target="first"' in daemon.recv(9000)
 
 
 def test_tls_needs_a_certificate_that_is_trusted(shop, state):

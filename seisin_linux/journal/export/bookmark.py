@@ -18,6 +18,7 @@ class Place(NamedTuple):
     hash: str = ""  # that row's: it tells this journal from one that replaced it
     # While a file is being added to: its inode, and its sizes before and after.
     writing: tuple[int, ...] = ()
+    since: int | None = None  # what --since meant at the first start
 
 
 def default_path(state_dir: str, name: str) -> str:
@@ -43,7 +44,8 @@ class Bookmark:
         try:
             saved = json.loads(text)
             if saved["v"] == _VERSION:
-                return Place(int(saved["seq"]), saved["hash"], tuple(map(int, saved["writing"])))
+                writing, since = tuple(map(int, saved["writing"])), saved.get("since")
+                return Place(int(saved["seq"]), saved["hash"], writing, since and int(since))
         except (ValueError, TypeError, KeyError):
             pass
         cause = "this is not a bookmark that this version can read"

@@ -9,7 +9,7 @@ from urllib.parse import SplitResult, urlsplit
 from ...policy.errors import Refusal
 from ...policy.text import printable
 from .. import folder
-from ..coverage import LiveCoverage, doubts
+from ..coverage import OVERTAKEN, LiveCoverage, doubts
 from ..event import Event
 from ..listing import json_line
 from ..query import Batch, Filter, batches, read_runs
@@ -58,6 +58,9 @@ Progress = Callable[[int, int], None]
 def export(job: Job, say: Say, progress: Progress) -> int:
     """Returns how many events the receiver rejected."""
     url = _parse_url(job.to) if job.to is not None else None
+    suffix = os.path.splitext(job.output or "")[1][1:].lower()
+    if not job.format and suffix in ("csv", "html"):
+        say(f"writing jsonl, the default; for {suffix}, add --format {suffix}")
     job = job._replace(format=job.format or (_SCHEMES[url.scheme] if url else "jsonl"))
     _refuse_conflicts(job, url)
     try:
@@ -66,6 +69,8 @@ def export(job: Job, say: Say, progress: Progress) -> int:
                 _write_page(job, progress)
                 return 0
             bookmark = _open_bookmark(job, stack)
+            if bookmark:
+                job = job._replace(filter=_with_first_since(job.filter, bookmark))
             sink = _open_sink(job, url, bookmark, stack, say)
             _pump(job, sink, bookmark, say, progress)
             return sink.rejected
@@ -103,7 +108,10 @@ def _refuse_conflicts(job: Job, url: SplitResult | None) -> None:
         raise Refusal("a page cannot be added to", "leave out -f, or use `watch`")
     if (job.bookmark or job.restart) and not job.follow:
         raise Refusal("--bookmark and --restart belong to -f", "add -f")
-    for path in filter(None, (job.output, job.bookmark)):
+    paths = [path for path in (job.output, job.bookmark) if path]
+    if len(set(map(os.path.realpath, paths))) < len(paths):
+        raise Refusal("-o and --bookmark name one file", "name another --bookmark, or none")
+    for path in paths:
         parent, name = os.path.split(os.path.realpath(path))
         if parent == job.state_dir and (".db" in name or name == folder.LIVE):
             raise Refusal("this would overwrite the state", "name another file", file=path)
@@ -116,6 +124,15 @@ def _open_bookmark(job: Job, stack: ExitStack) -> Bookmark | None:
     name = f"{job.format} {destination} {job.filter_words}"
     path = job.bookmark or default_path(job.state_dir, name)
     return stack.enter_context(closing(Bookmark(path, restart=job.restart)))
+
+
+def _with_first_since(filter: Filter, bookmark: Bookmark) -> Filter:
+    """`--since 1h` must not skip what happened while the export was down for longer."""
+    since, saved = filter.since, bookmark.place.since
+    if since is not None and saved is not None:
+        since = min(since, saved)
+    bookmark.save(bookmark.place._replace(since=since))
+    return filter._replace(since=since)
 
 
 def _open_sink(
@@ -142,8 +159,11 @@ def _pump(job: Job, sink: Sink, bookmark: Bookmark | None, say: Say, progress: P
     for batch in _shown(source, after, progress):
         if batch.events:
             sink.send(batch.events)
+        if batch.overtaken:
+            say(OVERTAKEN)
         if bookmark and batch.seq and (batch.events or batch.seq != bookmark.place.seq):
-            bookmark.save(Place(batch.seq, _row_hash(job.state_dir, batch.seq) or ""))
+            digest = _row_hash(job.state_dir, batch.seq) or ""
+            bookmark.save(Place(batch.seq, digest, since=job.filter.since))
         if not live and batch.seq == batch.end:
             runs = read_runs(job.state_dir, job.filter, after=after)
             live = LiveCoverage(job.state_dir, job.filter, runs)

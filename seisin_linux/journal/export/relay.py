@@ -1,6 +1,7 @@
 """Sending to a syslog daemon: by UDP (RFC 5426), TCP (RFC 6587), TLS (RFC 5425) or unix socket."""
 
 import errno
+import os
 import socket
 import ssl
 from collections import deque
@@ -41,6 +42,9 @@ class Relay:
             self._socket = self._socket or self._connect()
             while pending:
                 self._socket.sendall(self._framed(pending[0], self._socket))
+                # A datagram's refusal would else show only at the next one, with this one gone.
+                if code := self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+                    raise OSError(code, os.strerror(code))
                 pending.popleft()
         except ssl.SSLCertVerificationError as error:
             raise self._retry.distrust(error) from None
