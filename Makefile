@@ -3,7 +3,7 @@ BIN := .venv/bin
 SUDO ?= $(if $(filter 0,$(shell id -u)),,$(shell command -v sudo))
 PYTEST := $(BIN)/pytest -q -n auto --dist loadfile
 
-.PHONY: demo test test-agents test-kernels lint bench fuzz dist lock setup setup-tests
+.PHONY: demo test test-agents test-kernels lint bench fuzz man dist lock setup setup-tests
 
 demo: setup
 	$(SUDO) $(BIN)/seisin-linux demo
@@ -28,6 +28,9 @@ bench: setup-tests
 
 fuzz: setup-tests
 	$(BIN)/python -m tests.fuzz $(ARGS)
+
+man: setup
+	$(BIN)/python scripts/manual.py
 
 dist: setup-tests
 	$(BIN)/uv build
