@@ -10,8 +10,8 @@ DENY_LISTED = "an address in network.deny_addresses"
 OWN = "an address of this machine"
 
 _RANGES = {
-    LOOPBACK: ("127.0.0.0/8", "::1"),
-    "an unspecified address": ("0.0.0.0/8", "::"),
+    LOOPBACK: ("127.0.0.0/8", "::1", "0.0.0.0", "::"),
+    "a reserved address": ("0.0.0.0/8",),
     "a link-local address": ("169.254.0.0/16", "fe80::/10"),
     "a multicast or broadcast address": ("224.0.0.0/4", "255.255.255.255", "ff00::/8"),
     # Most clouds serve credentials on a link-local address. These are the exceptions.

@@ -63,7 +63,8 @@ def is_address(host: str) -> bool:
 def is_loopback(host: str) -> bool:
     """Whether a canonical host means this machine's loopback, with no look-up."""
     if is_address(host):
-        return host == "::1" or host.startswith("127.")
+        # To connect(2), the unspecified address is loopback, too.
+        return host in ("::1", "::", "0.0.0.0") or host.startswith("127.")
     return host == "localhost" or host.endswith(".localhost")
 
 

@@ -122,12 +122,17 @@ def test_a_denial_is_still_read_by_a_client_that_was_uploading(proxy):
 
 @pytest.mark.parametrize(
     ("host", "reason"),
-    [(b"good.test", "address"), (b"localhost", "unlisted"), (b"127.1", "unlisted")],
+    [
+        (b"good.test", "address"),
+        (b"localhost", "unlisted"),
+        (b"127.1", "unlisted"),
+        (b"0.0.0.0", "unlisted"),
+    ],
 )
 def test_loopback_follows_local_ports_under_every_name(proxy, host, reason):
     assert b" 200 " in read_until(proxy.send(connect(host + b":PORT")), b"\r\n\r\n")
     proxy.ports.clear()
-    proxy.hosts.append("*")
+    proxy.hosts += ["*", host.decode()]
     assert b"`local_ports`" in read_all(proxy.send(connect(host + b":PORT")))
     assert [denial[2] for denial in proxy.denials] == [reason]
 
