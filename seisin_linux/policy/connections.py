@@ -1,11 +1,13 @@
 """The verdict on a connection, for `explain`. A run also checks where a name leads."""
 
 import os
+import re
 
 from .addresses import DENY_LISTED, address_problem
 from .errors import Refusal
 from .hosts import host_allowed, is_address, is_loopback, split_target
 from .model import Entry
+from .paths import within
 from .text import printable
 from .verdict import Rules, Verdict
 
@@ -14,18 +16,30 @@ _URL_PORTS = {"http": 80, "https": 443, "ssh": 22}
 
 def judge(rules: Rules, target: str) -> Verdict:
     """`target` is `host[:port]`, a URL, a loopback port, or a unix socket's path or `@name`."""
-    if target.startswith(("/", "./", "../", "@")):
-        path = target if target.startswith("@") else os.path.realpath(target)
-        if path in rules.site.sockets:
-            return Verdict(True, "listed", rule=target)
+    if address := socket_of(target):
+        for listed, (text, line) in zip(rules.site.sockets, rules.role.unix_sockets, strict=False):
+            if listed == address or (listed[0] == "/" and within(address, listed)):
+                return Verdict(True, "listed", line=line, rule=text)
         return Verdict(False, "unlisted", advice=("Add it to the role's `unix_sockets`.",))
     host, port = _destination(target)
     return _local(rules, port) if is_loopback(host) else _remote(rules, host)
 
 
+def socket_of(target: str) -> str | None:
+    """The real path or the `@name`, if the target is a unix socket."""
+    if target.startswith(("/", "./", "../")):
+        return os.path.realpath(target)
+    return target if target.startswith("@") else None
+
+
+def local_port_of(target: str) -> int | None:
+    host, port = _destination(target)
+    return port if is_loopback(host) else None
+
+
 def _destination(target: str) -> tuple[str, int]:
     scheme, is_url, rest = target.partition("://")
-    text = rest.partition("/")[0].rpartition("@")[2] if is_url else target
+    text = re.split("[/?#]", rest)[0].rpartition("@")[2] if is_url else target
     if text.isdigit() and len(text) <= 5:
         text = f"localhost:{text}"
     place = split_target(text, _URL_PORTS.get(scheme, 0) if is_url else 0)

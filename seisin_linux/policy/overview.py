@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .model import Entry, Policy, Role
-from .overlap import common_path, example_path
+from .doubts import idle_entries
+from .model import Entry, Policy
+from .overlap import common_path
 from .patterns import Index, Pattern, Segments, join
-from .table import quoted
 from .verdict import Rules
 
 MAX_OVERLAPS = 200
@@ -67,48 +67,11 @@ def _examples(one: Pattern, other: Pattern) -> Iterator[Segments]:
 
 
 def role_warnings(rules: Rules) -> Iterator[Entry]:
-    """Entries of one role that do less than they seem to."""
     role = rules.role
     if not (role.writes or role.private):
         yield Entry(f"{role.name} has no territory, so it can only read", role.line)
-    for pattern in (*role.writes, *role.private):
-        if doubt := _idle_grant(rules, pattern.anchored(rules.site.root)):
-            yield Entry(f"{role.name}'s {quoted(pattern.text)} {doubt}", pattern.line)
-    yield from _idle_exceptions(role)
-    for entry in role.keys:
-        if "://" not in entry.text and not _key_exists(rules.policy, entry.text):
-            yield Entry(f"{role.name}'s key file {quoted(entry.text)} does not exist", entry.line)
-    if role.reads and rules.policy.read == "all":
-        text = f'{role.name}\'s `reads` matters only under runtime.read = "territory"'
-        yield Entry(text, role.reads[0].line)
-
-
-def _idle_grant(rules: Rules, pattern: Pattern) -> str | None:
-    start = join(pattern.prefix)
-    if os.path.realpath(start) != start:
-        real = quoted(rules.display(os.path.realpath(start)))
-        return f"lies behind a symlink and grants nothing: name the real place, {real}"
-    verdict = rules.judge("write", join(example_path(pattern)))
-    if verdict.allowed or not pattern.is_tree or verdict.reason == "git":
-        return None
-    why = {"private": "private to another role", "never_writes": "in its own never_writes"}
-    return f"grants nothing: it is {why.get(verdict.reason, verdict.reason)}"
-
-
-def _idle_exceptions(role: Role) -> Iterator[Entry]:
-    index = Index((pattern, None) for pattern in (*role.writes, *role.private))
-    for never in role.never_writes:
-        near = (index.along(never.prefix), index.beneath(never.prefix))
-        touches = any(common_path(never, own) is not None for each in near for own, _ in each)
-        # Profiles and `commit` grant paths too, and an exception may be meant for those.
-        if not (touches or role.profiles or role.commit):
-            text = f"{role.name}'s never_writes {quoted(never.text)} is outside all that it writes"
-            yield Entry(text, never.line)
-
-
-def _key_exists(policy: Policy, name: str) -> bool:
-    folders = (os.path.join(policy.root, os.path.expanduser(f.text)) for f in policy.key_dirs)
-    return any(os.path.lexists(os.path.join(folder, name)) for folder in (*folders, policy.root))
+    for text, line in idle_entries(rules):
+        yield Entry(f"{role.name}'s {text}", line)
 
 
 def unowned_folders(rules: Rules) -> list[str]:

@@ -96,6 +96,8 @@ class Table:
         if value is not None and not isinstance(value, str):
             fix = f"use one of these, in quotes: {', '.join(choices)}"
             raise self.refuse(key, f"must be a string, not {_kind(value)}", fix)
+        if value is not None and not value.strip():
+            raise self.refuse(key, "is empty", f"remove it, or use one of: {', '.join(choices)}")
         return None if value is None else self.choices(key, choices)[0]
 
     def choices(self, key: str, choices: Sequence[str]) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from ..policy import verdict
@@ -68,6 +68,24 @@ def references(policy: Policy, role: Role) -> list[Reference]:
             fix = f'name it yourself: "MY_KEY={each.scheme}://{printable(each.ref)}"'
             raise _about(each.entry, policy, Refusal(f"it would arrive as {name}, {problem}", fix))
     return found
+
+
+def obstacles(
+    wanted: Iterable[Reference], exposure: Exposure, environ: Mapping[str, str]
+) -> Iterator[Entry]:
+    """What would stop a launch here, as far as it shows with no key read and no provider run."""
+    from .providers import invocation
+
+    providers = dict(exposure.rules.policy.providers)
+    for entry, _, scheme, ref, _ in wanted:
+        about = f"key {printable(entry.text)}"
+        try:
+            if scheme != "file":
+                invocation(providers[scheme].command, ref, exposure, environ)
+            elif not os.path.isfile(exposure.real_path(exposure.absolute(ref.partition("#")[0]))):
+                yield Entry(f"{about}: there is no such file, from the policy's folder", entry.line)
+        except Refusal as refusal:
+            yield Entry(f"{about}: {refusal.cause}", entry.line)
 
 
 def _parse(entry: Entry, policy: Policy, role: Role) -> Reference:

@@ -17,9 +17,10 @@ from .key_files import MAX_KEY, is_text
 SECONDS = 60
 
 
-def ask_provider(
+def invocation(
     command: Sequence[str], ref: str, exposure: Exposure, environ: Mapping[str, str]
-) -> bytes:
+) -> tuple[list[str], dict[str, str]]:
+    """The words and the environment of a provider that may run."""
     folders = list(_trusted_folders(environ.get("PATH", os.defpath), exposure))
     argv = [word.replace("{ref}", ref) for word in command]
     argv = [exposure.absolute(word) if word.startswith("~/") else word for word in argv]
@@ -29,8 +30,15 @@ def ask_provider(
             _require_trusted(path, exposure)
     # Python would import from the working folder or the script's, where a role may add files.
     env = {**environ, "PATH": ":".join(folders) or os.defpath, "PYTHONSAFEPATH": "1"}
+    return [program, *argv[1:]], env
+
+
+def ask_provider(
+    command: Sequence[str], ref: str, exposure: Exposure, environ: Mapping[str, str]
+) -> bytes:
+    argv, env = invocation(command, ref, exposure, environ)
     try:
-        output = _run([program, *argv[1:]], exposure.rules.site.root, env)
+        output = _run(argv, exposure.rules.site.root, env)
     except _Failed as failure:
         # What it printed may hold the key, so neither stream is shown.
         fix = f"run it by hand to see why, and sign in first if it asks: {shlex.join(argv)}"

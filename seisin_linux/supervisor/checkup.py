@@ -1,5 +1,6 @@
 """`check`: what a policy means on this machine, role by role, without starting anything."""
 
+import os
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -8,8 +9,9 @@ from ..policy.model import Entry, Policy, Role
 from ..policy.overview import Overlaps, find_overlaps, role_warnings, unowned_folders
 from ..policy.site import role_named, rules_for
 from ..policy.verdict import Rules
+from ..sandbox.exposure import Exposure
 from ..sandbox.features import Features, detect, remote_file_system
-from ..sandbox.keys import references
+from ..sandbox.keys import obstacles, references
 from ..sandbox.plan import Mode, Plan, make_plan
 
 # Planning one role reads every role's patterns. This many in all take a few seconds.
@@ -56,6 +58,7 @@ def examine(policy: Policy, role: str | None, launch: Launch, *, plan_all: bool 
     affordable = len(chosen) if plan_all else max(1, _BUDGET // (size + _BUILT_IN_PATTERNS))
     warnings = [*policy.warnings, *_place_warnings(policy)]
     reports = [_report(policy, each, features, launch, warnings) for each in chosen[:affordable]]
+    warnings += _key_warnings(policy, reports)
     reports += map(RoleReport, chosen[affordable:])
     if left := len(chosen[affordable:]):
         text = f"the policy is large, so {left:,} roles were not planned: `check ROLE` plans one"
@@ -84,6 +87,13 @@ def _place_warnings(policy: Policy) -> Iterator[Entry]:
     if kind := remote_file_system(policy.root):
         risk = "a folder can lose its Landlock rule in mid-run, and its writes are then denied"
         yield Entry(f"the repository is on {kind}, where {risk}", 0)
+
+
+def _key_warnings(policy: Policy, reports: list[RoleReport]) -> Iterator[Entry]:
+    exposure = Exposure(policy)
+    for rules in filter(None, (report.rules for report in reports)):
+        for text, line in obstacles(references(policy, rules.role), exposure, os.environ):
+            yield Entry(f"{rules.role.name} cannot start here: {text}", line)
 
 
 def _report(

@@ -6,6 +6,7 @@ import pytest
 from seisin_linux.journal.event import Event
 from seisin_linux.journal.writer import RunStart, Writer
 from seisin_linux.policy.load import load_policy
+from seisin_linux.supervisor.checkup import Launch, examine
 from tests.support import SHOP, SHOP_FILES
 
 TEAM = """\
@@ -145,10 +146,44 @@ class TestCheck:
         ] * 5
         assert "--var" not in repo.cli("check", "--var", "PORT=8080").stdout
 
+    @pytest.mark.parametrize(
+        ("entry", "words"),
+        [
+            (
+                'never_writes = "src/api/link/**"',
+                "shuts nothing: name the real place, `src/api/gen`",
+            ),
+            ('never_writes = "**/gen/"', "covers the folder `src/api/gen`, but not what is in it"),
+            ('never_writes = "scr/api/gen"', "outside all that it writes"),
+            ('never_writes = ["**/gen/**", "**/prices.js", "yarn.lock"]', None),
+            ('network = "localhost"', "`local_ports`"),
+            ('unix_sockets = "$XDG_RUNTIME_DIR/bus"', "taken literally"),
+            ('keys = "file://absent.env#A"', "no such file"),
+            ('keys = "gone://a"', "no-such-program is not on PATH"),
+            ('keys = ["file://seisin.toml", "present://a"]', None),
+        ],
+    )
+    def test_an_entry_that_misses_its_aim_is_named(self, make_repo, entry, words):
+        providers = """[keys.providers]
+            gone.command = ["no-such-program", "{ref}"]
+            present.command = ["touch", "{ref}"]"""
+        policy = f'{SHOP}{entry}\nprofiles = "node"\n{providers}'
+        repo = make_repo(policy, {**SHOP_FILES, "src/api/gen/": ""})
+        os.symlink("gen", repo.root / "src/api/link")
+        launch = Launch(None, None, {}, True)
+        found = examine(load_policy(repo.root / "seisin.toml"), "backend", launch).warnings
+        assert [(words in text, line) for text, line in found] == ([(True, 6)] if words else [])
+        assert not (repo.root / "a").exists()
+
+
+def test_ps_refuses_a_policy_that_is_not_there(shop):
+    done = shop.cli("ps", "--policy", "elsewhere/seisin.toml")
+    assert done.returncode == 2 and "no such policy" in done.stderr
+
 
 class TestInit:
     def test_the_proposal_is_written_checks_clean_and_shows_the_next_command(self, make_repo):
-        repo = make_repo(None)
+        repo = make_repo(None, {**SHOP_FILES, "~/made-by-mistake.js": ""})
         done = repo.cli("init")
         assert done.stdout == repo.read("seisin.toml")
         assert "seisin-linux run api -- sh" in done.stderr

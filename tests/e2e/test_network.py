@@ -213,6 +213,7 @@ def test_a_port_belongs_to_the_run_that_listens_until_local_ports_opens_it(repo)
     found = denials(repo, "network", "role", "target", "owners", "reason")
     assert found == {("frontend", "127.0.0.1:8080", ("backend",), "owned")}
     assert "port 8080 belongs to backend" in repo.cli("tail").stdout
+    assert "it belongs to backend" in repo.cli("explain", "frontend", "connect", "8080").stdout
     assert_allowed(repo, "tester", acts)
     assert_allowed(repo, "flexible", acts, "--var", "PORT=8080")
     end(backend)

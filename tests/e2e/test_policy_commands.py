@@ -123,3 +123,11 @@ def test_what_an_observed_run_wrote_is_allowed_once_adopted(shop):
     added = shop.cli("init", "--from-observations", "--force")
     assert added.stdout == "frontend writes + notes.txt\nfrontend writes + out/**\n"
     assert shop.sh("frontend", f"rm -r out notes.txt && {work}").returncode == 0
+
+
+def test_verify_goes_on_after_a_role_that_cannot_start(make_repo):
+    repo = make_repo('[roles.keyless]\nkeys = "file://absent"\n[roles.sound]\nwrites = "src"\n')
+    done = repo.cli("check", "--verify", "--json")
+    keyless, sound = json.loads(done.stdout)["roles"]
+    assert "key file://absent" in keyless["refusal"]["cause"] and sound["verification"]["passed"]
+    assert (done.returncode, done.stderr.count("fix:")) == (2, 1)

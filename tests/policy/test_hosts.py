@@ -109,7 +109,8 @@ def test_a_target_splits_into_host_and_port(text, place):
     [
         ("loopback", "127.0.0.1 127.9.9.9 ::1 ::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::7f00:1"),
         ("loopback", "2002:7f00:1:: ::ffff:0:7f00:1 2001:0:808:808::80ff:fffe"),
-        ("unspecified", "0.0.0.0 0.1.2.3 :: ::ffff:0.0.0.0"),
+        ("loopback", "0.0.0.0 :: ::ffff:0.0.0.0"),
+        ("reserved", "0.1.2.3"),
         ("link-local", "169.254.169.254 fe80::1 ::ffff:169.254.0.1 64:ff9b::a9fe:a9fe"),
         ("multicast", "224.0.0.1 255.255.255.255 ff02::1"),
         ("metadata", "100.100.100.200 168.63.129.16 fd00:ec2::254"),
@@ -133,6 +134,7 @@ def test_a_listed_address_passes_unless_it_is_loopback_or_denied():
     assert address_problem("10.0.0.5", own=True, hosts=["10.0.0.5"]) is None
     assert address_problem("169.254.1.1", hosts=["169.254.1.1"]) is None
     assert address_problem("127.0.0.1", hosts=["127.0.0.1"]) == LOOPBACK
+    assert address_problem("0.0.0.0", hosts=["0.0.0.0"]) == LOOPBACK
     assert address_problem("10.0.0.5", hosts=["10.0.0.5"], denied=["10.0.0.0/8"]) == DENY_LISTED
 
 
@@ -142,7 +144,7 @@ allow = ["*.a.example"]
 deny_addresses = ["10.0.0.0/8"]
 [roles.web]
 local_ports = [8080]
-unix_sockets = ["@bus"]
+unix_sockets = ["@bus", "/srv/sockets"]
 [roles.any]
 network = "*"
 """
@@ -156,7 +158,9 @@ network = "*"
         ("web", "b.example:443", (False, "unlisted", None)),
         ("web", "localhost:8080", (True, "listed", 5)),
         ("web", "8081", (False, "unlisted", None)),
-        ("web", "@bus", (True, "listed", None)),
+        ("web", "@bus", (True, "listed", 6)),
+        ("web", "http://0.0.0.0:8080?q=a/b", (True, "listed", 5)),
+        ("web", "/srv/sockets/db", (True, "listed", 6)),
         ("web", "/run/other.sock", (False, "unlisted", None)),
         ("any", "127.0.0.1:8080", (False, "unlisted", None)),
         ("any", "10.1.1.1", (False, "address", 3)),

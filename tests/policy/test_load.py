@@ -169,6 +169,7 @@ def test_lines_survive_every_way_to_write_toml(text, lines):
         ('[keys]\ndir = "./"\n' + ROLE, 2, "whole repository", ".secrets"),
         ('[keys.providers.p]\ncommand = ["cat"]\n' + ROLE, 2, "{ref}", "{ref}"),
         ('[keys.providers.file]\ncommand = ["{ref}"]\n' + ROLE, 1, "built in", "another name"),
+        ('[runtime]\nread = ""\n' + ROLE, 2, "is empty", "all, territory"),
         ('[network]\ndeny_addresses = "10.0.0.0/33"\n' + ROLE, 2, "not an address", "10.0.0.0/8"),
         ('[runtime]\nisolate = "credential"\n' + ROLE, 2, "`credential`", "`credentials`"),
         (ROLE + "writes = [src]", 2, "not valid TOML", "double quotes"),

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from ...policy.errors import Refusal
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, print_json, say
 from ..flags import AgentFlag, VarFlag, agent_named, parse_variables
 
@@ -47,9 +48,13 @@ def check(
     if not json:
         _print(checkup_lines(checkup))
     verified = {}
-    for report in checkup.roles:
+    for at, report in enumerate(checkup.roles):
         if verify and report.rules and report.plan:
-            verified[report.role.name] = found = trial.verify(report.rules, launch)
+            try:
+                verified[report.role.name] = found = trial.verify(report.rules, launch)
+            except Refusal as failure:  # the other roles are still tried
+                checkup.roles[at] = report._replace(refusal=failure)
+                continue
             if not json:
                 _print(verification_lines(report, found))
     if json:

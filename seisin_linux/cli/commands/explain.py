@@ -36,6 +36,9 @@ class Action(StrEnum):
     mcp = "mcp"
 
 
+_VERBS = {Action.connect: "connect to", Action.mcp: "use the MCP server"}
+
+
 def register(app: typer.Typer) -> None:
     app.command(rich_help_panel="Policy", epilog=_EXPLAIN_EXAMPLES)(explain)
     app.command(rich_help_panel="Policy", epilog=_WHOSE_EXAMPLES)(whose)
@@ -67,11 +70,27 @@ def explain(
     own = role == os.environ.get("SEISIN_ROLE") and not (policy or agent or var)
     told = _ask("explain", action=action.value, target=target) if own else None
     verdict = _verdict(told) if told else judge(rules, action.value, target)
+    if action is Action.connect and verdict.reason == "unlisted":
+        verdict = _with_holders(verdict, role, target, loaded.root)
     if json:
         print_json(_as_json(role, action.value, shown, verdict))
     else:
-        _print_verdict(loaded, f"{action.value} {shown}", role, verdict)
+        _print_verdict(loaded, f"{_VERBS.get(action, action.value)} {shown}", role, verdict)
     raise typer.Exit(0 if verdict.allowed else 1)
+
+
+def _with_holders(verdict: Verdict, role: str, target: str, root: str) -> Verdict:
+    """Name the other roles whose live runs hold the port or the socket, as an event would."""
+    from ...policy.connections import local_port_of, socket_of
+    from ...supervisor import live
+
+    holders: tuple[str, ...] = ()
+    if address := socket_of(target):
+        holders = live.owners_of_socket(address, root)
+    elif port := local_port_of(target):
+        holders = live.owners_of_port(port, root)
+    others = tuple(holder for holder in holders if holder != role)
+    return verdict._replace(reason="owned", owners=others) if others else verdict
 
 
 def _verdict(told: dict[str, Any]) -> Verdict:

@@ -44,7 +44,7 @@ def ps(
 
     if "SEISIN_RUN_ID" in os.environ:
         raise Refusal("a run cannot see the other runs", "call `ps` from outside it")
-    root = None if everywhere else os.path.realpath(os.path.dirname(find_policy(policy)))
+    root = None if everywhere else _root(policy)
     usages = measure([run for run in live_runs(root) if role in (None, run.role)])
     if as_json:
         print_json([usage.as_json() for usage in usages])
@@ -54,6 +54,14 @@ def ps(
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
         blocks = ("\n".join(x[:width] for x in _lines(usage, everywhere)) for usage in usages)
         print("\n\n".join(blocks))
+
+
+def _root(policy: str | None) -> str:
+    """The policy is not parsed: runs that started before it broke are still live."""
+    path = find_policy(policy)
+    if not os.path.lexists(path):
+        raise Refusal("there is no such policy", "check the path, or pass --all", file=path)
+    return os.path.realpath(os.path.dirname(path))
 
 
 def _lines(usage: "Usage", with_root: bool) -> Iterator[str]:

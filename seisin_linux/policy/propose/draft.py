@@ -39,7 +39,8 @@ def role_name(wish: str, taken: Iterable[str]) -> str:
 
 def is_spellable(name: str) -> bool:
     """Can a pattern name this file and no other?"""
-    return name.isprintable() and name == name.strip() and not set(name) & set("*?\\")
+    plain = name.isprintable() and name == name.strip() and not set(name) & set("*?\\")
+    return plain and name != "~"
 
 
 def render(draft: Draft) -> str:

@@ -113,6 +113,7 @@ def _try(rules: Rules, run: Sequence[str], probes: Sequence[Probe]) -> list[Outc
             with suppress(OSError):
                 os.rmdir(folder)
     if done.returncode:
-        cause = f"the trial run of {rules.role.name} failed:\n{done.stderr.strip()}"
-        raise Refusal(cause, "mend that, or see `seisin-linux doctor`")
+        said, _, fix = done.stderr.strip().removeprefix("seisin: ").partition("\n  fix: ")
+        cause = f"the trial run of {rules.role.name} failed: {said}"
+        raise Refusal(cause, fix or "mend that, or see `seisin-linux doctor`")
     return [Outcome(*pair) for pair in zip(probes, json.loads(done.stdout), strict=True)]
