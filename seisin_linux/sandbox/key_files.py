@@ -1,9 +1,9 @@
 """What a key file holds: one value, dotenv lines or a JSON object. No error quotes the file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..policy.errors import Refusal
 from ..policy.text import decode, printable
@@ -89,10 +89,16 @@ def _json_fields(text: str, path: str) -> list[Field]:
         raise Refusal("it is nested too deeply", "flatten it", file=path) from None
     fields: list[Field] = []
     for _ in range(8):  # level by level, so that a name with a dot wins over a nested one
-        level = [(f"{at}{name}.", value) for at, table in level for name, value in table.items()]
+        level = [(f"{at}{name}.", value) for at, table in level for name, value in _items(table)]
         fields[:0] = (Field(at[:-1], v if isinstance(v, str) else None) for at, v in level)
-        level = [(at, value) for at, value in level if isinstance(value, dict) and len(at) < 256]
+        level = [
+            (at, value) for at, value in level if isinstance(value, dict | list) and len(at) < 256
+        ]
     return fields
+
+
+def _items(table: dict[str, Any] | list[Any]) -> Iterable[tuple[object, Any]]:
+    return table.items() if isinstance(table, dict) else enumerate(table)
 
 
 def secrets_in(data: bytes) -> Iterator[bytes]:
@@ -100,9 +106,14 @@ def secrets_in(data: bytes) -> Iterator[bytes]:
     yield data.strip()
     if text := (_text(data) or "").strip():
         for part in (text, *islice(_parts(text), _MAX_PARTS)):
-            yield part.encode(errors="surrogatepass")
-            escaped = part.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-            yield escaped.encode(errors="surrogatepass")
+            yield from (form.encode(errors="surrogatepass") for form in (part, *_in_json(part)))
+
+
+def _in_json(text: str) -> Iterator[str]:
+    if re.search(r'[^ -~]|["\\]', text):
+        import json
+
+        yield from (json.dumps(text, ensure_ascii=escape)[1:-1] for escape in (False, True))
 
 
 def _parts(text: str) -> Iterator[str]:
@@ -114,7 +125,9 @@ def _parts(text: str) -> Iterator[str]:
     for name, value, _ in fields:
         if value and (len(value) >= _LONG_PART or re.search(_SECRET_NAME, name)):
             yield value
-    for line in map(str.strip, text.split("\n")):
+    for at, line in enumerate(map(str.strip, text.split("\n"))):
         is_plain = not line.startswith(("-----", "#")) and not re.search(_HAS_FIELDS, line)
-        if len(line) >= _LONG_PART and is_plain and not text.startswith("{"):
+        # `pass` prints the password first, and notes below it.
+        is_telling = len(line) >= _LONG_PART or (at == 0 and not re.search(r"^\[|:(\s|$)", line))
+        if is_telling and is_plain and not text.startswith("{"):
             yield line

@@ -6,6 +6,7 @@ import select
 import shlex
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -25,9 +26,9 @@ def invocation(
     argv = [word.replace("{ref}", ref) for word in command]
     argv = [exposure.absolute(word) if word.startswith("~/") else word for word in argv]
     program = _program(argv[0], folders, exposure)
-    for word in command[1:]:
-        if "{ref}" not in word and os.path.isfile(path := exposure.absolute(word)):
-            _require_trusted(path, exposure)
+    # A file that the reference names counts too: a role could put another's key in its place.
+    for path in filter(os.path.isfile, map(exposure.absolute, argv[1:])):
+        _require_trusted(path, exposure)
     # Python would import from the working folder or the script's, where a role may add files.
     env = {**environ, "PATH": ":".join(folders) or os.defpath, "PYTHONSAFEPATH": "1"}
     return [program, *argv[1:]], env
@@ -38,7 +39,8 @@ def ask_provider(
 ) -> bytes:
     argv, env = invocation(command, ref, exposure, environ)
     try:
-        output = _run(argv, exposure.rules.site.root, env)
+        with _unwinding_on_signals():
+            output = _run(argv, exposure.rules.site.root, env)
     except _Failed as failure:
         # What it printed may hold the key, so neither stream is shown.
         fix = f"run it by hand to see why, and sign in first if it asks: {shlex.join(argv)}"
@@ -48,6 +50,19 @@ def ask_provider(
 
 class _Failed(Exception):
     pass
+
+
+@contextlib.contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """Dying at once would leave the provider running, and earlier keys' files on disk."""
+    fatal = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) is signal.SIG_DFL]
+    for each in fatal:
+        signal.signal(each, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for each in fatal:
+            signal.signal(each, signal.SIG_DFL)
 
 
 def _trusted_folders(search_path: str, exposure: Exposure) -> Iterator[str]:
@@ -75,7 +90,9 @@ def _program(word: str, folders: Sequence[str], exposure: Exposure) -> str:
 def _require_trusted(path: str, exposure: Exposure) -> None:
     if exposure.is_writable(exposure.real_path(path)):
         cause = f"its provider runs unconfined, and a role can change {printable(path)}"
-        raise Refusal(cause, "give that file's path in the provider's `command`, or move it")
+        raise Refusal(
+            cause, "move it to a key folder, or give its path in the provider's `command`"
+        )
 
 
 def _run(argv: list[str], cwd: str, env: Mapping[str, str]) -> bytes:

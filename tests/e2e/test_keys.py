@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.e2e.probes import DENIED, assert_allowed, assert_denied, attempt, denials, end, hold
-from tests.support import SHOP_FILES
+from tests.support import SHOP_FILES, wait_for
 
 WEB, API, STRIPE, VAULT = "web-3f1c9e07", "api-8b2d4a61", "sk-live-51d0c7aa", "vault-77e0b1c2"
 POLICY = """\
@@ -177,3 +177,12 @@ def test_a_provider_that_fails_stops_the_launch(repo):
     assert "seisin.toml:14: key vault://prod/db-password: its provider failed" in done.stderr
     assert VAULT not in done.stdout + done.stderr and "Traceback" not in done.stderr
     assert not os.path.exists(repo.root / "src/api/started")
+
+
+def test_ending_the_launch_ends_a_provider_that_hangs(repo):
+    repo.write({"tools/vault": "#!/bin/sh\necho $$ > new; mv new pid; exec sleep 200\n"})
+    supervisor = repo.start("run", "backend", "--", "true")
+    wait_for((repo.root / "pid").exists)
+    supervisor.terminate()
+    assert supervisor.wait() == 143
+    assert not psutil.pid_exists(int(repo.read("pid")))

@@ -185,3 +185,17 @@ def test_the_secret_parts_of_own_key_files_are_masked_and_the_ordinary_ones_are_
     secrets = ask("all.env", "id", "absent", files=files).secrets
     assert {VALUE.encode(), b"AAAABBBBCCCCDDDDEEEE", pem.strip().encode()} <= set(secrets)
     assert not {b"production", b"-----END KEY-----", b"not this role's"} & set(secrets)
+
+
+def test_a_first_line_a_list_and_json_escapes_are_masked(ask):
+    files = {".secrets/k.json": json.dumps({"tokens": [VALUE], "password": "p\u00e4ss\tword"})}
+    secrets = ask("k.json", "vault://a", files=files, script="echo hunter22; echo by: me").secrets
+    escaped = {rb"p\u00e4ss\tword", "p\u00e4ss\\tword".encode()}
+    assert {b"hunter22", VALUE.encode(), *escaped} <= set(secrets)
+    assert b"by: me" not in secrets
+
+
+def test_a_provider_is_given_no_file_that_a_role_could_replace(ask):
+    options = {"command": ["cat", "{ref}"], "files": {"web/key": VALUE, ".secrets/key": VALUE}}
+    assert ask("vault://.secrets/key", **options).env == {"KEY": VALUE}
+    assert "a role can change" in refusal(ask, "vault://web/key", **options)
