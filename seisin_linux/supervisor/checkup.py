@@ -8,6 +8,7 @@ from ..policy.errors import Refusal
 from ..policy.model import Entry, Policy, Role
 from ..policy.overview import Overlaps, find_overlaps, role_warnings, unowned_folders
 from ..policy.site import role_named, rules_for
+from ..policy.table import quoted
 from ..policy.verdict import Rules
 from ..sandbox.exposure import Exposure
 from ..sandbox.features import Features, detect, remote_file_system
@@ -84,6 +85,9 @@ def _features() -> tuple[Features | None, Refusal | None]:
 
 
 def _place_warnings(policy: Policy) -> Iterator[Entry]:
+    for text, line in policy.key_dirs:
+        if not os.path.lexists(os.path.join(policy.root, os.path.expanduser(text))):
+            yield Entry(f"the key folder {quoted(text)} does not exist: check its spelling", line)
     if kind := remote_file_system(policy.root):
         risk = "a folder can lose its Landlock rule in mid-run, and its writes are then denied"
         yield Entry(f"the repository is on {kind}, where {risk}", 0)

@@ -140,10 +140,8 @@ class TestCheck:
         repo = make_repo(policy)
         os.symlink("src/api", repo.root / "link")
         warnings = json.loads(repo.cli("check", "--json").stdout)["warnings"]
-        words = ("symlink", "protected", "outside all that it writes", "does not exist", "--var")
-        assert [word in each["text"] for word, each in zip(words, warnings, strict=True)] == [
-            True
-        ] * 5
+        words = ("key folder", "symlink", "protected", "outside all", "key file", "--var")
+        assert all(word in each["text"] for word, each in zip(words, warnings, strict=True))
         assert "--var" not in repo.cli("check", "--var", "PORT=8080").stdout
 
     @pytest.mark.parametrize(
