@@ -15,6 +15,11 @@ Moment = Literal["start", "prompt", "before", "after", "stop"]
 
 MCP_SERVER = "seisin"
 TIMEOUT = 60  # seconds that an agent waits for our hook, and for our MCP server to start
+# Built-in tools that reach the MCP server named in their arguments.
+RESOURCE_TOOLS = (
+    *("ListMcpResourcesTool", "ReadMcpResourceTool"),
+    *("list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"),
+)
 
 
 class Access(NamedTuple):

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Mapping
 
 from . import settings
-from .adapter import TIMEOUT, Access, Adapter, HookEvent, Json, Moment, text_at
+from .adapter import RESOURCE_TOOLS, TIMEOUT, Access, Adapter, HookEvent, Json, Moment, text_at
 from .client import DESK_VARIABLE
 
 
@@ -24,6 +24,8 @@ class CommandHooks(Adapter):
             return event
         if tool.startswith("mcp__"):
             return event._replace(server=tool.split("__")[1])
+        if tool in RESOURCE_TOOLS:
+            return event._replace(server=text_at(payload, "tool_input", "server") or None)
         return event._replace(accesses=self.accesses(tool, payload.get("tool_input")))
 
     def render(self, event: HookEvent, text: str) -> Json:
@@ -52,7 +54,7 @@ class CommandHooks(Adapter):
     def wired(self, text: str | None, path: str) -> str:
         own = settings.parse(text or "", path)
         new = settings.merged(own, {"hooks": self.hooks(self.lasting_command)}, path)
-        return text if text and new == own else settings.dumped_like(text, new)
+        return text if text and new == own else settings.dumped_like(text, new, path)
 
     def unwired(self, text: str, path: str) -> str | None:
         own = settings.parse(text, path)
@@ -61,7 +63,7 @@ class CommandHooks(Adapter):
             return text
         if not hooks:
             del own["hooks"]
-        return settings.dumped_like(text, own) if own else None
+        return settings.dumped_like(text, own, path) if own else None
 
     def _remove_from(self, hooks: Json) -> bool:
         """Take out our handlers, and each group and event that held nothing else."""

@@ -1,9 +1,12 @@
 """An agent's JSON settings: read as people save them, and written back in the same style."""
 
 import json
+import math
 import re
+from collections import Counter
 
 from ..policy.errors import Refusal
+from ..policy.text import printable
 from .adapter import Json
 
 MAX_BYTES = 2 * 1024 * 1024
@@ -60,10 +63,22 @@ def merged(own: Json, added: Json, source: str) -> Json:
     return result
 
 
-def dumped_like(text: str | None, value: Json) -> str:
-    """With the indentation of `text`."""
+def dumped_like(text: str | None, value: Json, source: str) -> str:
+    """With the indentation of `text`, which is refused if a part of it would not come back."""
+
+    def each_once(pairs: list[tuple[str, object]]) -> None:
+        for key, times in Counter(key for key, _ in pairs).items():
+            if times > 1:
+                cause = f"the key `{printable(key[:80])}` stands twice, and one would be lost"
+                raise Refusal(cause, "join the two, or rename one", file=source)
+
+    def finite(number: str) -> None:
+        if math.isinf(float(number)):
+            raise Refusal(f"the number {number[:80]} is too large", "lower it", file=source)
+
+    if text and text.strip():
+        json.loads(text, object_pairs_hook=each_once, parse_float=finite)
     indent = re.search(r'^([ \t]+)"', text or "", re.M)
     dumped = json.dumps(value, indent=indent[1] if indent else 2, ensure_ascii=False)
-    return (
-        dumped.encode(errors="backslashreplace").decode() + "\n"
-    )  # a lone surrogate stays escaped
+    # A lone surrogate stays escaped.
+    return dumped.encode(errors="backslashreplace").decode() + "\n"

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from seisin_linux.teamwork.trials.scripted_model import Call
 from tests.agents.support import FOREIGN, FOREIGN_LINE, OWN, OWN_LINE
 from tests.support import SHOP, SHOP_FILES
 
@@ -125,15 +126,22 @@ def test_a_server_that_the_role_does_not_list_is_blocked(make_agent, name):
         flags = [word for each in servers for word in ("-c", f"mcp_servers.{each}={config}")]
     else:
         server = {"type": "local", "command": ["seisin-linux", "mcp"], "timeout": 120_000}
-        config = dict.fromkeys(servers, server)
-        (agent.repo.root / "opencode.json").write_text(json.dumps({"mcp": config}))
+        # Without `$schema`, opencode tries to add it.
+        config = {
+            "$schema": "https://opencode.ai/config.json",
+            "mcp": dict.fromkeys(servers, server),
+        }
+        (agent.repo.root / "opencode.json").write_text(json.dumps(config))
     listed = "listed_one" if name == "codex" else "listed-one"
     steps = {each: agent.mcp("my_territory", server=each) for each in (listed, "other")}
+    tool = "ReadMcpResourceTool" if name == "claude" else "read_mcp_resource"
+    steps["resource"] = Call(tool, {"server": "other", "uri": "a://b"})
     told = agent.session(steps, flags=flags, env={"MCP_TIMEOUT": "120000"}).told
 
     assert "src/web/**" in told[listed]
     assert "denied use other" in told["other"]
-    assert [(e["kind"], e["target"]) for e in agent.to_act_on()] == [("tool", "other")]
+    assert "denied use other" in told["resource"]
+    assert [(e["kind"], e["target"]) for e in agent.to_act_on()] == [("tool", "other")] * 2
 
 
 @pytest.mark.parametrize("form", ["tool", "heredoc"])

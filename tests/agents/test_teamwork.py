@@ -80,4 +80,4 @@ def test_a_live_grant_is_told_to_the_agent(make_agent, name):
     person.join()
 
     assert repo.read("src/api/new.js") == "new\n"
-    assert "granted" in session.everything
+    assert "frontend may now write src/api/new.js" in session.everything

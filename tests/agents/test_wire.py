@@ -49,12 +49,14 @@ def test_wiring_twice_and_removing_gives_the_same_bytes_back(bare_shop, mark, en
     ("text", "error"),
     [
         ('{\n"a": 1,,\n}', "settings.json:2: not valid JSON"),
+        ('{"//": "one", "//": "two"}', "`//` stands twice"),
+        ('{"a": 1e400}', "too large"),
         ("[]", "not a JSON object"),
         ('{"hooks": {"Stop": 1}}', "`Stop` is not a list"),
         ('{"a":' * 100 + "1" + "}" * 100, "nested deeper"),
         ("[" * 100_000, "nested deeper"),
     ],
-    ids=["syntax", "array", "shape", "deep", "very deep"],
+    ids=["syntax", "twice", "infinite", "array", "shape", "deep", "very deep"],
 )
 def test_settings_that_cannot_be_merged_are_left_alone(bare_shop, text, error):
     bare_shop.write({SETTINGS: text})

@@ -15,6 +15,7 @@ from ..command_hooks import CommandHooks
 
 _MOMENTS: dict[str, Moment] = {
     "SessionStart": "start",
+    "SubagentStart": "start",
     "UserPromptSubmit": "prompt",
     "PreToolUse": "before",
     "PostToolUse": "after",

@@ -8,6 +8,7 @@ from ...policy.errors import Refusal
 from .. import arguments, patches, settings
 from ..adapter import (
     MCP_SERVER,
+    RESOURCE_TOOLS,
     TIMEOUT,
     Access,
     Adapter,
@@ -46,6 +47,8 @@ class Opencode(Adapter):
             return event._replace(accesses=(Access("read" if tool == "read" else "write", path),))
         if tool == "apply_patch":
             return event._replace(accesses=patches.in_patch(text_at(given, "patchText")))
+        if tool in RESOURCE_TOOLS:
+            return event._replace(server=text_at(given, "server") or None)
         return event._replace(server=_server_of(tool, payload.get("servers")))
 
     def render(self, event: HookEvent, text: str) -> Json:
