@@ -16,8 +16,13 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:
+        import errno
+
         from ..policy.errors import Refusal
 
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            error = Refusal(f"cannot write: {error.strerror}", "free some space, and try again")
         if not isinstance(error, Refusal):
             raise
         print(f"seisin: {error}", file=sys.stderr)
@@ -42,8 +47,12 @@ def _dispatch(arguments: list[str]) -> None:
 
         drop_root()
 
+    import io
+
     from .app import build
 
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build()(arguments, prog_name="seisin-linux")
     finally:

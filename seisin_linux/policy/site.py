@@ -196,7 +196,9 @@ class _Survey:
                             (tree(path, text, line), Mark(v.OWN_KEY, role.name, order))
                         )
                 elif found := re.match(r"(?:\w+=)?file://([^#]*)", text):
+                    source = tree(self.resolver.follow(self._literal(found[1]))[0], text, line)
                     self.shut(tree(self._literal(found[1]), text, line), v.KEY)
+                    self.marks.append((source, Mark(v.KEY_SOURCE, role.name, order)))
 
     def _literal(self, text: str) -> str:
         return os.path.join(self.root, self.home + text[1:] if text[:2] in ("~", "~/") else text)

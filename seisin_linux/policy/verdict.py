@@ -22,6 +22,7 @@ DENY = "deny"
 PROTECTED = "protected"
 KEY = "key"
 OWN_KEY = "own key"
+KEY_SOURCE = "key source"  # a file that a role gets a value from, and cannot read
 SEALED = "sealed"  # every run's private folder
 OWN_RUN = "own run"
 OWN_SPACE = "own space"  # this run's TMPDIR, and the role's own HOME
@@ -258,7 +259,7 @@ class Rules:
         if OWN_KEY in kinds:
             return because(True, "key", OWN_KEY)
         if KEY in kinds:
-            holders = (m.role for _, m in found if m.kind == OWN_KEY)
+            holders = (m.role for _, m in found if m.kind in (OWN_KEY, KEY_SOURCE))
             owners = tuple(dict.fromkeys(holders))
             return because(False, "key", KEY)
         if _FOREIGN in kinds:

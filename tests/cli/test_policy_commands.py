@@ -239,3 +239,11 @@ class TestFromObservations:
         done = shop.cli("init", "--from-observations")
         assert done.returncode == 2
         assert "--observe" in done.stderr
+
+
+def test_an_awkward_stdout_gives_no_traceback(team):
+    with open("/dev/full", "w") as full:
+        done = team.cli("check", stdout=full)
+    assert done.returncode == 2 and done.stderr.startswith("seisin: cannot write: No space")
+    done = team.cli("check", env={"PYTHONIOENCODING": "ascii"})
+    assert "frontend" in done.stdout and not done.stderr

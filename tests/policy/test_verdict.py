@@ -219,3 +219,14 @@ def test_a_verdict_does_not_depend_on_those_asked_before(repo, drawn):
     paths = [f"{repo.root}/{'/'.join(names)}" for names in SMALL if names]
     paths += [f"{repo.base}/other", str(repo.root), f"{repo.root}/.envrc", f"{repo.root}/other"]
     assert [used.judge("write", path) for path in paths] == [used._judge("write", p) for p in paths]
+
+
+def test_the_file_behind_a_key_reference_names_its_holder_and_stays_shut_to_it(repo):
+    text = '[roles.a]\nkeys = ["file://.env#TOKEN"]\n[roles.b]\nwrites = ["src/**"]\n'
+    for role in "ab":
+        assert rules(repo, role, text).judge("read", f"{repo.root}/.env")[:3] == (
+            False,
+            "key",
+            ("a",),
+        )
+        assert rules(repo, role, text).judge("read", f"{repo.root}/.env.example").allowed
