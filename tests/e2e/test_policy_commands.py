@@ -41,10 +41,10 @@ def test_the_demo_shows_a_recorded_denial_with_its_owner(any_shop):
     assert not (any_shop.root / ".seisin").exists()
 
 
-def test_the_demo_works_under_sudo(shop):
+def test_the_demo_works_under_sudo(shop, public_bin):
     need(shop.privileged, "root")
     sudo = {"SUDO_UID": str(NOBODY.pw_uid), "SUDO_GID": str(NOBODY.pw_gid), "SUDO_USER": "nobody"}
-    done = shop.cli("demo", "--json", env=sudo)
+    done = shop.call(public_bin / "seisin-linux", "demo", "--json", env=sudo)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["denial"]["source"] == "kernel"
 
