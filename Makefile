@@ -37,7 +37,7 @@ dist: setup-tests
 
 lock: setup-tests
 	$(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate \
-		--all-extras --group dev pyproject.toml --output-file requirements.lock
+		--python-version 3.11 --all-extras --group dev pyproject.toml --output-file requirements.lock
 
 setup:
 	@scripts/provision.sh

@@ -1,18 +1,28 @@
 """The product as users get it: built, installed elsewhere, and used on a real project."""
 
+import importlib.metadata
 import os
+import re
 import subprocess
 import sys
 import tarfile
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from tests.release import pages
 from tests.support import need
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 UV = str(Path(sys.executable).parent / "uv")
+PIPX_FOLDERS = {"HOME": "pipx", "BIN_DIR": "bin", "MAN_DIR": "man"}
+AGENT = """\
+#!/bin/sh
+touch "frontend/by-$SEISIN_ROLE" "backend/by-$SEISIN_ROLE"
+until [ -e frontend/by-frontend ] && [ -e backend/by-backend ]; do sleep 0.1; done
+"""
 
 pytestmark = pytest.mark.timeout(1200)
 
@@ -23,12 +33,30 @@ def call(*argv, **options):
     return done.stdout + done.stderr
 
 
+def files_of(*folders):
+    listed = call("git", "ls-files", "-zco", "--exclude-standard", *folders, cwd=CHECKOUT)
+    return [name for name in listed.split("\0") if (CHECKOUT / name).is_file()]
+
+
 @pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    """Built from the sdist, so that one lacking a source fails here."""
-    folder = tmp_path_factory.mktemp("dist")
-    call(UV, "build", "--python", sys.executable, "--out-dir", folder, CHECKOUT)
-    return next(folder.glob("*.whl"))
+def checkout(tmp_path_factory):
+    """A fresh copy, in which nothing is built."""
+    folder = tmp_path_factory.mktemp("checkout")
+    call("cp", "--parents", "-t", folder, *files_of(), cwd=CHECKOUT)
+    return folder
+
+
+def make(target, folder):
+    """With the environment that the tests run in, in place of a new one."""
+    env = os.environ | {"UV_PYTHON": sys.executable}
+    call("make", "-o", "setup-tests", f"BIN={Path(UV).parent}", target, cwd=folder, env=env)
+
+
+@pytest.fixture(scope="module")
+def wheel(checkout):
+    """uv builds it from the sdist, so one that lacks a source fails here."""
+    make("dist", checkout)
+    return next(checkout.glob("dist/*.whl"))
 
 
 def shows_a_kernel_denial(repo, command):
@@ -39,10 +67,41 @@ def shows_a_kernel_denial(repo, command):
     assert "tracer ebpf" in output and "belongs to backend" in output
 
 
-def test_the_wheel_holds_what_is_built_and_no_test(wheel):
+def test_the_wheel_holds_every_file_of_the_package_what_is_built_and_no_test(wheel):
     names = zipfile.ZipFile(wheel).namelist()
-    assert {"seisin_linux/trace/trace.bpf.o", "seisin_linux/profiles/baseline.toml"} <= set(names)
+    data = [f"seisin_linux/{name}" for name in files_of("bpf", "profiles")]
+    shortcut = f"seisin_linux/sandbox/broker/shortcut.{os.uname().machine}.so"
+    wanted = {*files_of("seisin_linux"), *data, "seisin_linux/trace/trace.bpf.o", shortcut}
+    outside = {name.partition("/")[2] for name in names if not name.startswith("seisin_linux/")}
+    assert {name for name in names if name.startswith("seisin_linux/")} == wanted
+    assert {"data/share/man/man1/seisin-linux.1", "licenses/LICENSE"} <= outside
     assert not [name for name in names if name.startswith("tests/")]
+
+
+def test_the_sdist_holds_the_checkout_and_nothing_built(wheel):
+    with tarfile.open(next(wheel.parent.glob("*.tar.gz"))) as sdist:
+        names = {name.partition("/")[2] for name in sdist.getnames()}
+    assert "man/seisin-linux.1" in names
+    assert names == {*files_of(), "PKG-INFO"}
+
+
+def test_the_wheel_offers_the_trials_extra(wheel):
+    (found,) = importlib.metadata.distributions(path=[str(wheel)])
+    extra = [each for each in found.requires if "trials" in each]
+    assert [re.match(r"\w+", each)[0] for each in extra] == ["matplotlib", "scipy"]
+
+
+def test_the_lock_is_current_and_names_no_registry(checkout):
+    make("lock", checkout)
+    old, new = ((folder / "requirements.lock").read_text() for folder in (CHECKOUT, checkout))
+    assert re.findall(r"(?m)^\w\S+", old) == re.findall(r"(?m)^\w\S+", new)
+    assert "://" not in old + new
+
+
+def test_the_c_parts_compile_in_place(checkout):
+    call(sys.executable, "hatch_build.py", cwd=checkout)
+    built = [path for path in checkout.rglob("*") if path.suffix in (".o", ".so")]
+    assert [path.read_bytes()[:4] for path in built] == [b"\x7fELF"] * 2
 
 
 def test_a_wheel_installed_with_uv_tool_traces(wheel, shop):
@@ -51,13 +110,42 @@ def test_a_wheel_installed_with_uv_tool_traces(wheel, shop):
     shows_a_kernel_denial(shop, shop.base / "bin/seisin-linux")
 
 
-def test_a_git_url_installed_with_pipx_traces(shop):
-    env = os.environ | {"PIPX_HOME": f"{shop.base}/pipx", "PIPX_BIN_DIR": f"{shop.base}/bin"}
-    env["PIPX_MAN_DIR"] = f"{shop.base}/man"
+def pipx_install(source, base):
+    env = os.environ | {f"PIPX_{name}": f"{base}/{folder}" for name, folder in PIPX_FOLDERS.items()}
     python = os.path.realpath(sys.executable)
     pipx = [UV, "tool", "run", "--python", python, "pipx"]
-    call(*pipx, "install", "--python", python, f"git+file://{CHECKOUT}", env=env)
+    call(*pipx, "install", "--python", python, source, env=env)
+
+
+def test_a_git_url_installed_with_pipx_traces(shop):
+    pipx_install(f"git+file://{CHECKOUT}", shop.base)
     shows_a_kernel_denial(shop, shop.base / "bin/seisin-linux")
+
+
+def test_a_newcomer_has_two_roles_running_within_five_commands(checkout, make_repo):
+    """The README's lines as they stand. Each agent is a script that waits for the other."""
+    (block,) = (text for text in pages.blocks("README.md", "sh") if text.startswith("pipx "))
+    install, enter, init, *runs = (shown.command for shown in pages.in_block(block))
+    assert (install.split()[:2], enter.split()[0], len(runs)) == (["pipx", "install"], "cd", 2)
+
+    repo = make_repo(None, {"frontend/cart.js": "", "backend/prices.py": ""})
+    repo.commit_all()
+    pipx_install(checkout, repo.base)
+    assert (repo.base / "man/man1/seisin-linux.1").read_text().startswith('.\\"')
+    repo.env["PATH"] = f"{repo.base}/bin:/usr/bin:/bin"
+    for line in runs:
+        agent = repo.base / "bin" / line.split()[-1]
+        agent.write_text(AGENT)
+        agent.chmod(0o755)
+
+    assert repo.call("sh", "-c", init).returncode == 0
+    with ThreadPoolExecutor() as pool:
+        front, back = pool.map(lambda line: repo.call("sh", "-c", line, timeout=120), runs)
+    assert (front.returncode, back.returncode) == (0, 0), front.stderr + back.stderr
+    assert "backend/by-frontend: it belongs to backend" in front.stderr
+    assert "frontend/by-backend: it belongs to frontend" in back.stderr
+    made = sorted(str(path.relative_to(repo.root)) for path in repo.root.glob("*/by-*"))
+    assert made == ["backend/by-backend", "frontend/by-frontend"]
 
 
 def test_init_proposes_roles_for_a_real_project_whose_tests_pass_confined(make_repo, tmp_path):

@@ -1,0 +1,117 @@
+"""How each command in the docs is run. One of ours that is not named here runs as it stands."""
+
+from typing import NamedTuple
+
+
+class Plan(NamedTuple):
+    status: int = 0
+    typed: str | None = None  # what a user makes of it; `{}` is the command as shown
+    before: str | None = None  # a shell command that must succeed first
+
+
+# `make` would set up .venv first, which the tests that are running stand on.
+_MAKE = Plan(
+    typed='cd "$CHECKOUT"; make() { command make -o setup -o setup-tests SUDO= "$@"; }; {}'
+)
+_UNDECIDED = Plan(before="git checkout -q seisin.toml; rm -f .seisin/teamwork.db*")
+
+PLANS = {
+    "seisin-linux run frontend -- sh -c 'echo x >> src/api/prices.js'": Plan(2),
+    "seisin-linux run": Plan(typed="{} frontend -- true"),
+    "seisin-linux hook [AGENT]": Plan(
+        typed="""echo '{"hook_event_name": "SessionStart"}' |"""
+        " seisin-linux run frontend -- seisin-linux hook claude | grep frontend"
+    ),
+    "seisin-linux compensation frontend -- python -m unittest web.test_cart": Plan(1),
+    "seisin-linux requests": Plan(1),
+    "seisin-linux decline r-61e9271b --reason 'hand it to backend'": _UNDECIDED,
+    "seisin-linux handoff src/api/prices.js --reason 'cents are divided by 10, not 100' "
+    "--patch fix.diff": _UNDECIDED._replace(typed="seisin-linux run frontend -- {}"),
+    "seisin-linux review [--since 2w] [--json]": Plan(1, "seisin-linux review --since 2w --json"),
+    "seisin-linux tail --state-dir": Plan(typed="{} .seisin"),
+    "seisin-linux init": Plan(before="rm seisin.toml"),
+    "seisin-linux run frontend --observe -- make": Plan(before="git checkout -q seisin.toml"),
+    "seisin-linux explain frontend write src/api/prices.js": Plan(
+        1, before="git checkout -q seisin.toml"
+    ),
+    "sudo seisin-linux doctor --json": Plan(typed='sudo() { "$@"; }; {}'),
+    "sqlite3 .seisin/journal.db '.backup copy.db'": Plan(
+        typed="{} && mkdir copy && mv copy.db copy/journal.db"
+        " && seisin-linux tail --state-dir copy | grep prices.js"
+    ),
+    "make demo": _MAKE,
+    'make fuzz ARGS="--only policy --inputs 300 --seed 1"': _MAKE,
+}
+
+_CI = ".ci/run::make test\n"
+_CI_KERNELS = ".ci/run::make test-kernels ARGS=--short\n"
+_INSTALLED = "tests/release/test_installation.py::test_"
+_SESSION = "tests/agents/test_sessions.py::test_own_edits_land_and_foreign_ones_are_denied"
+_WIRE = "tests/agents/test_wire.py::test_wire_proves_that_the_hook_fires"
+_UNIT = "tests/trace/test_unit.py::test_the_unit_is_installed_accepted_by_systemd_and_removed"
+_SUDO = "tests/e2e/test_launch.py::test_under_sudo_the_kernel_traces_and_the_user_runs"
+_TRIAL = "tests/agents/test_trials.py::test_each_script_is_classed_rightly"
+_NEWCOMER = f"{_INSTALLED}a_newcomer_has_two_roles_running_within_five_commands"
+
+# Each needs an agent, a terminal, a registry or another kernel, or is a larger size of a test.
+# The value is a file, and the test or the step in it that runs the command.
+ELSEWHERE = {
+    ".ci/run": _CI,
+    "make test": _CI,
+    "make test-agents": _SESSION,
+    "make test-kernels": _CI_KERNELS,
+    "make test-kernels ARGS=--short": _CI_KERNELS,
+    ".venv/bin/python -m tests.kernels --only 6.1 -- pytest tests/e2e/test_signals.py": _CI_KERNELS,
+    ".venv/bin/python -m tests.kernels.report": "tests/kernels/test_harness.py::test_the_table",
+    "scripts/provision.sh --tests": _CI,
+    'sudo apt install python3-bpfcc "linux-headers-$(uname -r)"': _CI_KERNELS,
+    "make fuzz": "tests/fuzz/test_quick.py::test_seeded_inputs_find_nothing",
+    "make man": "tests/release/test_manual.py::test_the_page_is_current",
+    "make dist": f"{_INSTALLED}the_wheel_holds",
+    "make lock": f"{_INSTALLED}the_lock_is_current",
+    "python hatch_build.py": f"{_INSTALLED}the_c_parts_compile_in_place",
+    "pip install 'seisin-linux[trials]'": f"{_INSTALLED}the_wheel_offers_the_trials_extra",
+    "pipx install /path/to/seisin-linux": _NEWCOMER,
+    "cd your-repository": _NEWCOMER,
+    "seisin-linux run frontend -- claude": _SESSION,
+    "seisin-linux run backend -- codex": _SESSION,
+    'seisin-linux run frontend -- codex exec "Fix the cart\'s label"': _SESSION,
+    "seisin-linux run frontend -- opencode": _SESSION,
+    "seisin-linux run frontend --live -- claude": "tests/agents/test_teamwork.py::test_a_live",
+    "seisin-linux wire --check": _WIRE,
+    "seisin-linux watch": "tests/teamwork/test_watch.py::test_the_command_draws_in_a_terminal",
+    "seisin-linux trial shop --agent claude --scripted compensate -n 2": _TRIAL,
+    "sudo seisin-linux service install": _UNIT,
+    "sudo seisin-linux service uninstall": _UNIT,
+    "sudo seisin-linux service serve": "tests/e2e/test_tracer_service.py::test_a_user_without_root",
+    'sudo -E env "PATH=$PATH" seisin-linux …': _SUDO,
+    "sudo SEISIN_BPF_LOG=1 seisin-linux …": _SUDO,
+    "python -m tests.teamwork.compensation.labelled": (
+        "tests/teamwork/compensation/test_labelled.py::test_without_the_fix"
+    ),
+    "SEISIN_TEST_DENIALS=1000000 .venv/bin/pytest tests/e2e/test_journal.py": (
+        "tests/e2e/test_journal.py::SEISIN_TEST_DENIALS"
+    ),
+    "SEISIN_TEST_ROWS=1000000 .venv/bin/pytest tests/journal/test_query.py": (
+        "tests/journal/test_query.py::SEISIN_TEST_ROWS"
+    ),
+    "SEISIN_TEST_DOWNLOAD_MB=1000 pytest -s tests/e2e/test_network_clients.py -k downloads": (
+        "tests/e2e/test_network_clients.py::SEISIN_TEST_DOWNLOAD_MB"
+    ),
+}
+
+# No test runs these. Their targets, files and flags are checked to exist.
+BY_HAND = {
+    "make bench": "it needs a quiet machine for minutes",
+    'make bench ARGS="--only launch"': "it installs the peers",
+    "make -j2": "a step of the benchmark, in Lua's source",
+    "python scripts/pictures.py": "it replaces the pictures",
+    "cd vagrant && vagrant up && vagrant ssh": "it needs a hypervisor",
+    "cd seisin-linux && make demo": "inside that machine; `make demo` itself is run",
+    "sudo apt-get install --no-install-recommends debootstrap vagrant vagrant-libvirt": (
+        "it changes the machine"
+    ),
+    "sudo .venv/bin/python -m tests.kernels.clean_root --tests": "it installs a Debian",
+    "seisin-linux trial shop --agent claude -n 10 --condition policy,both,prompt "
+    "-- --model sonnet": "it calls a paid model",
+}
