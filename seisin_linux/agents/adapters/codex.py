@@ -73,7 +73,7 @@ class Codex(CommandHooks):
                 "args": ["mcp"],
                 "default_tools_approval_mode": "approve",
                 "required": True,  # else the first turns go without its tools
-                "startup_timeout_sec": TIMEOUT,
+                "startup_timeout_sec": 5 * TIMEOUT,  # past it, Codex would not start at all
             }
             hooks = self._trusted_hooks(_hooks_in(given), self.launch_command(launch.program))
             overrides += [f"mcp_servers.{MCP_SERVER}={_toml(server)}", f"hooks={_toml(hooks)}"]
