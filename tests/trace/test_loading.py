@@ -70,7 +70,8 @@ def test_a_tracepoint_with_other_arguments_is_passed_over(
 ):
     need(make_tracer().exact, "Landlock's tracepoints")
     checkout = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-    subprocess.run(["cp", "-r", f"{checkout}/bpf", f"{checkout}/hatch_build.py", base], check=True)
+    subprocess.run(["cp", "-r", "bpf", "native", "hatch_build.py", base], cwd=checkout, check=True)
+    (base / "seisin_linux/sandbox/broker").mkdir(parents=True)
     (base / "seisin_linux/trace").mkdir(parents=True)
     (base / "bpf/core.h").write_text((base / "bpf/core.h").read_text().replace(ours, other))
     subprocess.run([sys.executable, base / "hatch_build.py"], check=True)
