@@ -1,6 +1,7 @@
-"""The `landlock` package's system calls, with its two gaps closed."""
+"""The `landlock` package's system calls, with its gaps closed."""
 
 import ctypes
+import os
 import sys
 import types
 from typing import Any
@@ -33,8 +34,15 @@ class _RulesetAttr(_plumbing.RulesetAttr):  # type: ignore[misc, name-defined]
 
 
 def _call(function: Any, *arguments: object) -> int:
-    ctypes.set_errno(0)  # the package judges by errno alone, even after a success
+    """The package's own check trusts a stale errno, and crashes on a release like 6.12.1+deb13."""
+    function.func.errcheck = _checked
     return int(function(*arguments))
+
+
+def _checked(result: int, *_: object) -> int:
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
 
 
 def create_ruleset(files: int, ports: int, scopes: int) -> int:

@@ -8,6 +8,7 @@ from collections import Counter
 
 import pytest
 
+from seisin_linux.sandbox.features import detect
 from tests.support import NOBODY, SHOP_FILES, need, wait_for
 
 FILES = SHOP_FILES | {
@@ -144,7 +145,11 @@ def contents(folder):
 
 
 def counts(events):
-    assert {(e["source"], *e["owners"]) for e in events} == {("kernel", "backend")}
+    for event in events:
+        # Below ABI 3 the broker denies truncate(2), as Landlock cannot.
+        brokered = event["syscall"] == "truncate" and not detect().truncate
+        assert event["source"] == ("broker" if brokered else "kernel")
+        assert event["owners"] == ["backend"]
     return Counter(e["target"] for e in events for _ in range(e["count"]))
 
 
@@ -152,11 +157,14 @@ def test_five_acts_work_at_home_and_are_denied_and_named_next_door(repo, flags, 
     before = contents(repo.root / "src/api")
     both = '"$@" src/web; "$@" src/api'
     done = repo.cli("run", "frontend", *flags, "--", "sh", "-c", both, "sh", *program)
-    assert done.stdout.split() == ["5", "0"], done.stderr
+    # A stated limit: below ABI 3, without the broker, truncate(2) is denied at home too.
+    calls_truncate = NODE not in program and SH not in program
+    shut = calls_truncate and "--no-broker" in flags and not detect().truncate
+    assert done.stdout.split() == ["4" if shut else "5", "0"], done.stderr
     assert contents(repo.root / "src/api") == before
     home = contents(repo.root / "src/web")
     assert home.keys() == {"cart.js", "written", "created", "moved", "truncated"}
-    assert home["written"].startswith("contentx") and home["truncated"] == ""
+    assert home["written"].startswith("contentx") and bool(home["truncated"]) == shut
     events = repo.events()
     assert counts(events) == {f"src/api/{name}": 1 for name in SYSCALLS}
     for event in events:
