@@ -9,7 +9,8 @@ from .paths import ancestors
 from .text import read_limited
 
 MAX_BYTES = 1024 * 1024
-MAX_DEPTH = 10  # of submodules in submodules, and of includes; git's own limit for the latter
+MAX_DEPTH = 10  # of submodules in submodules
+MAX_INCLUDES = 100  # files that one configuration takes in
 
 _LOCKED = ("index", "HEAD", "*_HEAD", "*_MSG", "*_EDITMSG", "MERGE_MODE", "AUTO_MERGE")
 # What `commit = true` opens in a git folder. The rest can make unconfined git run a program.
@@ -42,8 +43,11 @@ def read_layout(root: str, home: str) -> Layout:
     seen = set()
     while pending:
         tree, depth = pending.pop()
-        if tree in seen or depth > MAX_DEPTH:
+        if tree in seen:
             continue
+        if depth > MAX_DEPTH:
+            cause = f"repositories are nested past the limit of {MAX_DEPTH} levels"
+            raise Refusal(cause, "remove the deeper submodules", file=tree)
         seen.add(tree)
         trees[tree] = None
         own = _git_folder(tree)
@@ -95,8 +99,11 @@ def _hooks(folder: str) -> Iterator[str]:
 
 
 def _trusted_by(config: str, tree: str, home: str, seen: set[str]) -> Iterator[str]:
-    if config in seen or len(seen) > 10 * MAX_DEPTH:
+    if config in seen:
         return
+    if len(seen) > MAX_INCLUDES:
+        cause = f"git's configuration includes more than the limit of {MAX_INCLUDES} files"
+        raise Refusal(cause, "join some of them", file=config)
     seen.add(config)
     yield config
     for key, value in _settings(config):

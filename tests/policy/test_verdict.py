@@ -230,3 +230,13 @@ def test_the_file_behind_a_key_reference_names_its_holder_and_stays_shut_to_it(r
             ("a",),
         )
         assert rules(repo, role, text).judge("read", f"{repo.root}/.env.example").allowed
+
+
+def test_more_includes_than_can_be_protected_are_refused(repo):
+    config = repo.root / ".git/config"
+    includes = [f"[include]\npath = ../shared-{n}\n" for n in range(101)]
+    config.write_text("".join(includes[:100]))
+    assert rules(repo, "all").judge("write", f"{repo.root}/shared-99").reason == "protected"
+    config.write_text("".join(includes))
+    with pytest.raises(Refusal, match="limit of 100 files"):
+        rules(repo, "all")

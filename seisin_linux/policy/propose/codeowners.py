@@ -36,9 +36,6 @@ def read_codeowners(path: str, survey: Survey) -> Codeowners:
     defaults: tuple[str, ...] = ()
     for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
         line = re.split(r"(?:^|(?<=[^\\])\s)#", line.strip(), maxsplit=1)[0]
-        if len(found.rules) > MAX_RULES:
-            cause = f"it has more than the limit of {MAX_RULES:,} rules"
-            raise Refusal(cause, "write seisin.toml by hand", file=path, line=number)
         try:
             if header := _SECTION.match(line):
                 section, defaults = header[1].lower(), _owners(line[header.end() :])
@@ -48,6 +45,9 @@ def read_codeowners(path: str, survey: Survey) -> Codeowners:
                 found.rules.append(Rule(parse_pattern(text, number), owners, section))
         except ValueError as problem:  # forges skip such a line too
             found.skipped.append(f"line {number} was skipped: {problem}")
+        if len(found.rules) > MAX_RULES:
+            cause = f"it has more than the limit of {MAX_RULES:,} rules"
+            raise Refusal(cause, "write seisin.toml by hand", file=path, line=number)
     return found
 
 
