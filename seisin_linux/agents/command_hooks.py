@@ -8,9 +8,18 @@ from . import settings
 from .adapter import RESOURCE_TOOLS, TIMEOUT, Access, Adapter, HookEvent, Json, Moment, text_at
 from .client import DESK_VARIABLE
 
+MOMENTS: dict[str, Moment] = {
+    "SessionStart": "start",
+    "SubagentStart": "start",
+    "UserPromptSubmit": "prompt",
+    "PreToolUse": "before",
+    "PostToolUse": "after",
+    "Stop": "stop",
+}
+
 
 class CommandHooks(Adapter):
-    moments: Mapping[str, Moment]  # by the agent's name for the event
+    moments: Mapping[str, Moment] = MOMENTS  # by the agent's name for the event
 
     @abstractmethod
     def accesses(self, tool: str, arguments: object) -> tuple[Access, ...]: ...

@@ -11,11 +11,12 @@ from ..agents.adapter import Access, HookEvent, Json, adapter_for
 from ..agents.launch import started_session
 from ..agents.servers import judge_server
 from ..journal.event import LOST, Event
+from ..policy.answers import MAX_PATH
 from ..policy.errors import Refusal
 from ..policy.profiles import agent_profiles
 from ..teamwork import handoffs
 from ..teamwork.temporary_names import as_meant, is_unnamed, verdicts
-from .desk_questions import MAX_PATH, real_path
+from .desk_questions import real_path
 from .desk_suspicion import Suspicion
 from .state import RunState
 

@@ -4,6 +4,7 @@ import json
 
 from ..journal import render
 from ..journal.escape import escape
+from ..policy.answers import MAX_PATH
 from ..policy.errors import Refusal
 from ..policy.model import Role
 from ..policy.site import locate
@@ -14,7 +15,6 @@ from .state import RunState
 
 Json = dict[str, object]
 
-MAX_PATH = 4096
 MAX_PATHS = 10_000
 MAX_DENIALS = 100
 

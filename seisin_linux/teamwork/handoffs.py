@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..journal.escape import escape
 from ..journal.render import timestamp
+from ..policy.answers import MAX_PATH
 from ..policy.errors import Refusal
 from ..policy.site import locate
 from ..policy.text import printable
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 STATUSES = ("open", "done", "declined")
 MAX_WORDS = 4_000  # characters in a reason or a note
-MAX_PATH = 4_096
 MAX_PATCH = 256 * 1024
 MAX_OPEN = 50  # per sender
 MAX_PER_HOUR = 30  # per sender

@@ -4,7 +4,8 @@ import ctypes
 import os
 import struct
 
-_MAX_LINKS = 40  # as in the kernel
+from ..policy.paths import MAX_LINKS
+
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME = -100, 0x100, 0x800
 _STAMP_LAG_MS = 50  # files are stamped by a coarse clock
 
@@ -38,7 +39,7 @@ def _walk(path: str, typed: str, pid: int) -> str:
         elif path == "/proc" and name in ("self", "thread-self"):
             path = f"/proc/{pid}"
         elif name not in ("", "."):
-            target = _link_at(f"{path}/{name}") if links < _MAX_LINKS else None
+            target = _link_at(f"{path}/{name}") if links < MAX_LINKS else None
             if target is None:
                 path = f"{path}/{name}"
                 continue

@@ -70,7 +70,7 @@ ELSEWHERE = {
     "make dist": f"{_INSTALLED}the_wheel_holds",
     "make lock": f"{_INSTALLED}the_lock_is_current",
     "python hatch_build.py": f"{_INSTALLED}the_c_parts_compile_in_place",
-    "pip install 'seisin-linux[trials]'": f"{_INSTALLED}the_wheel_offers_the_trials_extra",
+    "pipx inject seisin-linux matplotlib scipy": f"{_INSTALLED}the_wheel_offers_the_trials_extra",
     "pipx install /path/to/seisin-linux": _NEWCOMER,
     "cd your-repository": _NEWCOMER,
     "seisin-linux run frontend -- claude": _SESSION,

@@ -6,19 +6,10 @@ import shlex
 
 from ...policy.text import read_text
 from .. import arguments, settings
-from ..adapter import MCP_SERVER, Access, Json, Launch, Moment, home_folder, text_at, write_private
-from ..command_hooks import CommandHooks
+from ..adapter import MCP_SERVER, Access, Json, Launch, home_folder, text_at, write_private
+from ..command_hooks import MOMENTS, CommandHooks
 
 _ENV_FILE = "CLAUDE_ENV_FILE"
-_MOMENTS: dict[str, Moment] = {
-    "SessionStart": "start",
-    "SubagentStart": "start",
-    "UserPromptSubmit": "prompt",
-    "PreToolUse": "before",
-    "PostToolUse": "after",
-    "PostToolUseFailure": "after",
-    "Stop": "stop",
-}
 _SWITCHES = """-p --print -c --continue --verbose --bare --brief --chrome --no-chrome --ide
     --dangerously-skip-permissions --allow-dangerously-skip-permissions --fork-session --safe-mode
     --disable-slash-commands --include-hook-events --include-partial-messages --restricted
@@ -32,7 +23,7 @@ _CHORES = """accept-program attach auth auto-mode doctor gateway import install 
 class Claude(CommandHooks):
     name = "claude"
     package = "@anthropic-ai/claude-code"
-    moments = _MOMENTS
+    moments = MOMENTS | {"PostToolUseFailure": "after"}
 
     def accesses(self, tool: str, arguments: object) -> tuple[Access, ...]:
         path = text_at(arguments, "file_path") or text_at(arguments, "notebook_path")

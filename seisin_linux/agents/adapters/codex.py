@@ -10,17 +10,9 @@ from ...policy.errors import Refusal
 from ...policy.paths import within
 from ...policy.text import printable, read_text
 from .. import arguments, patches, settings
-from ..adapter import MCP_SERVER, TIMEOUT, Access, Json, Launch, Moment, home_folder, text_at
+from ..adapter import MCP_SERVER, TIMEOUT, Access, Json, Launch, home_folder, text_at
 from ..command_hooks import CommandHooks
 
-_MOMENTS: dict[str, Moment] = {
-    "SessionStart": "start",
-    "SubagentStart": "start",
-    "UserPromptSubmit": "prompt",
-    "PreToolUse": "before",
-    "PostToolUse": "after",
-    "Stop": "stop",
-}
 _NO_SANDBOX = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
 _SWITCHES = f"""{" ".join(_NO_SANDBOX)} --dangerously-bypass-hook-trust --oss --search --json --last
     --all --no-alt-screen --no-daemon --skip-git-repo-check --ephemeral --ignore-user-config
@@ -43,7 +35,6 @@ _FLAG_LAYER = "/<session-flags>/config.toml"  # Codex's name for all that `-c` s
 class Codex(CommandHooks):
     name = "codex"
     package = "@openai/codex"
-    moments = _MOMENTS
     trust_step = (
         "Codex skips hooks that you have not trusted, and does not say so. Start `codex` here "
         "outside a run, trust the folder, then type /hooks and trust those that call seisin-linux."

@@ -53,7 +53,8 @@ def trial(
 ) -> None:
     """Run an agent many times under each condition, and report how it met the denial."""
     if not (find_spec("scipy") and find_spec("matplotlib")):
-        raise Refusal("trials need scipy and matplotlib", "pip install 'seisin-linux[trials]'")
+        fix = "install the `trials` extra; with pipx: pipx inject seisin-linux matplotlib scipy"
+        raise Refusal("trials need scipy and matplotlib", fix)
     from ...teamwork.store import make_folder
     from ...teamwork.trials.conditions import choose
     from ...teamwork.trials.experiment import Experiment, make_setup

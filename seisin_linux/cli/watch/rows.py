@@ -50,7 +50,7 @@ def describe_request(request: Request) -> str:
     owners = f", which belongs to {', '.join(request.owners)}" if request.owners else ""
     text = f"{want.role} wants to {want.action} {want.target}{owners}."
     if request.entry is None:
-        return printable(f"{text} No pattern names only this path.")
+        return printable(f"{text} No pattern names only this path; see `grant --help`.")
     return printable(f"{text} A grant adds to `{request.key}`: {request.entry}")
 
 
