@@ -8,18 +8,21 @@ from typing import Any
 
 
 def _import_plumbing() -> Any:
-    """The package's `__init__` pulls in `dataclasses`, a tenth of a launch, for a class that we
-    do not use. So a placeholder stands in for that module while the rest loads."""
-    if "landlock" not in sys.modules:
-        sys.modules["landlock.porcelain"] = placeholder = types.ModuleType("landlock.porcelain")
-        placeholder.Ruleset = None  # type: ignore[attr-defined]
-        try:
-            from landlock import plumbing
-        finally:  # whoever imports the package next gets the whole of it
-            for name in ("landlock", "landlock.plumbing", "landlock.porcelain"):
-                sys.modules.pop(name, None)
-    else:
+    """The package pulls in `dataclasses` and `platform`, an eighth of a launch, for a class and a
+    check that we do not use. So a placeholder stands in for them while the rest loads."""
+    if "landlock" in sys.modules:
         from landlock import plumbing
+
+        return plumbing
+    placeholder = types.ModuleType("placeholder")
+    placeholder.Ruleset = None  # type: ignore[attr-defined]
+    absent = [name for name in ("landlock.porcelain", "platform") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(absent, placeholder))
+    try:
+        from landlock import plumbing
+    finally:  # whoever imports them next gets the whole of them
+        for name in ("landlock", "landlock.plumbing", *absent):
+            sys.modules.pop(name, None)
     return plumbing
 
 

@@ -8,11 +8,11 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..policy.errors import Refusal
-from .attribution import Attribution
-from .state import RunState
 
 if TYPE_CHECKING:
+    from .attribution import Attribution
     from .desk import Desk
+    from .state import RunState
 
 MAX_DESK_CALLERS = 32
 
@@ -29,13 +29,13 @@ class DeskDoor:
         self._desk: Desk | None = None
         self._lock = threading.Lock()
 
-    def open(self, run: RunState) -> None:
+    def open(self, run: "RunState") -> None:
         threading.Thread(target=self._accept, args=(run,), daemon=True).start()
 
-    def closing(self, run: RunState) -> list[str]:
+    def closing(self, run: "RunState") -> list[str]:
         return self._desk_of(run).closing() if self._desk or run.agent else []
 
-    def _desk_of(self, run: RunState) -> "Desk":
+    def _desk_of(self, run: "RunState") -> "Desk":
         with self._lock:
             if not self._desk:
                 from .desk import Desk
@@ -43,7 +43,7 @@ class DeskDoor:
                 self._desk = Desk(run)
             return self._desk
 
-    def _accept(self, run: RunState) -> None:
+    def _accept(self, run: "RunState") -> None:
         import socket
 
         desk = self._desk_of(run)
@@ -74,7 +74,7 @@ class ProxyDoor:
             self.port = self.socket.getsockname()[1]
 
     def open(
-        self, run: RunState, attribution: Attribution, admits_port: Callable[[int], bool | None]
+        self, run: "RunState", attribution: "Attribution", admits_port: Callable[[int], bool | None]
     ) -> None:
         def serve() -> None:
             import socket

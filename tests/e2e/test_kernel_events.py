@@ -145,10 +145,12 @@ def contents(folder):
 
 
 def counts(events):
+    assert events
     for event in events:
-        # Below ABI 3 the broker denies truncate(2), as Landlock cannot.
-        brokered = event["syscall"] == "truncate" and not detect().truncate
-        assert event["source"] == ("broker" if brokered else "kernel")
+        # Below ABI 3 Landlock cannot deny truncate(2), so a broker, if there is one, reports it.
+        assert event["source"] == "kernel" or (
+            event["syscall"] == "truncate" and not detect().truncate
+        )
         assert event["owners"] == ["backend"]
     return Counter(e["target"] for e in events for _ in range(e["count"]))
 

@@ -1,0 +1,86 @@
+"""What serves a run while it lasts: the recorder, the broker, the desk and the proxy."""
+
+import os
+import sys
+import threading
+from typing import TYPE_CHECKING
+
+from ..journal.event import Event
+from ..journal.writer import RunStart, Writer
+from ..sandbox.broker.gate import Gate, Report
+from ..sandbox.broker.loop import Broker
+from ..sandbox.broker.temporaries import Temporaries
+from ..sandbox.redact import text_masker
+from . import live
+from .attribution import Attribution
+from .recorder import Recorder
+from .state import RunState
+from .tracing import Tracing
+from .tree import Tree
+
+if TYPE_CHECKING:
+    from .session import Session
+
+
+class Services:
+    """Making one journals the run's start. The command is confined by then, and still waits."""
+
+    def __init__(self, session: "Session", tree: Tree, tracing: Tracing):
+        self._session, self._tree, self._tracing = session, tree, tracing
+        rules, id, mode = session.rules, session.subject.id, session.plan.mode
+        mask = text_masker(session.invocation.secrets)
+        command = tuple(map(mask, session.options.command)) if mask else session.options.command
+        start = RunStart(
+            *(id, rules.role.name, rules.policy.digest, command, tracing.name),
+            *(mode.broker, mode.observe, os.uname().release),
+            *(session.plan.features.abi, os.getpid(), tracing.note),
+        )
+        writer = Writer(rules.site.state_dir, start)
+        folder = session.folder.path
+        live.register(folder, run=id, role=start.role, root=rules.site.root, keeper=tree.keeper)
+        attribution = Attribution(id, session.current)
+        template = Event(0, id, start.role, start.policy, "", None, "")
+        self._recorder = Recorder(
+            template, attribution, writer, session.terminal, tracing.kernel, mask
+        )
+        self._state = state = RunState(
+            *(id, session.current, self._recorder, folder, session.subject.agent, tracing.name),
+            observe=mode.observe,
+        )
+        self.doors = {session.desk.socket.fileno(): lambda: session.desk.open(state)}
+        sys.setswitchinterval(0.0005)  # a trapped call waits for the broker's turn at the GIL
+        threading.Thread(target=self._recorder.pump, daemon=True).start()
+        if tree.listener is not None:
+            broker = self._broker()
+            threading.Thread(target=broker.serve, args=(tree.listener,), daemon=True).start()
+            if (proxy := session.proxy) and proxy.port:
+                admits = broker.connections.admits_port
+                self.doors[proxy.socket.fileno()] = lambda: proxy.open(state, attribution, admits)
+
+    def _broker(self) -> Broker:
+        session, recorder, tracer = self._session, self._recorder, self._tracing.kernel
+
+        def discard(report: Report) -> None:
+            """The user asked for no tracer."""
+
+        def kernel_sees(kind: str) -> bool:
+            return bool(tracer and kind in tracer.sees and not recorder.blind)
+
+        report = discard if self._tracing.name == "off" else recorder.report
+        temporaries = Temporaries(session.folder.leave)
+        gate = Gate(session.current, session.plan, session.floor, temporaries, report, kernel_sees)
+        say = session.terminal.say
+        return Broker(gate, self._tree.keeper, session.folder.desk, session.proxy_port, say)
+
+    def close(self, status: int) -> None:
+        recorder, terminal = self._recorder, self._session.terminal
+        recorder.settle()
+        terminal.release()
+        for line in self._session.desk.closing(self._state):
+            terminal.say(line)
+        recorder.finish(status)
+        if self._tree.leftovers and not self._session.options.quiet:
+            terminal.say(f"ended what outlived the command: {self._tree.leftovers} left")
+        watching = self._tracing.name != "off" and not recorder.blind
+        counts = recorder.denied, recorder.observed, recorder.harmless, recorder.lost
+        terminal.summary(*counts, watching)
