@@ -1,10 +1,10 @@
 /*
- * The broker's shortcut: the most frequent allowed calls, answered without entering Python.
+ * The broker's shortcut: the most frequent calls, answered without entering Python.
  *
  * It judges nothing and denies nothing. Python tells it which folders the floor covers, and which
- * the verdict function allows as a whole. A call anywhere else, or with anything unusual about it,
- * is passed to Python untouched. It runs on the broker's one thread, and keeps the broker's rules:
- * copy once, act on descriptors, confirm first.
+ * the verdict function allows or denies as a whole. A call anywhere else, or with anything unusual
+ * about it, is passed to Python untouched. It runs on the broker's one thread, and keeps the
+ * broker's rules: copy once, act on descriptors, confirm first.
  */
 #define _GNU_SOURCE
 #include <errno.h>
@@ -40,6 +40,9 @@ static struct known {
 } known[MAX_KNOWN];
 static int known_count;
 
+/* A folder in which the policy and the floor deny every write, while eBPF reports. */
+static struct { char path[PATH_MAX]; dev_t dev; ino_t ino; int turns; } shut;
+
 static int listener, own_fds = -1;
 static bool may_serve = true;
 static struct seccomp_notif *call;
@@ -57,6 +60,15 @@ void shortcut_learn(const char *path, int flags, unsigned long dev, unsigned lon
 
 	if (copy)
 		known[known_count++] = (struct known){ copy, strlen(copy), flags, dev, ino };
+}
+
+/* It lasts for a few calls, so that Python soon sees if the tracer has gone. */
+void shortcut_leave_to_landlock(const char *path, int turns, unsigned long dev, unsigned long ino)
+{
+	snprintf(shut.path, sizeof(shut.path), "%s", path);
+	shut.dev = dev;
+	shut.ino = ino;
+	shut.turns = turns;
 }
 
 void shortcut_stop_serving(void)
@@ -80,6 +92,14 @@ static bool is_known(const char *path, int flag)
 		return !lstat(k->path, &now) && now.st_dev == k->dev && now.st_ino == k->ino;
 	}
 	return false;
+}
+
+static bool takes_a_turn_in_shut(int folder)
+{
+	struct stat now;
+
+	return shut.turns > 0 && !strcmp(real, shut.path) && !fstat(folder, &now) &&
+	       now.st_dev == shut.dev && now.st_ino == shut.ino && shut.turns--;
 }
 
 static int hold(int fd)
@@ -254,7 +274,7 @@ static int on_open(int dirfd, __u64 address, int flags, mode_t mode)
 	exists = !fstatat(folder, name, &file, AT_SYMLINK_NOFOLLOW);
 	if (exists && !S_ISREG(file.st_mode))
 		return PASS;
-	if (is_known(real, FLOOR_WRITES))
+	if (is_known(real, FLOOR_WRITES) || takes_a_turn_in_shut(folder))
 		return CONTINUE;
 	if (!may_serve || !is_known(real, ALL_WRITABLE) || (flags & O_CREAT && !take_umask()) ||
 	    !may_act_on(folder))

@@ -37,6 +37,7 @@ READABLE = "readable"
 _FOREIGN = "another role's private"
 _SHUT = (PROTECTED, KEY, SEALED, HIDDEN, GIT_FOLDER, DENY)
 _GRANTS = (PROFILE, SCRATCH, DEVICE)
+_OPENINGS = (*_GRANTS, OWN_SPACE, GIT_DATA)
 
 
 class Mark(NamedTuple):
@@ -135,6 +136,15 @@ class Rules:
         if verdict.reason != "territory" and any(hole[: len(names)] == names for hole in holes):
             return False
         return self.exception_in(folder, verdict.reason == "territory") is None
+
+    def may_write_in(self, folder: str) -> bool:
+        """False if no grant to this role reaches anything that could ever be in the folder."""
+        names = split(folder)
+        return any(
+            (mark.kind in _OPENINGS or mark.role == self.role.name) and pattern.reaches_below(names)
+            for entries in (self._index.along(names), self._index.beneath(names))
+            for pattern, mark in entries
+        )
 
     def exception_in(self, folder: str, owned: bool) -> Pattern | None:
         """A rule that takes something in the folder away. Others' claims do, unless `owned`."""

@@ -123,7 +123,7 @@ class Floor:
     def grants(self, path: str, right: int) -> bool:
         """Is a rule sure to cover it? A folder that was replaced since launch has lost its rule."""
         rule = self.rule_over(path, right)
-        return rule is not None and _identity(rule[0]) == rule[1]
+        return rule is not None and identity_of(rule[0]) == rule[1]
 
     def rule_over(self, path: str, right: int) -> tuple[str, Identity] | None:
         """The nearest rule with that right, as it was at launch."""
@@ -137,7 +137,7 @@ class Floor:
 
     def reaches(self, path: str, right: int) -> bool:
         """Could any rule cover it? A folder that was moved since launch took its rule along."""
-        found = (_identity(each) for each in (path, *ancestors(path)))
+        found = (identity_of(each) for each in (path, *ancestors(path)))
         return any(self._rights.get(identity, 0) & right for identity in found if identity)
 
     def names(self, info: os.stat_result, right: int) -> bool:
@@ -145,7 +145,7 @@ class Floor:
         return bool(self._rights.get((info.st_dev, info.st_ino), 0) & right)
 
 
-def _identity(path: str) -> Identity | None:
+def identity_of(path: str) -> Identity | None:
     try:
         info = os.lstat(path)
     except OSError:

@@ -136,3 +136,13 @@ def test_a_reader_of_a_fifo_goes_on_once_a_silent_writer_has_opened_it(make_repo
             there.write("echo"); there.close()
             assert back.read() == "echo"
     """)  # fmt: skip
+
+
+def test_a_storm_of_denials_is_counted_and_costs_no_granted_write(make_repo, who):
+    policy = '[roles.me]\nwrites = ["mixed/*.md"]\n[roles.other]\nwrites = ["shut/**"]\n'
+    repo = make_repo(policy, {"mixed/": "", "shut/": ""}, user=who)
+    script = """for folder in shut mixed; do
+        for n in $(seq 100); do true > $folder/$n; done; true > $folder/a.md; done; true"""
+    assert repo.sh("me", script).returncode == 0
+    assert os.listdir(repo.root / "shut") == [] and os.listdir(repo.root / "mixed") == ["a.md"]
+    assert len({event["target"] for event in repo.events()}) == 201

@@ -5,7 +5,8 @@ import fcntl
 import os
 
 from ...policy.paths import ancestors
-from ..features import READ_FILE
+from ..features import READ_FILE, WRITE_FILE
+from ..floor import identity_of
 from ..syscalls import MACHINE
 from .call import NOTIF_RECV, NOTIFICATION, PATH_MAX
 from .gate import Gate, is_special
@@ -14,6 +15,7 @@ FLOOR_READS, FLOOR_WRITES, ALL_WRITABLE, SYSTEM = 1, 2, 4, 8
 
 _LIBRARY = f"{os.path.dirname(__file__)}/shortcut.{MACHINE}.so"
 _REMEMBERED = 4096
+_STORM = 32  # calls in a row in one folder that make one; as many are then left to Landlock
 
 
 class Receiver:
@@ -38,6 +40,7 @@ class Shortcut(Receiver):
         self._call = ctypes.create_string_buffer(NOTIFICATION.size)
         self._path = ctypes.create_string_buffer(PATH_MAX)
         self._seen = {b""}
+        self._last, self._repeats = b"", 0
         self._taught: set[tuple[str, int]] = set()
         for folder in system:
             self._teach(folder.rstrip("/"), SYSTEM)
@@ -52,6 +55,10 @@ class Shortcut(Receiver):
                 self._seen = {b""}
             self._seen.add(path)
             self._learn(os.fsdecode(path))
+        self._repeats = self._repeats + 1 if path == self._last else 0
+        self._last = path
+        if path and self._repeats >= _STORM:
+            self._leave_to_landlock(path)
         if code := -self._library.shortcut_serve(self._listener, self._call, self._path):
             raise OSError(code, os.strerror(code))
         return NOTIFICATION.unpack(self._call)
@@ -71,6 +78,16 @@ class Shortcut(Receiver):
             widest = folder
         if widest and os.path.isdir(widest):
             self._teach(widest, ALL_WRITABLE)
+
+    def _leave_to_landlock(self, path: bytes) -> None:
+        """Where Python would continue each open for writing, for the kernel to deny and report."""
+        gate, folder = self._gate, os.fsdecode(path)
+        mode = gate.plan.mode
+        plain = gate.kernel_sees("file") and not (mode.live or mode.observe) and folder[0] == "/"
+        if not plain or gate.rules.may_write_in(folder) or not (identity := identity_of(folder)):
+            self._repeats = 0
+        elif not gate.floor.reaches(folder, WRITE_FILE):
+            self._library.shortcut_leave_to_landlock(path, _STORM, *map(ctypes.c_ulong, identity))
 
     def _teach(self, path: str, flags: int, identity: tuple[int, int] = (0, 0)) -> None:
         if (path, flags) not in self._taught:
