@@ -70,12 +70,9 @@ class Attribution:
             kind, path, other, owners, reason = self._named(
                 rules, kind, path, other, verdict, pid, at
             )
-            events.append(
-                Event(
-                    *(at, run, role, policy, "kernel", "denied", kind, action, call, code),
-                    *(path, other, owners, reason, pid, comm, count),
-                )
-            )
+            fields = (at, run, role, policy, "kernel", "denied", kind, action, call, code,
+                      path, other, owners, reason, pid, comm, count, 0)  # fmt: skip
+            events.append(tuple.__new__(Event, fields))  # skips the constructor's Python
         return events
 
     def _unanswered(self, tid: int, call: str, count: int) -> int:

@@ -106,6 +106,7 @@ class Session:
         redaction.start()
         tree.release()
         gc.freeze()
+        gc.set_threshold(20_000)  # a batch of events is gone before it is looked at
         gc.enable()
         status = tree.wait(services.doors)
         redaction.finish()

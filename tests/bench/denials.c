@@ -23,7 +23,7 @@ int main(int argc, char **argv)
 
 		if (early > 0.001)
 			usleep(early * 1e6);
-		snprintf(path, sizeof(path), "src/api/%ld-%.6f", n, now());
+		snprintf(path, sizeof(path), "src/api/%ld-%.6fs", n, now());
 		if (open(path, O_WRONLY | O_CREAT, 0600) >= 0)
 			return 1;
 	}

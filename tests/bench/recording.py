@@ -49,7 +49,7 @@ def delay(arena, rounds):
     run = repo.start(*wrapped(repo, US, [denials, str(count), "100"])[1:])
     delays = []
     for _ in range(count):
-        made = float(json.loads(tail.stdout.readline())["target"].partition("-")[2])
+        made = float(json.loads(tail.stdout.readline())["target"].partition("-")[2][:-1])
         delays.append((time.monotonic() - made) * 1000)
     run.wait()
     repo.close()
