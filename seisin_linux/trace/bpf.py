@@ -24,7 +24,7 @@ _BPF_TRACE_RAW_TP = 23
 _BPF_MAP_TYPE_TASK_STORAGE = 29
 _BPF_F_NO_PREALLOC = 1
 _LICENCE = b"Dual BSD/GPL\0"
-_ATTACH_BTF_ID = 224  # its offset in struct bpf_prog_info
+_RECURSION_MISSES, _ATTACH_BTF_ID = 208, 224  # offsets in struct bpf_prog_info
 _NR_BPF = 321 if MACHINE == "x86_64" else 280
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -83,6 +83,15 @@ def attach(program: int, tracepoint: str | None = None) -> int:
 
 def attach_target(program: int) -> int:
     """The kernel's BTF type that a program was loaded for; 0 where the kernel does not tell."""
-    info = _buffer(bytes(_ATTACH_BTF_ID + 4))
+    return _info(program, _ATTACH_BTF_ID, 4)
+
+
+def misses(program: int) -> int:
+    """How often the kernel skipped it, because a preempted run of it held that CPU."""
+    return _info(program, _RECURSION_MISSES, 8)
+
+
+def _info(program: int, offset: int, size: int) -> int:
+    info = _buffer(bytes(offset + size))
     _bpf(_BPF_OBJ_GET_INFO_BY_FD, "=IIQ", program, len(info), info)
-    return int.from_bytes(info.raw[_ATTACH_BTF_ID:], "little")
+    return int.from_bytes(info.raw[offset:], "little")

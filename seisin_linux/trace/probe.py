@@ -70,7 +70,9 @@ class Probe:
         return Batch(records, folded if self._ring.is_empty() else (), self.lost())
 
     def lost(self) -> int:
-        return self._counters[layout.SHARED_LOST // 8]
+        # A miss at sys_exit is nearly always some other call's, so it would only be noise.
+        programs = (fd for name, fd in self._loaded.programs.items() if name != "sys_exit")
+        return self._counters[layout.SHARED_LOST // 8] + sum(map(bpf.misses, programs))
 
     def close(self) -> None:
         self._ring.close()
