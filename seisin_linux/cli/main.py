@@ -36,6 +36,9 @@ def _dispatch(arguments: list[str]) -> None:
 
         os._exit(hook(arguments[1:]))
     if name == "run":
+        import gc
+
+        gc.disable()  # until the command starts: what a launch makes, it keeps
         from .run_flags import parse
 
         if options := parse(arguments[1:]):

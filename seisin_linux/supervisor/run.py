@@ -1,6 +1,5 @@
 """`run`: load the tracer while we may, give up every privilege, and only then read the policy."""
 
-import gc
 import os
 from contextlib import ExitStack
 
@@ -10,7 +9,6 @@ from .tracing import TracerChoice
 
 def run(options: RunOptions) -> int:
     """Returns the command's status. It takes this process over: its signals, user and children."""
-    gc.disable()  # until the command starts: what a launch makes, it keeps
     for fd in (0, 1, 2):
         if not os.path.lexists(f"/proc/self/fd/{fd}"):  # or one of our own would get that number
             os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)

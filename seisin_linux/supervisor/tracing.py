@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..policy.errors import Refusal
 from ..trace.settings import read_settings
-from ..trace.tracer import Tracer, open_tracer
+from ..trace.tracer import Tracer, import_tracer, open_tracer
 
 
 class Tracing(NamedTuple):
@@ -26,6 +26,7 @@ class TracerChoice:
         self._thread = None
         if wanted not in ("seccomp", "off"):
             read_settings()  # a mistyped one is an error, not a reason for `auto` to fall back
+            import_tracer()
             self._thread = threading.Thread(target=self._load, daemon=True)
             self._thread.start()
 

@@ -81,6 +81,12 @@ def open_tracer(choice: str = "auto") -> Tracer:
     raise Refusal("eBPF needs root or the tracer service", fix)
 
 
+def import_tracer() -> None:
+    """Call it before `open_tracer` runs in a thread: two threads that import slow each other."""
+    if may_load_programs():
+        from . import libbpf, reader  # noqa: F401
+
+
 def may_load_programs() -> bool:
     try:
         with open("/proc/self/status", "rb") as status:
