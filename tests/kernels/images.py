@@ -21,6 +21,7 @@ ARM64_PACKAGES = (
 )
 # The pure-Python packages are the host's; these have compiled parts.
 ARM64_WHEELS = (
+    "hypothesis",
     *("psutil", "pydantic-core", "rpds-py", "tree-sitter", "tree-sitter-javascript"),
     *("tree-sitter-python", "tree-sitter-typescript"),
 )
