@@ -193,9 +193,11 @@ def test_a_private_folder_is_neither_read_nor_written_by_others(make_repo, who):
     )
 
 
-def test_a_program_in_a_new_sibling_of_a_hidden_path_gets_its_own_message(make_repo, who):
+@pytest.mark.parametrize("attach", ["auto", "sys_exit"])
+def test_a_program_in_a_new_sibling_of_a_hidden_path_gets_its_own_message(make_repo, who, attach):
     policy = '[keys]\ndir = ".secrets"\n[roles.all]\nwrites = ["**", "built/**", "unused/**"]\n'
     repo = make_repo(policy, {".secrets/k": ""}, user=who)
+    repo.env["SEISIN_BPF_ATTACH"] = attach
     attempts = [
         f"mkdir -p {name} && cp /bin/true {name} && {name}/true" for name in ("built", "new")
     ]

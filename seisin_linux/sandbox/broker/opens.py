@@ -148,8 +148,6 @@ class Opens:
 
     def execute(self, call: Call, dirfd: int, address: int) -> int:
         """No one can run a program for another, so this only explains what Landlock will deny."""
-        if self.gate.kernel_sees("file"):
-            return CONTINUE
         with resolve(call, dirfd, call.text(address), True) as place:
             runnable = place.info and place.kind == stat.S_IFREG and place.info.st_mode & 0o111
             if not runnable or is_special(place.path) or not place.name:
@@ -158,7 +156,11 @@ class Opens:
                 place.path, READ_FILE
             ):
                 return CONTINUE
-            verdict = self.gate.objection("read", place) or Verdict(False, "unreachable")
+            verdict = self.gate.objection("read", place)
+            # The sys_exit tracer would take a denial of what the policy allows for the file's mode.
+            if verdict and self.gate.kernel_sees("file"):
+                return CONTINUE
+            verdict = verdict or Verdict(False, "unreachable")
             self.gate.deny(call, "file", "read", place.path, verdict)
 
 
