@@ -125,6 +125,8 @@ class Rules:
     def writes_all_of(self, folder: str) -> bool:
         """May the role write the folder, and everything that could ever be in it?"""
         names = split(folder)
+        if not self._write(self._index.covering(names), names).allowed:
+            return False  # `a/*` can take the folder itself, and nothing in it
         along = self._index.along(names)
         whole = [e for e in along if e[0].rest[-1] == ANY_DEPTH and e[0].covers(names)]
         verdict = self._write(whole, names)

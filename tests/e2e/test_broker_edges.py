@@ -146,3 +146,10 @@ def test_a_storm_of_denials_is_counted_and_costs_no_granted_write(make_repo, who
     assert repo.sh("me", script).returncode == 0
     assert os.listdir(repo.root / "shut") == [] and os.listdir(repo.root / "mixed") == ["a.md"]
     assert len({event["target"] for event in repo.events()}) == 201
+
+
+def test_a_folder_that_an_exception_names_alone_keeps_its_mode(make_repo, who):
+    repo = make_repo('[roles.me]\nwrites = ["**"]\nnever_writes = ["a/*"]\n', {"a/c/": ""}, who)
+    script = "touch a/c/one a/c/two && chmod 600 a/c/one && ! chmod 700 a/c && ! touch a/c"
+    assert repo.sh("me", script).returncode == 0
+    assert {event["target"] for event in repo.events()} == {"a/c"}
