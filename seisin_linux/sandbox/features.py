@@ -51,7 +51,7 @@ LANDLOCK_BLOCKED = (
 )
 _ALONE = "or pass --no-broker for Landlock alone (folder territories only, no network)"
 YAMA = "/proc/sys/kernel/yama/ptrace_scope"
-_REMOTE = {0x01021997: "9p", 0x6969: "NFS", 0xFF534D42: "CIFS", 0xFE534D42: "SMB"}
+_REMOTE = {b"9p": "9p", b"nfs": "NFS", b"nfs4": "NFS", b"cifs": "CIFS", b"smb3": "SMB"}
 
 
 class Features(NamedTuple):
@@ -138,10 +138,18 @@ def _can_getfd() -> bool:
 
 def remote_file_system(path: str) -> str | None:
     """The name of a file system on which a folder's inode, and so its rule, may not last."""
-    result = ctypes.create_string_buffer(256)
-    if raw.libc.statfs(os.fsencode(path), result) != 0:
-        return None
-    return _REMOTE.get(struct.unpack_from("I", result)[0])
+    # Not statfs(2): on 9p it gives the type of the server's own disk.
+    try:
+        device = os.stat(path).st_dev
+        if os.major(device):
+            return None
+        with open("/proc/self/mountinfo", "rb") as mounts:
+            for line in mounts:
+                if line.split(b" ")[2] == b"0:%d" % os.minor(device):
+                    return _REMOTE.get(line.partition(b" - ")[2].partition(b" ")[0])
+    except OSError:
+        pass
+    return None
 
 
 def read_setting(path: str) -> str:

@@ -57,6 +57,8 @@ class Attribution:
             if self.answered and not (count := self._unanswered(tid, call, count)):
                 continue
             if kind == "file":
+                if other and certain and not rules.judge(action, other).allowed:
+                    code = "EACCES"  # the kernel puts it before EXDEV, which one side may suggest
                 verdict = rules.judge(action, path)
                 if verdict.allowed and other:
                     path, other = other, path
