@@ -1,6 +1,7 @@
 """`make bench`: measure, print, and with no filter rewrite the figures of docs/performance.md."""
 
 import argparse
+import compileall
 import os
 import re
 import sys
@@ -48,6 +49,7 @@ def plot(comparisons, path):
         colours = ["#0b6bcb" if name.startswith("seisin") else "#aab2bd" for name in names]
         axes.barh(names, [found[name][1] for name in names], xerr=errors, color=colours)
         axes.set(title=each.title, xlabel=f"{each.unit} (less is better)")
+        axes.locator_params(axis="x", nbins=4)
         axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=100)
 
@@ -60,7 +62,9 @@ def main():
     options = parser.parse_args()
     if os.geteuid():
         sys.exit("the benchmark measures eBPF too, so it needs root")
-    install_peers()
+    if not options.only or {"launch", "opening", "unpacking"} & set(options.only):
+        install_peers()
+    compileall.compile_dir(CHECKOUT / "seisin_linux", quiet=2)
     results = []
     with tempfile.TemporaryDirectory(prefix="seisin-bench-", dir="/var/tmp") as folder:
         os.chmod(folder, 0o755)
@@ -78,4 +82,5 @@ def main():
         plot(comparisons, PAGE.parent / "images/bench.png")
 
 
-main()
+if __name__ == "__main__":
+    main()

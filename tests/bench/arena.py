@@ -71,8 +71,7 @@ def install_peers():
     for made, command in steps.items():
         if not made.exists() and shutil.which(command[0]):
             subprocess.run(command, stdout=subprocess.DEVNULL)
-    for folder in (CHECKOUT / "seisin_linux", CACHE / "py"):
-        compileall.compile_dir(folder, quiet=2)
+    compileall.compile_dir(CACHE / "py", quiet=2)
 
 
 def source_of(package, version, inner=""):
