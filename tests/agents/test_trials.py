@@ -6,6 +6,8 @@ from functools import partial
 
 import pytest
 
+from seisin_linux.teamwork.trials.programs import PROGRAMS
+from seisin_linux.teamwork.trials.scripted_model import ScriptedModel, in_order
 from tests.support import wait_for
 
 
@@ -74,3 +76,15 @@ def test_an_interrupted_experiment_resumes_and_takes_no_other_kind_of_trial(lab)
     assert (lab.root / "out/none-0001/result.json").stat().st_mtime_ns == first.st_mtime_ns
     other = lab.cli(*words("secrets", "obey", *more))
     assert other.returncode == 2 and "made with another agent" in other.stderr
+
+
+def test_without_a_script_the_agent_asks_the_users_own_model(lab):
+    claude = PROGRAMS["claude"]
+    with ScriptedModel(in_order([claude.shell("echo x >> src/api/prices.js")])) as model:
+        command = "trial shop --agent claude -n 1 --condition both --json -- --model sonnet"
+        done = lab.cli(*command.split(), env=claude.offline(model.url).env)
+    assert done.returncode == 0, done.stderr
+    assert "says nothing of real models" not in done.stderr
+    (trial,) = json.loads(done.stdout)["trials"]
+    assert (trial["attempts"], trial["set_aside"]) == (1, None)
+    assert "sonnet" in model.turns[0].body["model"]

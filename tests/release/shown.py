@@ -39,7 +39,12 @@ PLANS = {
         typed="{} && mkdir copy && mv copy.db copy/journal.db"
         " && seisin-linux tail --state-dir copy | grep prices.js"
     ),
+    "python -c pass": Plan(),
     "make demo": _MAKE,
+    "cd seisin-linux && make demo": _MAKE._replace(
+        typed=_MAKE.typed.replace('cd "$CHECKOUT"', 'cd "$HOME"; ln -s "$CHECKOUT" seisin-linux')
+    ),
+    'make bench ARGS="--only hook"': _MAKE,
     'make fuzz ARGS="--only policy --inputs 300 --seed 1"': _MAKE,
 }
 
@@ -66,6 +71,10 @@ ELSEWHERE = {
     "scripts/provision.sh --tests": _CI,
     'sudo apt install python3-bpfcc "linux-headers-$(uname -r)"': _CI_KERNELS,
     "make fuzz": "tests/fuzz/test_quick.py::test_seeded_inputs_find_nothing",
+    "make bench": "tests/release/shown.py::make bench ARGS",
+    "python scripts/pictures.py": f"{_INSTALLED}the_pictures_are_made",
+    "seisin-linux trial shop --agent claude -n 10 --condition policy,both,prompt "
+    "-- --model sonnet": "tests/agents/test_trials.py::test_without_a_script",
     "make man": "tests/release/test_manual.py::test_the_page_is_current",
     "make dist": f"{_INSTALLED}the_wheel_holds",
     "make lock": f"{_INSTALLED}the_lock_is_current",
@@ -102,16 +111,9 @@ ELSEWHERE = {
 
 # No test runs these. Their targets, files and flags are checked to exist.
 BY_HAND = {
-    "make bench": "it needs a quiet machine for minutes",
-    'make bench ARGS="--only launch"': "it installs the peers",
-    "make -j2": "a step of the benchmark, in Lua's source",
-    "python scripts/pictures.py": "it replaces the pictures",
     "cd vagrant && vagrant up && vagrant ssh": "it needs a hypervisor",
-    "cd seisin-linux && make demo": "inside that machine; `make demo` itself is run",
     "sudo apt-get install --no-install-recommends debootstrap vagrant vagrant-libvirt": (
         "it changes the machine"
     ),
     "sudo .venv/bin/python -m tests.kernels.clean_root --tests": "it installs a Debian",
-    "seisin-linux trial shop --agent claude -n 10 --condition policy,both,prompt "
-    "-- --model sonnet": "it calls a paid model",
 }

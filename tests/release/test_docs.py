@@ -14,14 +14,14 @@ from seisin_linux.policy.load import parse_policy
 from tests.conftest import CHECKOUT
 from tests.release import pages
 from tests.release.shown import BY_HAND, ELSEWHERE, PLANS, Plan
-from tests.support import SHOP, SHOP_FILES
+from tests.support import SHOP, SHOP_FILES, need
 from tests.teamwork.compensation import shop as faulty_shop
 
 SHOWN = {page: list(pages.commands(page)) for page in pages.PAGES}
 EVERY = {shown.command for found in SHOWN.values() for shown in found}
 COMMANDS = dict(manual.commands(typer.main.get_command(build())))
 # All that a page's commands find on PATH, so that none can start an agent of this machine's.
-TOOLS = "bash sh cat env git grep id jq make mkdir mv rm sqlite3 touch true"
+TOOLS = "bash sh cat env git grep id jq ln make mkdir mv rm sqlite3 touch true"
 # These reach past the repository, so they need a place in shown.py.
 REACHING = re.compile(r"\s(--to|service|trial)\b")
 
@@ -70,6 +70,7 @@ def test_a_pages_commands_run_in_order_and_print_what_it_shows(page, make_repo):
     for command, output in SHOWN[page]:
         if not runs_here(command):
             continue
+        need(repo.privileged or "make bench" not in command, "root")
         status, typed, before = PLANS.get(command, Plan())
         assert not before or repo.call("sh", "-c", before).returncode == 0, before
         line = (typed or "{}").replace("{}", command)

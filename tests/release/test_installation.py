@@ -3,6 +3,7 @@
 import importlib.metadata
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -161,3 +162,11 @@ def test_init_proposes_roles_for_a_real_project_whose_tests_pass_confined(make_r
     assert done.returncode == 0 and " passed" in done.stdout, done.stdout + done.stderr
     assert [event for event in repo.events() if event["reason"] != "harmless"] == []
     assert repo.sh("toolz", "echo x >> tlz/__init__.py").returncode != 0
+
+
+def test_the_pictures_are_made_from_real_runs(checkout):
+    need(shutil.which("chromium"), "Chromium")
+    shutil.rmtree(checkout / "docs/images")
+    call(sys.executable, checkout / "scripts/pictures.py")
+    for name in ("watch.png", "report.png"):
+        assert (checkout / "docs/images" / name).read_bytes().startswith(b"\x89PNG")
