@@ -48,6 +48,9 @@ static bool may_serve = true;
 static struct seccomp_notif *call;
 static char *real; /* the last path that was resolved; Python learns from it */
 
+/* For an open that is passed on: its folder, which Python then owns, or -1, and its last name. */
+static struct entry { int folder; char name[NAME_MAX + 1]; } *passed;
+
 /* The last caller's /proc entries. They go stale, not wrong, when its number is reused. */
 static struct { unsigned int tid; int folder, status; } caller = { 0, -1, -1 };
 
@@ -254,6 +257,17 @@ static int open_for_reading(int dirfd, __u64 address)
 	return is_known(real, FLOOR_READS) ? CONTINUE : PASS;
 }
 
+/* Spares Python a second copy and walk. `folder` is the descriptor that was held last. */
+static int pass_entry(int folder, const char *name)
+{
+	if (strlen(name) <= NAME_MAX) {
+		strcpy(passed->name, name);
+		passed->folder = folder;
+		held_count--;
+	}
+	return PASS;
+}
+
 static int on_open(int dirfd, __u64 address, int flags, mode_t mode)
 {
 	struct seccomp_notif_addfd add = { .id = call->id, .newfd_flags = flags & O_CLOEXEC };
@@ -278,12 +292,13 @@ static int on_open(int dirfd, __u64 address, int flags, mode_t mode)
 		return CONTINUE;
 	if (!may_serve || !is_known(real, ALL_WRITABLE) || (flags & O_CREAT && !take_umask()) ||
 	    !may_act_on(folder))
-		return PASS;
+		return pass_entry(folder, name);
 	/* Never follow a link and never wait, whatever has taken the name meanwhile. */
 	fd = hold(openat(folder, name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
 			 mode & 07777));
 	if (fd < 0 || fcntl(fd, F_SETFL, flags))
 		return -errno;
+	/* Not ADDFD_FLAG_SEND: our copy must be closed before the caller can run what it wrote. */
 	add.srcfd = fd;
 	return outcome(ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &add));
 }
@@ -395,11 +410,13 @@ static int handle(void)
  * Answers calls until one needs Python: returns 0 with that call in `next`, or -errno.
  * `path` has room for PATH_MAX bytes.
  */
-int shortcut_serve(int fd, struct seccomp_notif *next, char *path)
+int shortcut_serve(int fd, struct seccomp_notif *next, char *path, struct entry *entry)
 {
 	listener = fd;
 	call = next;
 	real = path;
+	passed = entry;
+	passed->folder = -1;
 	if (own_fds < 0)
 		own_fds = open("/proc/self/fd", HANDLE);
 	for (;;) {

@@ -153,3 +153,42 @@ def test_a_folder_that_an_exception_names_alone_keeps_its_mode(make_repo, who):
     script = "touch a/c/one a/c/two && chmod 600 a/c/one && ! chmod 700 a/c && ! touch a/c"
     assert repo.sh("me", script).returncode == 0
     assert {event["target"] for event in repo.events()} == {"a/c"}
+
+
+def test_each_denial_has_its_callers_name_of_that_moment(repo):
+    inside(repo, """
+        def denied_as(name):
+            libc.prctl(15, name.encode())
+            assert fails(open, f"src/api/{name}", "w") == "EACCES"
+        denied_as("first"); denied_as("second")
+        if not os.fork(): denied_as("child"); os._exit(0)
+        os.wait(); denied_as("third")
+    """, "--tracer", "seccomp")  # fmt: skip
+    names = ["first", "second", "child", "third"]
+    assert [(e["target"], e["comm"]) for e in repo.events()] == [(f"src/api/{n}", n) for n in names]
+
+
+def test_opens_that_the_shortcut_passes_on_keep_their_names_and_leave_nothing_open(repo):
+    run = start_inside(repo, """
+def tries():
+    for size in range(240, 256):
+        assert fails(open, "src/api/" + "n" * size, "w") == "EACCES"
+        open("n" * (size - 3) + ".md", "w").close()
+    assert fails(open, "src/api/" + "n" * 256, "w") == "ENAMETOOLONG"
+    assert fails(open, FOREIGN, "x") == "EEXIST"
+    assert fails(os.open, "src/api/missing", os.O_WRONLY) == "ENOENT"
+    os.kill(os.getpid(), 0)  # a trapped call that holds nothing
+    print(flush=True); input()
+tries(); tries()
+""")  # fmt: skip
+
+    def folders_held():
+        assert run.stdout.readline() == "\n", run.stderr.read()
+        links = [os.path.realpath(fd) for fd in Path(f"/proc/{run.pid}/fd").iterdir()]
+        print(file=run.stdin, flush=True)
+        return [link for link in links if link in (str(repo.root), str(repo.root / "src/api"))]
+
+    assert folders_held() == folders_held()
+    assert run.wait() == 0
+    assert {e["target"] for e in repo.events()} == {"src/api/" + "n" * n for n in range(240, 256)}
+    assert len(list(repo.root.glob("nn*.md"))) == 16

@@ -60,7 +60,7 @@ class Memory:
 
 
 class Call:
-    __slots__ = ("acted", "args", "id", "listener", "memory", "name", "observed", "tid")
+    __slots__ = ("acted", "args", "entry", "id", "listener", "memory", "name", "observed", "tid")
 
     def __init__(
         self, listener: int, memory: Memory, id: int, tid: int, name: str, args: list[int]
@@ -73,6 +73,8 @@ class Call:
         self.args = args
         self.observed = False
         self.acted = False
+        # Of an open for writing that the shortcut has resolved: a folder to close, and a name.
+        self.entry: tuple[int, str] | None = None
 
     def read(self, address: int, size: int) -> bytes:
         return self.memory.read(self.tid, address, size) if size else b""

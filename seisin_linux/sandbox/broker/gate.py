@@ -13,8 +13,8 @@ from .. import raw
 from ..features import READ_FILE, WRITE_FILE
 from ..floor import Floor
 from ..plan import Plan
-from ..processes import read_proc
 from .call import LATER, Call
+from .callers import Callers
 from .resolve import Place
 from .temporaries import Temporaries
 
@@ -66,7 +66,7 @@ class Gate:
         self.kernel_sees = kernel_sees  # does a tracer in the kernel report this kind of denial?
         self.base_filters: int | None = None  # set once a process of the run confines itself
         self._report = report
-        self._pids: dict[int, tuple[int, int]] = {}
+        self._callers = Callers()
         self._waiting = threading.BoundedSemaphore(MAX_WAITING)
 
     def refresh(self) -> None:
@@ -131,7 +131,7 @@ class Gate:
         observed: bool = False,
     ) -> None:
         now = time.time_ns() // 1_000_000
-        pid, comm = self._caller(call, now)
+        pid, comm = self._callers.identify(call, now)
         policy = self.rules.policy.digest
         self._report(
             Report(
@@ -139,19 +139,6 @@ class Gate:
                 *(pid, call.tid, comm, policy, observed),
             )
         )
-
-    def _caller(self, call: Call, now: int) -> tuple[int, str]:
-        try:
-            # /proc/TID/status is slow to make, and a tid is not reused within a second.
-            pid, since = self._pids.get(call.tid, (0, 0))
-            if now - since > 1000:
-                if len(self._pids) > 1024:
-                    self._pids.clear()
-                pid = call.pid()
-                self._pids[call.tid] = pid, now
-            return pid, os.fsdecode(read_proc(f"/proc/{call.tid}/comm")[:-1])
-        except (OSError, ValueError):
-            return call.tid, ""
 
     def is_nested(self, call: Call) -> bool:
         """Has the caller a sandbox of its own? Acting for it would go around that one."""

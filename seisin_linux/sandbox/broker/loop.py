@@ -73,7 +73,9 @@ class Broker:
                 if _is_abandoned(listener):
                     return
                 continue
-            self._answer(Call(listener, memory, id, tid, NAMES[number], args))
+            call = Call(listener, memory, id, tid, NAMES[number], args)
+            call.entry = receiver.entry
+            self._answer(call)
 
     def _answer(self, call: Call) -> None:
         result, code = CONTINUE, 0

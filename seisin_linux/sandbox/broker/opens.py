@@ -13,7 +13,7 @@ from ..features import READ_FILE, TRUNCATE, WRITE_FILE
 from .call import CONTINUE, Call, signed
 from .fifos import open_fifo
 from .gate import Denied, Gate, LeftToLandlock, is_special
-from .resolve import Place, open_descriptor, resolve
+from .resolve import Place, open_descriptor, resolve, unless_link
 
 _O_TMPFILE = os.O_TMPFILE & ~os.O_DIRECTORY
 _EXCLUSIVE = os.O_CREAT | os.O_EXCL
@@ -54,11 +54,14 @@ class Opens:
         return not flags & os.O_TRUNC or flags & os.O_ACCMODE in (os.O_WRONLY, os.O_RDWR)
 
     def open(self, call: Call, dirfd: int, address: int, flags: int, mode: int) -> int:
+        if call.entry and (place := unless_link(Place(*call.entry))):
+            return self._open(call, place, signed(flags), mode & 0o7777)
         path = call.text(address)
         plain_read = not flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC)
         if plain_read and path.startswith(self.system) and "/../" not in path:
             return CONTINUE
-        return self._open(call, dirfd, path, signed(flags), mode & 0o7777)
+        place = resolve(call, dirfd, path, _follows(flags))
+        return self._open(call, place, signed(flags), mode & 0o7777)
 
     def openat2(self, call: Call) -> int:
         dirfd, address, how, size = call.args[:4]
@@ -73,11 +76,10 @@ class Opens:
         path = call.text(address)
         if restrictions:
             path = _restricted(call, dirfd, path, flags, restrictions)
-        return self._open(call, dirfd, path, flags, mode)
+        return self._open(call, resolve(call, dirfd, path, _follows(flags)), flags, mode)
 
-    def _open(self, call: Call, dirfd: int, path: str, flags: int, mode: int) -> int:
-        follow = not flags & os.O_NOFOLLOW and flags & _EXCLUSIVE != _EXCLUSIVE
-        with resolve(call, dirfd, path, follow) as place:
+    def _open(self, call: Call, place: Place, flags: int, mode: int) -> int:
+        with place:
             creates = _check_open(place, flags)
             writes = creates or bool(flags & (os.O_ACCMODE | os.O_TRUNC))
             right = WRITE_FILE if writes else READ_FILE
@@ -162,6 +164,10 @@ class Opens:
                 return CONTINUE
             verdict = verdict or Verdict(False, "unreachable")
             self.gate.deny(call, "file", "read", place.path, verdict)
+
+
+def _follows(flags: int) -> bool:
+    return not flags & os.O_NOFOLLOW and flags & _EXCLUSIVE != _EXCLUSIVE
 
 
 def _check_open(place: Place, flags: int) -> bool:

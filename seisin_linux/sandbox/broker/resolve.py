@@ -119,8 +119,12 @@ def _direct(start: int, path: str, follow: bool) -> Place | None:
             return None
         raise
     place = Place(fd, name)
-    if follow and place.kind == stat.S_IFLNK:
-        os.close(fd)
+    return unless_link(place) if follow else place
+
+
+def unless_link(place: Place) -> Place | None:
+    if place.kind == stat.S_IFLNK:
+        os.close(place.fd)
         return None
     return place
 

@@ -3,6 +3,7 @@
 import ctypes
 import fcntl
 import os
+import struct
 
 from ...policy.paths import ancestors
 from ..features import READ_FILE, WRITE_FILE
@@ -14,6 +15,7 @@ from .gate import Gate, is_special
 FLOOR_READS, FLOOR_WRITES, ALL_WRITABLE, SYSTEM = 1, 2, 4, 8
 
 _LIBRARY = f"{os.path.dirname(__file__)}/shortcut.{MACHINE}.so"
+_ENTRY = struct.Struct("i256s")
 _REMEMBERED = 4096
 _STORM = 32  # calls in a row in one folder that make one; as many are then left to Landlock
 
@@ -23,6 +25,7 @@ class Receiver:
 
     def __init__(self, listener: int):
         self._listener = listener
+        self.entry: tuple[int, str] | None = None  # of the last call: see `Call`
 
     def receive(self) -> tuple[int, ...]:
         buffer = bytearray(NOTIFICATION.size)
@@ -39,6 +42,7 @@ class Shortcut(Receiver):
         self._library = ctypes.CDLL(_LIBRARY)
         self._call = ctypes.create_string_buffer(NOTIFICATION.size)
         self._path = ctypes.create_string_buffer(PATH_MAX)
+        self._entry = ctypes.create_string_buffer(_ENTRY.size)
         self._seen = {b""}
         self._last, self._repeats = b"", 0
         self._taught: set[tuple[str, int]] = set()
@@ -59,8 +63,11 @@ class Shortcut(Receiver):
         self._last = path
         if path and self._repeats >= _STORM:
             self._leave_to_landlock(path)
-        if code := -self._library.shortcut_serve(self._listener, self._call, self._path):
+        serve = self._library.shortcut_serve
+        if code := -serve(self._listener, self._call, self._path, self._entry):
             raise OSError(code, os.strerror(code))
+        folder, name = _ENTRY.unpack(self._entry)
+        self.entry = (folder, os.fsdecode(name[: name.index(0)])) if folder >= 0 else None
         return NOTIFICATION.unpack(self._call)
 
     def _learn(self, path: str) -> None:
