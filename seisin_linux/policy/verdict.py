@@ -101,7 +101,7 @@ class Rules:
         self._writes = ByFolder(partial(self._judge, "write"), indexes)
         harmless = Index((pattern, None) for pattern in site.harmless)
         self.is_harmless = ByFolder(lambda path: bool(harmless.covering(split(path))), [harmless])
-        self._temporary: list[re.Pattern[str]] | None = None
+        self._temporary: re.Pattern[str] | None = None
 
     def judge(self, action: str, path: str) -> Verdict:
         return self._reads(path) if action == "read" else self._writes(path)
@@ -195,13 +195,13 @@ class Rules:
     def stands_for(self, path: str) -> str | None:
         """For a temporary name, the file being saved, or "" if the name does not tell."""
         if self._temporary is None:
-            self._temporary = [re.compile(t, re.S) for p in self.profiles for t in p.temporary]
+            each = [text for profile in self.profiles for text in profile.temporary]
+            self._temporary = re.compile("|".join(each) or "(?!)", re.S)
         folder, _, name = path.rpartition("/")
-        for expression in self._temporary:
-            if found := expression.fullmatch(name):
-                real = found[1] if expression.groups else None
-                return f"{folder}/{real}" if real and real not in (".", "..") else ""
-        return None
+        if not (found := self._temporary.fullmatch(name)):
+            return None
+        real = found[found.lastindex] if found.lastindex else None
+        return f"{folder}/{real}" if real and real not in (".", "..") else ""
 
     def _shuts(self, mark: Mark) -> bool:
         if mark.role == self.role.name:
