@@ -1,5 +1,6 @@
 """Takes records out of a BPF ring buffer, through its memory and without a callback for each."""
 
+import _thread
 import mmap
 import os
 import time
@@ -33,15 +34,29 @@ class Ring:
         page, start = divmod(position % self._size, _PAGE)
         length = start + min(waiting, 2 * BATCH_BYTES)
         with mmap.mmap(self._fd, length, prot=mmap.PROT_READ, offset=(2 + page) * _PAGE) as window:
+            _fence()
             with memoryview(window) as view, view.cast("I") as words:
                 end = _finished_up_to(words, start, start + min(waiting, BATCH_BYTES))
+            _fence()
             data = window[start:end]
+        _fence()
         self._read_to[0] = position + len(data)
         return data
 
     def close(self) -> None:
         self._read_to.release()
         self._written_to.release()
+
+
+def _fence() -> None:
+    """Keeps position, headers, data and our answer in that order, which arm64 does not promise.
+
+    Python has no barrier, but there a release and the acquire after it make one.
+    """
+    lock = _thread.allocate_lock()
+    lock.acquire()
+    lock.release()
+    lock.acquire()
 
 
 def _finished_up_to(words: memoryview, start: int, limit: int) -> int:
