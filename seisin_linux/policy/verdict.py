@@ -34,6 +34,9 @@ PROFILE = "profile"
 DEVICE = "device"
 READABLE = "readable"
 
+# How the temporary names of sed and perl begin. They save only a file that they hold open.
+IN_PLACE = ("sed", "XX")
+
 _FOREIGN = "another role's private"
 _SHUT = (PROTECTED, KEY, SEALED, HIDDEN, GIT_FOLDER, DENY)
 _GRANTS = (PROFILE, SCRATCH, DEVICE)

@@ -22,6 +22,7 @@ class Attribution:
         self._rules = rules
         # Denials that the broker answered itself, and that the sys_exit tracer will see again.
         self.answered: dict[tuple[int, str], int] | None = None
+        self.meant: dict[str, str] = {}  # from the broker: the file behind a random name
         self._keys_named: dict[tuple[int, str], set[str]] = {}
         self._holders: dict[tuple[str, str], tuple[int, tuple[str, ...]]] = {}
         self.expected = [text for p in rules().profiles for text in p.harmless_at_start]
@@ -104,6 +105,8 @@ class Attribution:
         real = (
             None if other or reason in ("harmless", "private", "hidden") else rules.stands_for(path)
         )
+        if real == "":
+            real = self.meant.pop(path, None)
         if real and os.path.isfile(real) and not (of_real := rules.judge("write", real)).allowed:
             path, other, verdict, reason = real, path, of_real, of_real.reason
         return kind, rules.display(path), other and rules.display(other), verdict.owners, reason

@@ -51,13 +51,13 @@ class Services:
         sys.setswitchinterval(0.0005)  # a trapped call waits for the broker's turn at the GIL
         threading.Thread(target=self._recorder.pump, daemon=True).start()
         if tree.listener is not None:
-            broker = self._broker()
+            broker = self._broker(attribution)
             threading.Thread(target=broker.serve, args=(tree.listener,), daemon=True).start()
             if (proxy := session.proxy) and proxy.port:
                 admits = broker.connections.admits_port
                 self.doors[proxy.socket.fileno()] = lambda: proxy.open(state, attribution, admits)
 
-    def _broker(self) -> Broker:
+    def _broker(self, attribution: Attribution) -> Broker:
         session, recorder, tracer = self._session, self._recorder, self._tracing.kernel
 
         def discard(report: Report) -> None:
@@ -67,7 +67,7 @@ class Services:
             return bool(tracer and kind in tracer.sees and not recorder.blind)
 
         report = discard if self._tracing.name == "off" else recorder.report
-        temporaries = Temporaries(session.folder.leave)
+        temporaries = Temporaries(session.folder.leave, attribution.meant)
         gate = Gate(session.current, session.plan, session.floor, temporaries, report, kernel_sees)
         say = session.terminal.say
         return Broker(gate, self._tree.keeper, session.folder.desk, session.proxy_port, say)

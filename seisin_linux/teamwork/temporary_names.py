@@ -1,4 +1,4 @@
-"""`sed -i` and its like are denied at a random name, which does not tell the file being saved."""
+"""Guesses the file behind a random temporary name, where the broker could not tell it."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -7,11 +7,9 @@ from functools import cache, partial
 from itertools import islice
 
 from ..journal.event import Event
-from ..policy.verdict import Rules, Verdict
+from ..policy.verdict import IN_PLACE, Rules, Verdict
 
 MAX_FILES = 500  # files of a folder that are looked at
-
-_IN_PLACE = ("sed", "XX")  # sed and perl save only a file that exists
 
 
 def meant(rules: Rules, target: str) -> str:
@@ -19,7 +17,7 @@ def meant(rules: Rules, target: str) -> str:
     if rules.stands_for(target) != "" or os.path.lexists(os.path.join(rules.site.root, target)):
         return target
     folder = os.path.join(os.path.dirname(target) or ".", "")
-    files = files_in(rules, folder, 2) if os.path.basename(target).startswith(_IN_PLACE) else []
+    files = files_in(rules, folder, 2) if os.path.basename(target).startswith(IN_PLACE) else []
     return files[0] if len(files) == 1 else folder
 
 

@@ -123,7 +123,7 @@ def test_a_handoff_is_offered_only_where_one_would_be_taken(make_repo):
 def test_a_save_through_a_random_name_is_told_with_the_files_owner_and_advice(make_repo):
     policy = SHOP.replace('"src/api/**"', '"*.env"') + 'advice = ["a.env => Use b.json."]\n'
     repo = make_repo(policy, SHOP_FILES | {"a.env": "A=1\n"})
-    _, first, _, again = play(repo, *["sed -i s/1/2/ a.env", AFTER] * 2)
+    _, first, _, again = play(repo, *["mktemp -p . .tmpXXXXXX", AFTER] * 2)
 
     assert "a.env: owned by backend" in said(first)
     assert "for a.env: Use b.json." in said(first)

@@ -136,6 +136,18 @@ def test_a_save_through_a_temporary_name_is_judged_as_the_file_it_stands_for(rep
     )
 
 
+@pytest.mark.parametrize("editor", ["sed -i", "perl -pi -e"])
+def test_an_edit_in_place_is_denied_at_the_file_that_was_meant(repo, editor):
+    repo.write({"src/api/one.js": "v0\n", "src/api/two.js": "v0\n"})
+    edit = f"{editor} s/v0/v1/ src/api/two.js < src/api/one.js"
+    repo.sh("frontend", edit)
+    assert repo.read("src/api/two.js") == "v0\n"
+    (event,) = repo.events()
+    assert (event["target"], event["owners"]) == ("src/api/two.js", ["backend"])
+    assert event["other"].startswith(("src/api/sed", "src/api/XX"))
+    assert repo.sh("backend", edit).returncode == 0 and repo.read("src/api/two.js") == "v1\n"
+
+
 def test_a_temporary_name_opens_no_other_file(repo):
     repo.write({"sedTHEIRS": "kept"})
     before = listing(repo)

@@ -116,8 +116,10 @@ class Opens:
             return False
         if flags & _O_TMPFILE and gate.rules.writes_all_of(place.path):
             return False
-        if flags & os.O_CREAT and gate.temporaries.may_make(gate.rules, place, verdict):
-            return True
+        if flags & os.O_CREAT and not place.info:
+            if gate.temporaries.may_make(gate.rules, place, verdict):
+                return True
+            gate.temporaries.note_denied(gate.rules, place, call.tid)
         gate.object(call, action, place.path, verdict, backed=backed)
         return False
 

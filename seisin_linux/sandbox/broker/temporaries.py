@@ -5,15 +5,19 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain
 
-from ...policy.verdict import Rules, Verdict
+from ...policy.verdict import IN_PLACE, Rules, Verdict
 from .resolve import Place
 
 MAX_HELD = 1024
+_DESCRIPTORS = range(3, 64)  # where sed's input is looked for
 _OPEN_TO_TEMPORARIES = ("owned", "unowned", "outside", "narrowed")
 
 
 class Temporaries:
-    def __init__(self, leave: Callable[[str, os.stat_result | None, str], None]):
+    def __init__(
+        self, leave: Callable[[str, os.stat_result | None, str], None], meant: dict[str, str]
+    ):
+        self._meant = meant  # the file behind each denied random name, for whoever journals it
         self._held: dict[str, tuple[int, int]] = {}
         self._leave = leave  # told the path, the file and its former name, for the run's end
 
@@ -30,6 +34,15 @@ class Temporaries:
         files = chain(rules.files_named_in(place.above), _files_in(place.above))
         return real is not None and any(_is_writable_file(rules, path) for path in files)
 
+    def note_denied(self, rules: Rules, place: Place, tid: int) -> None:
+        """The name does not tell what `sed -i` is saving. While it waits, its descriptors do."""
+        if place.name.startswith(IN_PLACE) and rules.stands_for(place.path) == "":
+            beside = {path for path in _open_files(tid) if os.path.dirname(path) == place.above}
+            if len(self._meant) >= MAX_HELD:
+                self._meant.clear()
+            if len(beside) == 1:
+                self._meant[place.path] = beside.pop()
+
     def add(self, path: str, info: os.stat_result, former: str = "") -> None:
         self._held[path] = info.st_dev, info.st_ino
         self._leave(path, info, former)
@@ -41,6 +54,12 @@ class Temporaries:
 
 def _is_writable_file(rules: Rules, path: str) -> bool:
     return rules.judge("write", path).allowed and not os.path.isdir(path)
+
+
+def _open_files(tid: int) -> Iterator[str]:
+    for fd in _DESCRIPTORS:
+        with suppress(OSError):
+            yield os.readlink(f"/proc/{tid}/fd/{fd}")
 
 
 def _files_in(folder: str) -> Iterator[str]:
