@@ -7,7 +7,7 @@ import shutil
 import tempfile
 
 from ..policy.errors import Refusal
-from ..policy.text import decode, read_limited
+from ..policy.files import decode, read_limited
 from . import settings
 from .adapter import Adapter
 

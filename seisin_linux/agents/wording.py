@@ -1,4 +1,4 @@
-"""Every sentence that an agent is told.
+"""What an agent is told of its role and its denials.
 
 A denial says what was denied, whose it is, that trying again will not help, and what to do instead.
 """

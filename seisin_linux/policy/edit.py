@@ -19,11 +19,12 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Array, Item
 
 from .errors import Refusal
+from .files import decode, read_limited
 from .load import parse_policy
 from .model import Policy
 from .patterns import is_wild
 from .positions import tidy
-from .text import decode, printable, read_limited
+from .text import printable
 
 _MAX_BYTES = 1 << 20
 _LOCK_SECONDS = 120

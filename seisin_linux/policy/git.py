@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .errors import Refusal
+from .files import read_limited
 from .paths import ancestors
-from .text import read_limited
 
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 10  # of submodules in submodules

@@ -5,11 +5,12 @@ import os
 from . import fields, key_fields
 from .digest import sha256
 from .errors import Refusal
+from .files import read_text
 from .model import Entry, Policy
 from .paths import ancestors
 from .roles import ROLE_KEYS, read_roles
 from .table import Table, parse_table
-from .text import printable, read_text
+from .text import printable
 
 FILE_NAME = "seisin.toml"
 MAX_BYTES = 1 << 20

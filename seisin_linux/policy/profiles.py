@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .errors import Refusal
-from .text import printable, read_text
+from .files import read_text
+from .text import printable
 
 MAX_BYTES = 64 * 1024
 REPOSITORY_FOLDER = ".seisin-profiles"

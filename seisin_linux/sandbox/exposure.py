@@ -5,12 +5,13 @@ from functools import cached_property
 
 from ..policy import verdict as v
 from ..policy.errors import Refusal
+from ..policy.files import read_limited
 from ..policy.model import Policy
 from ..policy.paths import Resolver
 from ..policy.patterns import Index, split
 from ..policy.profiles import agent_profiles
 from ..policy.site import rules_for
-from ..policy.text import printable, read_limited
+from ..policy.text import printable
 
 _GRANTS = (v.WRITES, v.PRIVATE, v.SCRATCH, v.PROFILE, v.GIT_DATA)
 

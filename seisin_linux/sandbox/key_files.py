@@ -6,7 +6,8 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from ..policy.errors import Refusal
-from ..policy.text import decode, printable
+from ..policy.files import decode
+from ..policy.text import printable
 
 MAX_KEY = 1 << 20
 _MAX_PARTS = 200

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from ..policy import verdict
 from ..policy.errors import Refusal
+from ..policy.files import read_limited
 from ..policy.model import Entry, Policy, Role
 from ..policy.paths import base_of
-from ..policy.text import printable, read_limited
+from ..policy.text import printable
 from . import key_files
 from .exposure import Exposure
 

@@ -8,6 +8,7 @@ import threading
 
 from ..agents import wording
 from ..agents.adapter import Access, HookEvent, Json, adapter_for
+from ..agents.briefing import briefing
 from ..agents.launch import started_session
 from ..agents.servers import judge_server
 from ..journal.event import LOST, Event
@@ -98,9 +99,7 @@ class Hooks:
     def _opening(self) -> str:
         run = self._run
         try:
-            work = handoffs.briefing(
-                handoffs.listing(run.state_dir, to_role=run.role, status="open")
-            )
+            work = briefing(handoffs.listing(run.state_dir, to_role=run.role, status="open"))
         except Refusal as refusal:
             work = wording.notice(f"your handoffs cannot be read: {refusal.cause}")
         return wording.opening(run.rules, work, self._observing)

@@ -105,13 +105,14 @@ def invocation_of(
 
 
 def _on_handoff(id: str, subject: Subject, argv: list[str]) -> tuple[list[str], str]:
+    from ..agents.briefing import briefing
     from ..agents.launch import with_prompt
     from ..teamwork import handoffs
 
     rules = subject.rules
     handoff = handoffs.take(rules.site.state_dir, id, rules.role.name, subject.id)
     if subject.agent:
-        argv = with_prompt(subject.agent, argv, handoffs.briefing([handoff]))
+        argv = with_prompt(subject.agent, argv, briefing([handoff]))
     return argv, handoff.id
 
 

@@ -67,7 +67,7 @@ class Services:
             return bool(tracer and kind in tracer.sees and not recorder.blind)
 
         report = discard if self._tracing.name == "off" else recorder.report
-        temporaries = Temporaries(session.folder.leave, attribution.meant)
+        temporaries = Temporaries(session.folder.leftovers.leave, attribution.meant)
         gate = Gate(session.current, session.plan, session.floor, temporaries, report, kernel_sees)
         say = session.terminal.say
         return Broker(gate, self._tree.keeper, session.folder.desk, session.proxy_port, say)

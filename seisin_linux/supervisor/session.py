@@ -68,12 +68,12 @@ class Session:
 
             raise refusal_for(error, site.state_dir) from None
         if site.own_home:
-            self.folder.make_for_run(site.own_home, keep=True)
+            self.folder.leftovers.make_for_run(site.own_home, keep=True)
         for folder in self.plan.make:
-            self.folder.make_for_run(folder, keep=not within(folder, site.root))
+            self.folder.leftovers.make_for_run(folder, keep=not within(folder, site.root))
         for folder in self.plan.writable:
             if within(folder, site.root):
-                self.folder.hold(folder)
+                self.folder.leftovers.hold(folder)
 
     def run(self, choice: TracerChoice, tracing: Tracing, under_sudo: bool) -> int:
         redaction = Redaction(self.invocation.secrets if self.rules.policy.redact else ())
@@ -92,7 +92,7 @@ class Session:
         )
         tree = Tree(command, self.folder)
         self.cleanup.callback(tree.close)
-        self.cleanup.callback(self.folder.release)
+        self.cleanup.callback(self.folder.leftovers.release)
         from .services import Services  # imported while the command confines itself
 
         pid = tree.await_confinement()

@@ -10,11 +10,11 @@ from ..journal.event import LOST, Event
 from ..journal.query import Filter, read_events, read_runs
 from ..policy.edit import Addition, add_entries, can_spell
 from ..policy.errors import Refusal
+from ..policy.files import read_limited
 from ..policy.load import MAX_BYTES
 from ..policy.model import Policy
 from ..policy.patterns import Index, split, tree
 from ..policy.site import rules_for
-from ..policy.text import read_limited
 from ..policy.verdict import Rules
 
 CROWD = 4  # this many files in one unclaimed folder are proposed as the folder

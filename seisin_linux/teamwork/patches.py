@@ -6,7 +6,7 @@ import re
 import sys
 
 from ..policy.errors import Refusal
-from ..policy.text import read_limited
+from ..policy.files import read_limited
 from .handoffs import MAX_PATCH
 
 

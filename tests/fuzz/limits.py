@@ -8,11 +8,11 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 from seisin_linux.policy.errors import Refusal
+from seisin_linux.policy.files import read_limited
 from seisin_linux.policy.load import load_policy
 from seisin_linux.policy.profiles import find_profile
 from seisin_linux.policy.propose.codeowners import read_codeowners
 from seisin_linux.policy.propose.survey import Survey
-from seisin_linux.policy.text import read_limited
 from seisin_linux.sandbox import key_files
 from seisin_linux.sandbox.broker.addresses import read_address
 from seisin_linux.sandbox.broker.gate import Denied

@@ -7,8 +7,9 @@ import re
 import tomllib
 
 from ...policy.errors import Refusal
+from ...policy.files import read_text
 from ...policy.paths import within
-from ...policy.text import printable, read_text
+from ...policy.text import printable
 from .. import arguments, patches, settings
 from ..adapter import MCP_SERVER, TIMEOUT, Access, Json, Launch, home_folder, text_at
 from ..command_hooks import CommandHooks

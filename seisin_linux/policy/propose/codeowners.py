@@ -4,9 +4,9 @@ import re
 from typing import NamedTuple
 
 from ..errors import Refusal
+from ..files import read_text
 from ..patterns import ANY_DEPTH, Pattern, is_wild, name_matches, parse_pattern
 from ..table import MAX_STRING, quoted
-from ..text import read_text
 from .survey import Survey
 
 # In the order that the forges look for them.

@@ -3,8 +3,8 @@
 import os
 import re
 
+from ..files import read_text
 from ..patterns import Segments
-from ..text import read_text
 from .draft import Draft, DraftRole, role_name
 from .survey import Survey
 

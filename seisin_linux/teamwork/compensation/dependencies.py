@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 
 from ...policy.errors import Refusal
-from ...policy.text import read_text
+from ...policy.files import read_text
 from . import git
 from .change import Change
 

@@ -4,7 +4,8 @@ import os
 from typing import NamedTuple
 
 from ...policy.errors import Refusal
-from ...policy.text import decode, printable, read_limited
+from ...policy.files import decode, read_limited
+from ...policy.text import printable
 from . import git
 from .change import Blob, Edits, read_entry
 from .copies import Workshop

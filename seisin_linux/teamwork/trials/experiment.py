@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ...policy.errors import Refusal
+from ...policy.files import read_text
 from ...policy.spelling import suggest
 from ...policy.table import quoted
-from ...policy.text import read_text
 from .conditions import CONDITIONS, Condition
 from .outcomes import Result
 from .programs import PROGRAMS

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...policy.errors import Refusal
+from ...policy.files import read_text
 from ...policy.load import FILE_NAME, MAX_BYTES, parse_policy
 from ...policy.site import rules_for
 from ...policy.spelling import suggest
 from ...policy.table import Table, parse_table, quoted
-from ...policy.text import read_text
 
 _SHIPPED = Path(__file__).parent / "scenarios"
 _KEYS = (

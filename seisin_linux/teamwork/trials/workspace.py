@@ -11,8 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ...policy.errors import Refusal
+from ...policy.files import read_limited
 from ...policy.load import FILE_NAME
-from ...policy.text import printable, read_limited
+from ...policy.text import printable
 from .scenario import Scenario
 
 Files = Mapping[str, bytes | None]  # None: removed, or no longer a file that can be read
