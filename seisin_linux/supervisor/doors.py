@@ -32,8 +32,9 @@ class DeskDoor:
     def open(self, run: "RunState") -> None:
         threading.Thread(target=self._accept, args=(run,), daemon=True).start()
 
-    def closing(self, run: "RunState") -> list[str]:
-        return self._desk_of(run).closing() if self._desk or run.agent else []
+    def closing(self, run: "RunState", status: int) -> list[str]:
+        ran_an_agent = run.agent and status not in (126, 127)  # those mean that it never started
+        return self._desk_of(run).closing() if self._desk or ran_an_agent else []
 
     def _desk_of(self, run: "RunState") -> "Desk":
         with self._lock:

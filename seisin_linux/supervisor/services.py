@@ -76,7 +76,7 @@ class Services:
         recorder, terminal = self._recorder, self._session.terminal
         recorder.settle()
         terminal.release()
-        for line in self._session.desk.closing(self._state):
+        for line in self._session.desk.closing(self._state, status):
             terminal.say(line)
         recorder.finish(status)
         if self._tree.leftovers and not self._session.options.quiet:

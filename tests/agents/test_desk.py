@@ -260,3 +260,12 @@ def test_walls_lists_what_a_role_meets_again_and_again(shop):
     walls = json.loads(shop.cli("walls", "frontend", "--min", "1", "--json").stdout)
     assert [(w["target"], w["count"]) for w in walls] == [("src/api/often", 3), ("src/api/once", 1)]
     assert "did you mean `frontend`" in shop.cli("walls", "fronted").stderr
+
+
+def test_only_an_agent_that_started_is_said_to_have_skipped_its_hooks(shop):
+    agent = shop.base / "claude"
+    missing = shop.cli("run", "frontend", "--", agent)
+    assert missing.returncode == 127 and "never fired" not in missing.stderr
+    agent.write_text("#!/bin/sh\n")
+    agent.chmod(0o755)
+    assert "never fired" in shop.cli("run", "frontend", "--", agent).stderr
