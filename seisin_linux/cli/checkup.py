@@ -24,7 +24,7 @@ def checkup_lines(checkup: Checkup) -> Iterator[str]:
     yield f"{printable(policy.path)}: {plural(len(policy.roles), 'role')} · {kernel}"
     for report in checkup.roles:
         yield from _section(report.role.name, list(_role_lines(report)))
-    yield from _section("No role writes in", [printable(f"{name}/") for name in checkup.unowned])
+    yield from _section("No role owns", [printable(f"{name}/") for name in checkup.unowned])
     yield from _section("Warnings", [*_warning_lines(checkup), *_overlap_lines(checkup)])
     inert = [f"{_place(checkup, line)}{printable(text)}" for text, line in policy.inert]
     yield from _section("No effect on Linux", inert)

@@ -67,7 +67,7 @@ class Terminal:
             if self._allowance < 1:
                 self._unshown += len(events) - at
                 return
-            key = event.kind, event.action, event.target
+            key = event.verdict, event.kind, event.action, event.target
             if event.reason != "harmless" and (event.kind == LOST or key not in self._shown):
                 self._shown.add(key)
                 self._allowance -= 1

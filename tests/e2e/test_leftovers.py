@@ -72,7 +72,7 @@ def test_no_repository_can_be_planted_around_the_root(make_repo):
 
 def test_observing_leaves_no_second_name_for_a_foreign_file(any_shop):
     script = f"echo observed > {PRICES}; ln {PRICES} src/web/prices.js"
-    any_shop.sh("frontend", script, "--observe")
+    assert f"denied write {PRICES}" in any_shop.sh("frontend", script, "--observe").stderr
     any_shop.sh("frontend", "echo enforced > src/web/prices.js")
     assert any_shop.read(PRICES) == "observed\n"
 
