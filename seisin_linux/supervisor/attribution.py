@@ -42,6 +42,8 @@ class Attribution:
             kind, target, other, owners, reason = self._named(
                 rules, r.kind, r.target, r.other, r.verdict, r.pid, r.at
             )
+            if r.comm == "git" and _is_gits_tidying(r.syscall, r.target):
+                reason = "harmless"
             head = r.at, self._run, rules.role.name, r.policy, "broker"
             verdict, code = (
                 ("observed", None) if r.observed else ("denied", errno.errorcode[r.code])
@@ -70,9 +72,11 @@ class Attribution:
                     verdict = _UNREACHABLE._replace(owners=verdict.owners)
             else:
                 verdict = Verdict(False, "outside" if kind == "signal" else "unlisted")
+            tidying = comm == "git" and _is_gits_tidying(call, path)
             kind, path, other, owners, reason = self._named(
                 rules, kind, path, other, verdict, pid, at
             )
+            reason = "harmless" if tidying else reason
             fields = (at, run, role, policy, "kernel", "denied", kind, action, call, code,
                       path, other, owners, reason, pid, comm, count, 0)  # fmt: skip
             events.append(tuple.__new__(Event, fields))  # skips the constructor's Python
@@ -145,3 +149,9 @@ class Attribution:
         host = host.strip("[]")
         here = port.isdecimal() and (host in ("0.0.0.0", "::") or is_loopback(host))
         return live.owners_of_port(int(port), root) if here else ()
+
+
+def _is_gits_tidying(syscall: str, path: str) -> bool:
+    """`git stash` tries to remove the folder of its temporary index, which is never empty."""
+    is_gits = syscall in ("rmdir", "unlinkat") and "/.git/" in f"{path}/"
+    return is_gits and os.path.isfile(f"{path}/HEAD") and os.path.isfile(f"{path}/index")

@@ -100,3 +100,12 @@ def test_what_gits_configuration_points_at_is_protected(repo):
     repo.git("config", "core.hooksPath", "tools/hooks")
     repo.git("config", "include.path", "../tools/git.ini")
     assert succeeding(repo, "all", attempts) == []
+
+
+def test_a_stash_works_and_raises_no_alarm(repo):
+    script = f"echo stashed > src/web/cart.js && {GIT} stash -q && {GIT} stash pop -q"
+    assert repo.sh("frontend", script).returncode == 0
+    assert repo.read("src/web/cart.js") == "stashed\n"
+    assert {event["reason"] for event in repo.events()} <= {"harmless"}
+    assert repo.sh("frontend", "rmdir .git").returncode != 0
+    assert repo.events()[-1]["reason"] == "protected"
