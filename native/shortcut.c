@@ -17,6 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -190,6 +191,18 @@ static bool take_umask(void)
 	return true;
 }
 
+/* The caller's highest descriptor is free. If not, Python looks at the others. */
+static bool has_room(void)
+{
+	struct rlimit limit;
+	char name[40], byte;
+
+	if (prlimit(call->pid, RLIMIT_NOFILE, NULL, &limit) || !limit.rlim_cur)
+		return false;
+	snprintf(name, sizeof(name), "/proc/%u/fd/%d", call->pid, (int)limit.rlim_cur - 1);
+	return readlink(name, &byte, 1) < 0 && errno == ENOENT;
+}
+
 static bool find_real_path(int fd)
 {
 	char name[16];
@@ -291,7 +304,7 @@ static int on_open(int dirfd, __u64 address, int flags, mode_t mode)
 	if (is_known(real, FLOOR_WRITES) || takes_a_turn_in_shut(folder))
 		return CONTINUE;
 	if (!may_serve || !is_known(real, ALL_WRITABLE) || (flags & O_CREAT && !take_umask()) ||
-	    !may_act_on(folder))
+	    (flags & (O_CREAT | O_TRUNC) && !has_room()) || !may_act_on(folder))
 		return pass_entry(folder, name);
 	/* Never follow a link and never wait, whatever has taken the name meanwhile. */
 	fd = hold(openat(folder, name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,

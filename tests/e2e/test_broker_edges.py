@@ -192,3 +192,17 @@ tries(); tries()
     assert run.wait() == 0
     assert {e["target"] for e in repo.events()} == {"src/api/" + "n" * n for n in range(240, 256)}
     assert len(list(repo.root.glob("nn*.md"))) == 16
+
+
+def test_an_open_with_no_descriptor_to_spare_makes_and_empties_nothing(repo):
+    inside(repo, """
+        import resource
+        open("own/first", "w").close()  # from here on the shortcut serves this folder
+        resource.setrlimit(resource.RLIMIT_NOFILE, (8, 8))
+        while not fails(os.dup, 2): pass
+        assert fails(open, "own/file", "w") == fails(open, "own/new", "x") == "EMFILE"
+        assert os.path.getsize("own/file") == 3 and not os.path.exists("own/new")
+        os.close(4)
+        open("own/file", "w").close(); open("own/new", "x").close()
+    """)  # fmt: skip
+    assert repo.read("own/file") == repo.read("own/new") == "" and repo.events() == []

@@ -114,6 +114,19 @@ class Call:
         finally:
             os.close(process)
 
+    def has_room(self) -> bool:
+        """For one more descriptor. The kernel asks this before it makes or empties a file."""
+        import resource
+
+        folder = f"/proc/{self.tid}/fd"
+        try:
+            limit = resource.prlimit(self.tid, resource.RLIMIT_NOFILE)[0]
+            if limit and not os.path.lexists(f"{folder}/{limit - 1}"):
+                return True
+            return sum(int(name) < limit for name in os.listdir(folder)) < limit
+        except OSError:
+            return True  # the handover will tell
+
     def confirm(self) -> None:
         """Comes before each act. If the caller still waits, its tid has named it all along."""
         fcntl.ioctl(self.listener, NOTIF_ID_VALID, struct.pack("Q", self.id))

@@ -97,6 +97,8 @@ class Opens:
             temporary = self._judge(call, place, flags, writes, backed)
             if place.kind not in (0, stat.S_IFREG, stat.S_IFDIR, stat.S_IFIFO):
                 return CONTINUE
+            if (creates or flags & os.O_TRUNC) and not call.has_room():
+                raise Denied(errno.EMFILE, "too many open files")
             self.gate.begin(call, place, creates=creates)
             if place.kind == stat.S_IFIFO and not flags & os.O_NONBLOCK:
                 return self._open_fifo(call, place, flags)
