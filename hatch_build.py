@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -44,26 +45,28 @@ def find_cc() -> str | None:
     return None
 
 
-def compile_one(compiler: list[str], source: str, target: str) -> None:
-    fresh = ROOT / f"{target}.{os.getpid()}{Path(target).suffix}"  # a run may be loading the old
+def compile_one(compiler: list[str], source: str, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    fresh = Path(f"{target}.{os.getpid()}{target.suffix}")  # a run may be loading the old
     if subprocess.run([*compiler, source, "-o", fresh], cwd=ROOT).returncode != 0:
         raise SystemExit(
             f"cannot compile {source}\n  fix: install clang 12 or later and libc's headers "
             f"(apt install clang libc6-dev), or: pip install '{ZIG}'"
         )
-    fresh.replace(ROOT / target)
+    fresh.replace(target)
 
 
-def compile_all() -> None:
+def compile_all(folder: Path) -> None:
     zig = [sys.executable, "-m", "ziglang"]
     clang, cc = find_clang(), find_cc()
-    compile_one([*([clang] if clang else [*zig, "clang"]), *BPF_FLAGS], "bpf/trace.bpf.c", OBJECT)
+    bpf = [clang] if clang else [*zig, "clang"]
+    compile_one([*bpf, *BPF_FLAGS], "bpf/trace.bpf.c", folder / OBJECT)
     native = [cc] if cc else [*zig, "cc", "-target", f"{os.uname().machine}-linux-gnu"]
-    compile_one([*native, *NATIVE_FLAGS], "native/shortcut.c", SHORTCUT)
+    compile_one([*native, *NATIVE_FLAGS], "native/shortcut.c", folder / SHORTCUT)
 
 
 if __name__ == "__main__":
-    compile_all()
+    compile_all(ROOT)
 else:
     from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
@@ -72,8 +75,17 @@ else:
             return [] if find_clang() and find_cc() else [ZIG]
 
         def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-            compile_all()
+            if version == "editable":
+                compile_all(ROOT)
+            else:  # the checkout may be another user's
+                self._built = tempfile.TemporaryDirectory()
+                compile_all(Path(self._built.name))
+                for name in (OBJECT, SHORTCUT):
+                    build_data["force_include"][f"{self._built.name}/{name}"] = name
             platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
-            build_data["artifacts"] += [f"/{OBJECT}", f"/{SHORTCUT}"]
             build_data["pure_python"] = False
             build_data["tag"] = f"py3-none-{platform}"
+
+        def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+            if version != "editable":
+                self._built.cleanup()

@@ -111,16 +111,25 @@ def test_a_wheel_installed_with_uv_tool_traces(wheel, shop):
     shows_a_kernel_denial(shop, shop.base / "bin/seisin-linux")
 
 
-def pipx_install(source, base):
+def pipx(base, *arguments):
     env = os.environ | {f"PIPX_{name}": f"{base}/{folder}" for name, folder in PIPX_FOLDERS.items()}
     python = os.path.realpath(sys.executable)
-    pipx = [UV, "tool", "run", "--python", python, "pipx"]
-    call(*pipx, "install", "--python", python, source, env=env)
+    call(UV, "tool", "run", "--python", python, "pipx", *arguments, env=env)
 
 
-def test_a_git_url_installed_with_pipx_traces(shop):
+def pipx_install(source, base):
+    pipx(base, "install", "--python", os.path.realpath(sys.executable), source)
+
+
+def test_a_git_url_installed_with_pipx_traces_and_takes_the_trials_extra(shop):
     pipx_install(f"git+file://{CHECKOUT}", shop.base)
     shows_a_kernel_denial(shop, shop.base / "bin/seisin-linux")
+
+    (inject,) = (text for text in pages.spans("docs/trials.md") if text.startswith("pipx "))
+    trial = [shop.base / "bin/seisin-linux", "trial", "shop", "--agent", "claude", "-n", "0"]
+    assert "matplotlib" in shop.call(*trial).stderr
+    pipx(shop.base, *inject.split()[1:])
+    assert "matplotlib" not in shop.call(*trial).stderr
 
 
 def test_a_newcomer_has_two_roles_running_within_five_commands(checkout, make_repo):
@@ -131,7 +140,9 @@ def test_a_newcomer_has_two_roles_running_within_five_commands(checkout, make_re
 
     repo = make_repo(None, {"frontend/cart.js": "", "backend/prices.py": ""})
     repo.commit_all()
+    before = {path: path.lstat().st_mtime_ns for path in checkout.rglob("*")}
     pipx_install(checkout, repo.base)
+    assert {path: path.lstat().st_mtime_ns for path in checkout.rglob("*")} == before
     assert (repo.base / "man/man1/seisin-linux.1").read_text().startswith('.\\"')
     repo.env["PATH"] = f"{repo.base}/bin:/usr/bin:/bin"
     for line in runs:
