@@ -1,5 +1,6 @@
 """One long run with steady work and denials: `python -m tests.bench.soak [MINUTES] [FLAGS…]`."""
 
+import math
 import sys
 import tempfile
 import time
@@ -33,8 +34,8 @@ def main(minutes="60", *flags):
         run = repo.start("run", "frontend", "--quiet", *flags, "--", "sh", "-c", WORK)
         supervisor = psutil.Process(run.pid)
         print("minute  resident MB  of it heap  descriptors  threads")
-        for minute in range(1, int(minutes) + 1):
-            time.sleep(60)
+        for minute in range(1, math.ceil(float(minutes)) + 1):
+            time.sleep(60 * min(1, float(minutes)))
             memory = supervisor.memory_info()
             sizes = f"{memory.rss / 1e6:11.1f}  {(memory.rss - memory.shared) / 1e6:10.1f}"
             counts = f"{supervisor.num_fds():11}  {supervisor.num_threads():7}"

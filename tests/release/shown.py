@@ -35,6 +35,14 @@ PLANS = {
         1, before="git checkout -q seisin.toml"
     ),
     "sudo seisin-linux doctor --json": Plan(typed='sudo() { "$@"; }; {}'),
+    'sudo -E env "PATH=$PATH" seisin-linux run frontend -- true': Plan(
+        typed='sudo() { shift; "$@"; }; {}'
+    ),
+    "sudo SEISIN_BPF_LOG=1 seisin-linux doctor": Plan(
+        typed='sudo() { env "$@"; }; ! seisin-linux doctor 2>&1 | grep ^libbpf:'
+        " && {} 2>&1 | grep ^libbpf:"
+    ),
+    "python -m tests.bench.soak": Plan(typed='cd "$CHECKOUT"; {} 0.05 | grep -w 1'),
     "sqlite3 .seisin/journal.db '.backup copy.db'": Plan(
         typed="{} && mkdir copy && mv copy.db copy/journal.db"
         " && seisin-linux tail --state-dir copy | grep prices.js"
@@ -44,6 +52,7 @@ PLANS = {
     "cd seisin-linux && make demo": _MAKE._replace(
         typed=_MAKE.typed.replace('cd "$CHECKOUT"', 'cd "$HOME"; ln -s "$CHECKOUT" seisin-linux')
     ),
+    "make bench": _MAKE._replace(typed=_MAKE.typed + ' ARGS="--only delay"'),
     'make bench ARGS="--only hook"': _MAKE,
     'make fuzz ARGS="--only policy --inputs 300 --seed 1"': _MAKE,
 }
@@ -54,7 +63,6 @@ _INSTALLED = "tests/release/test_installation.py::test_"
 _SESSION = "tests/agents/test_sessions.py::test_own_edits_land_and_foreign_ones_are_denied"
 _WIRE = "tests/agents/test_wire.py::test_wire_proves_that_the_hook_fires"
 _UNIT = "tests/trace/test_unit.py::test_the_unit_is_installed_accepted_by_systemd_and_removed"
-_SUDO = "tests/e2e/test_launch.py::test_under_sudo_the_kernel_traces_and_the_user_runs"
 _TRIAL = "tests/agents/test_trials.py::test_each_script_is_classed_rightly"
 _NEWCOMER = f"{_INSTALLED}a_newcomer_has_two_roles_running_within_five_commands"
 
@@ -69,9 +77,7 @@ ELSEWHERE = {
     ".venv/bin/python -m tests.kernels --only 6.1 -- pytest tests/e2e/test_signals.py": _CI_KERNELS,
     ".venv/bin/python -m tests.kernels.report": "tests/kernels/test_harness.py::test_the_table",
     "scripts/provision.sh --tests": _CI,
-    'sudo apt install python3-bpfcc "linux-headers-$(uname -r)"': _CI_KERNELS,
     "make fuzz": "tests/fuzz/test_quick.py::test_seeded_inputs_find_nothing",
-    "make bench": "tests/release/shown.py::make bench ARGS",
     "python scripts/pictures.py": f"{_INSTALLED}the_pictures_are_made",
     "seisin-linux trial shop --agent claude -n 10 --condition policy,both,prompt "
     "-- --model sonnet": "tests/agents/test_trials.py::test_without_a_script",
@@ -79,7 +85,7 @@ ELSEWHERE = {
     "make dist": f"{_INSTALLED}the_wheel_holds",
     "make lock": f"{_INSTALLED}the_lock_is_current",
     "python hatch_build.py": f"{_INSTALLED}the_c_parts_compile_in_place",
-    "pipx inject seisin-linux matplotlib scipy": f"{_INSTALLED}the_wheel_offers_the_trials_extra",
+    "pipx inject seisin-linux matplotlib scipy": f"{_INSTALLED}a_git_url_installed_with_pipx",
     "pipx install /path/to/seisin-linux": _NEWCOMER,
     "cd your-repository": _NEWCOMER,
     "seisin-linux run frontend -- claude": _SESSION,
@@ -93,8 +99,6 @@ ELSEWHERE = {
     "sudo seisin-linux service install": _UNIT,
     "sudo seisin-linux service uninstall": _UNIT,
     "sudo seisin-linux service serve": "tests/e2e/test_tracer_service.py::test_a_user_without_root",
-    'sudo -E env "PATH=$PATH" seisin-linux …': _SUDO,
-    "sudo SEISIN_BPF_LOG=1 seisin-linux …": _SUDO,
     "python -m tests.teamwork.compensation.labelled": (
         "tests/teamwork/compensation/test_labelled.py::test_without_the_fix"
     ),
@@ -115,5 +119,6 @@ BY_HAND = {
     "sudo apt-get install --no-install-recommends debootstrap vagrant vagrant-libvirt": (
         "it changes the machine"
     ),
+    'sudo apt install python3-bpfcc "linux-headers-$(uname -r)"': "it changes the machine",
     "sudo .venv/bin/python -m tests.kernels.clean_root --tests": "it installs a Debian",
 }

@@ -21,7 +21,7 @@ SHOWN = {page: list(pages.commands(page)) for page in pages.PAGES}
 EVERY = {shown.command for found in SHOWN.values() for shown in found}
 COMMANDS = dict(manual.commands(typer.main.get_command(build())))
 # All that a page's commands find on PATH, so that none can start an agent of this machine's.
-TOOLS = "bash sh cat env git grep id jq ln make mkdir mv rm sqlite3 touch true"
+TOOLS = "bash sh cat cc chmod env git grep id jq ln make mkdir mv rm sed sleep sqlite3 touch true"
 # These reach past the repository, so they need a place in shown.py.
 REACHING = re.compile(r"\s(--to|service|trial)\b")
 
@@ -70,7 +70,7 @@ def test_a_pages_commands_run_in_order_and_print_what_it_shows(page, make_repo):
     for command, output in SHOWN[page]:
         if not runs_here(command):
             continue
-        need(repo.privileged or "make bench" not in command, "root")
+        need(repo.privileged or not re.search("make bench|BPF_LOG", command), "root")
         status, typed, before = PLANS.get(command, Plan())
         assert not before or repo.call("sh", "-c", before).returncode == 0, before
         line = (typed or "{}").replace("{}", command)
@@ -147,3 +147,10 @@ def test_links_and_anchors_lead_somewhere(page):
 def test_the_readme_links_every_page():
     linked = {link.partition("#")[0] for link in pages.links("README.md")}
     assert set(pages.PAGES) - linked == {"README.md"}
+
+
+def test_the_readmes_figures_are_the_benchmarks():
+    cost = (CHECKOUT / "README.md").read_text().partition("## Cost")[2].partition("##")[0]
+    measured = re.findall(r"\| ([\d.]+) \(", (CHECKOUT / "docs/performance.md").read_text())
+    figures = re.findall(r"\d+(?:\.\d+)?", cost)
+    assert figures and set(figures) <= set(measured)

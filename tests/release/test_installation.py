@@ -111,6 +111,17 @@ def test_a_wheel_installed_with_uv_tool_traces(wheel, shop):
     shows_a_kernel_denial(shop, shop.base / "bin/seisin-linux")
 
 
+def test_the_oldest_dependencies_that_we_name_will_do(wheel, shop):
+    venv = shop.base / "oldest"
+    call(UV, "venv", "--python", os.path.realpath(sys.executable), venv)
+    install = [UV, "pip", "install", "--python", venv, "--resolution", "lowest-direct"]
+    call(*install, "-r", CHECKOUT / "pyproject.toml", wheel)
+    shows_a_kernel_denial(shop, venv / "bin/seisin-linux")
+    shop.sh("frontend", "touch src/api/new")
+    for command, text in (("--help", "export"), ("tail", "backend"), ("check", "frontend")):
+        assert text in shop.call(venv / "bin/seisin-linux", command).stdout
+
+
 def pipx(base, *arguments):
     env = os.environ | {f"PIPX_{name}": f"{base}/{folder}" for name, folder in PIPX_FOLDERS.items()}
     python = os.path.realpath(sys.executable)

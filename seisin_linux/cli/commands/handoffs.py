@@ -26,7 +26,9 @@ def handoff(
     patch: Annotated[
         str | None, typer.Option(metavar="FILE", help="A unified diff to propose; - is stdin.")
     ] = None,
-    role: Annotated[str | None, typer.Option(help="The sender; needed outside a run.")] = None,
+    role: Annotated[
+        str | None, typer.Option("--role", metavar="ROLE", help="The sender; needed outside a run.")
+    ] = None,
     as_json: JsonFlag = False,
     policy: PolicyFlag = None,
     state_dir: StateFlag = None,
@@ -60,8 +62,12 @@ def handoff(
 def listing(
     context: typer.Context,
     everything: Annotated[bool, typer.Option("--all", help="Also the closed ones.")] = False,
-    role: Annotated[str | None, typer.Option(help="Only those that this role sent.")] = None,
-    owner: Annotated[str | None, typer.Option(help="Only those for this role.")] = None,
+    role: Annotated[
+        str | None, typer.Option("--role", metavar="ROLE", help="Only those that this role sent.")
+    ] = None,
+    owner: Annotated[
+        str | None, typer.Option(metavar="ROLE", help="Only those for this role.")
+    ] = None,
     as_json: JsonFlag = False,
     policy: PolicyFlag = None,
     state_dir: StateFlag = None,

@@ -14,7 +14,10 @@ _RootFlag = Annotated[
     typer.Option("--root", metavar="DIR", help="The system's root folder, when building an image."),
 ]
 _RunsFlag = Annotated[
-    int, typer.Option("--runs-per-user", min=1, help="How many runs one user may trace at once.")
+    int,
+    typer.Option(
+        "--runs-per-user", min=1, metavar="N", help="How many runs one user may trace at once."
+    ),
 ]
 _SocketFlag = Annotated[
     str | None,

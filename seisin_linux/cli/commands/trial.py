@@ -32,7 +32,10 @@ def trial(
         list[str] | None, typer.Argument(metavar="[-- FLAGS...]", help="For the agent.")
     ] = None,
     count: Annotated[
-        int, typer.Option("--trials", "-n", min=0, max=1000, help="Per condition; 0 only reports.")
+        int,
+        typer.Option(
+            "--trials", "-n", metavar="N", min=0, max=1000, help="Per condition; 0 only reports."
+        ),
     ] = 10,
     condition: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_CONDITIONS)] = None,
     scripted: Annotated[
