@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from . import verdict as v
+from .crowding import refuse_if_crowded
 from .hosts import canonical_host, is_loopback
 from .model import Entry, Policy
-from .overlap import common_path, example_path
+from .overlap import may_overlap
 from .paths import within
 from .patterns import Index, Pattern, Segments, is_wild, join
 from .propose.survey import Survey
@@ -16,6 +17,7 @@ from .verdict import Rules
 
 
 def idle_entries(rules: Rules) -> list[Entry]:
+    refuse_if_crowded(rules)
     return [*_grants(rules), *_exceptions(rules), *_settings(rules)]
 
 
@@ -29,7 +31,7 @@ def _exceptions(rules: Rules) -> Iterator[Entry]:
         near = (*granted.along(placed.prefix), *granted.beneath(placed.prefix))
         if real := _behind_link(rules, placed):
             doubt = f"lies behind a symlink and shuts nothing: name the real place, {real}"
-        elif all(common_path(placed, own) is None for own, _ in near):
+        elif not any(may_overlap(placed, own) for own, _ in near):
             doubt = "is outside all that it writes"
         elif folder := _bare_folder(never, rules.site.root):
             doubt = f"covers the folder {folder}, but not what is in it: end it with `/**`"
@@ -80,8 +82,10 @@ def _grants(rules: Rules) -> Iterator[Entry]:
 def _idle_grant(rules: Rules, pattern: Pattern) -> str | None:
     if real := _behind_link(rules, pattern):
         return f"lies behind a symlink and grants nothing: name the real place, {real}"
-    verdict = rules.judge("write", join(example_path(pattern)))
-    if verdict.allowed or not pattern.is_tree or verdict.reason == "git":
+    if not pattern.is_tree:
+        return None
+    verdict = rules.judge("write", join(pattern.prefix))
+    if verdict.allowed or verdict.reason == "git":
         return None
     why = {"private": "private to another role", "never_writes": "in its own never_writes"}
     return f"grants nothing: it is {why.get(verdict.reason, verdict.reason)}"

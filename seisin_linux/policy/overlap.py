@@ -1,11 +1,24 @@
 """Do two patterns cover a common path? Answered with an example of one."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from .patterns import ANY_DEPTH, Pattern, Segments, is_wild, name_matches
 
+MAX_STEPS = 20_000  # of one comparison; two long globs could take millions
 _FILLER = "x"
+
+
+class TooIntricate(Exception):
+    """The comparison was given up."""
+
+
+def may_overlap(one: Pattern, other: Pattern) -> bool:
+    try:
+        return common_path(one, other) is not None
+    except TooIntricate:
+        return True
 
 
 def common_path(one: Pattern, other: Pattern) -> Segments | None:
@@ -13,7 +26,8 @@ def common_path(one: Pattern, other: Pattern) -> Segments | None:
     if one.prefix[:size] != other.prefix[:size]:
         return None
     left, right = one.prefix[size:] + one.rest, other.prefix[size:] + other.rest
-    below = _meet(left, right, ANY_DEPTH, "*", _common_name)
+    budget = iter(range(MAX_STEPS, 0, -1))
+    below = _meet(left, right, ANY_DEPTH, "*", partial(_common_name, budget), budget)
     return None if below is None else one.prefix[:size] + below
 
 
@@ -23,11 +37,11 @@ def example_path(pattern: Pattern) -> Segments:
     return (*pattern.prefix, *(name.replace("*", _FILLER).replace("?", _FILLER) for name in names))
 
 
-def _common_name(one: str, other: str) -> str | None:
+def _common_name(budget: Iterator[int], one: str, other: str) -> str | None:
     for name, glob in ((one, other), (other, one)):
         if not is_wild(name):
             return name if name_matches(glob, name) else None
-    letters = _meet(one, other, "*", "?", _common_letter)
+    letters = _meet(one, other, "*", "?", _common_letter, budget)
     return None if letters is None else "".join(letters) or _FILLER
 
 
@@ -43,11 +57,14 @@ def _meet(
     many: str,
     single: str,
     common: Callable[[str, str], str | None],
+    budget: Iterator[int],
 ) -> Segments | None:
     """Walk two globs in step. `many` is any number of units, and `single` any one unit."""
     found: dict[tuple[int, int], Segments] = {(0, 0): ()}
     pending = deque(found)
     while pending:
+        if not next(budget, 0):
+            raise TooIntricate
         i, j = at = pending.popleft()
         if at == (len(left), len(right)):
             return found[at]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .doubts import idle_entries
 from .model import Entry, Policy
-from .overlap import common_path
+from .overlap import TooIntricate, common_path
 from .patterns import Index, Pattern, Segments, join
 from .verdict import Rules
 
@@ -34,7 +34,11 @@ def find_overlaps(rules: Rules, role: str | None = None) -> Overlaps:
             return Overlaps(found, False)
         if first == second or role not in (None, first, second):
             continue
-        for path in _examples(outer, inner):
+        try:
+            examples = list(_examples(outer, inner))
+        except TooIntricate:
+            return Overlaps(found, False)
+        for path in examples:
             if {first, second} <= set(rules.owners(join(path))):
                 pair = sorted([(outer.line, first, outer.text), (inner.line, second, inner.text)])
                 lines, roles, patterns = zip(*pair, strict=True)

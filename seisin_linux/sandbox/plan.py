@@ -3,12 +3,14 @@
 import os
 import stat
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from ..policy import verdict as v
+from ..policy.crowding import refuse_if_crowded
 from ..policy.errors import Refusal
 from ..policy.paths import ancestors, base_of, within
-from ..policy.patterns import Pattern
+from ..policy.patterns import Index, Pattern
 from ..policy.text import printable
 from ..policy.verdict import Rules
 from .features import Features
@@ -72,6 +74,7 @@ def make_plan(
     kind_of: Callable[[str], str | None] = kind_on_disk,
 ) -> Plan:
     """Refuses a role that could only be run with less confinement than it asks for."""
+    refuse_if_crowded(rules)
     planner = _Planner(rules, mode, kind_of)
     rulings = tuple(planner.rulings())
     _refuse_unenforceable(rules, features, mode, rulings)
@@ -175,10 +178,11 @@ class _Planner:
             for pattern in patterns:
                 why = self._beyond_landlock(pattern.anchored(self.root))
                 yield Ruling(key, pattern.text, pattern.line, BROKER if why else LANDLOCK, why)
-        granted = [p for p, mark in self.grants if mark.role]
+        granted = Index((p, None) for p, mark in self.grants if mark.role)
         for pattern in role.never_writes:
             own = pattern.anchored(self.root)
-            inside = any(own.reaches_below(grant.prefix) for grant in granted)
+            near = chain(granted.along(own.prefix), granted.beneath(own.prefix))
+            inside = any(own.reaches_below(grant.prefix) for grant, _ in near)
             why = "it is an exception inside a granted folder" if inside else ""
             yield Ruling(
                 "never_writes", pattern.text, pattern.line, BROKER if why else LANDLOCK, why

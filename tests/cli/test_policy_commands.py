@@ -247,3 +247,10 @@ def test_an_awkward_stdout_gives_no_traceback(team):
     assert done.returncode == 2 and done.stderr.startswith("seisin: cannot write: No space")
     done = team.cli("check", env={"PYTHONIOENCODING": "ascii"})
     assert "frontend" in done.stdout and not done.stderr
+
+
+@pytest.mark.parametrize(("size", "complete"), [(20, True), (4000, False)])
+def test_check_says_when_two_globs_were_too_long_to_compare(make_repo, size, complete):
+    policy = "".join(f'[roles.{name}]\nwrites = "*{"a" * size}{name}"\n' for name in "bc")
+    report = json.loads(make_repo(policy).cli("check", "--json").stdout)
+    assert (report["overlaps"], report["overlaps_complete"]) == ([], complete)

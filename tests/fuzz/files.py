@@ -10,7 +10,7 @@ from seisin_linux.agents import patches
 from seisin_linux.policy import git, overview
 from seisin_linux.policy.errors import Refusal
 from seisin_linux.policy.load import load_policy, parse_policy
-from seisin_linux.policy.overlap import common_path
+from seisin_linux.policy.overlap import may_overlap
 from seisin_linux.policy.patterns import Index, name_matches, parse_pattern, split
 from seisin_linux.policy.propose.draft import render
 from seisin_linux.policy.propose.last_match import from_codeowners
@@ -124,9 +124,8 @@ def _patterns(_):
             covered = pattern.covers(names)
             assert bool(Index([(pattern, 0)]).covering(names)) == covered
             assert not (covered and names) or pattern.reaches_below(names[:-1])
+        assert may_overlap(one, other) or not (names and one.covers(names) and other.covers(names))
         if len(data) < 200:
-            shared = common_path(one, other)
-            assert shared is not None or not (names and one.covers(names) and other.covers(names))
             for glob, name in zip(one.rest, names, strict=False):
                 expected = fnmatch.fnmatchcase(name, glob.replace("[", "[[]"))
                 assert name_matches(glob, name) == expected

@@ -121,6 +121,13 @@ def _record_in_slot(slot):
     return bytes(record)
 
 
+def _meeting(times):
+    """Each of a's folders meets 500 wildcards, and the first also the rest of b's paths."""
+    folders, rest = divmod(times, 500)
+    others = each(b'"**/*.%d",', 500) + each(b'"0/%d",', rest)
+    return _ROLE + b"writes=[%b]\n[roles.b]\nwrites=[%b]" % (each(b'"%d/**",', folders), others)
+
+
 _HERE = "limits.md"
 _ROLE = b"[roles.a]\n"
 _EVENT = b'{"hook_event_name": "SessionStart", "x": '
@@ -148,6 +155,9 @@ LIMITS = {
         files.POLICY.prepare,
         lambda n: _ROLE + b'writes="%b"\n[roles.b]\nwrites="**/*b"' % (b"**/*a*a/" * n)[:n],
         "longer than the limit",
+    ),
+    "patterns-meetings": Limit(
+        "policy.md", "500,000 times", files.POLICY.prepare, _meeting, "meet others more than"
     ),
     "profile-bytes": Limit(
         _HERE,

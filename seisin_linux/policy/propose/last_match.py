@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..overlap import common_path, example_path
+from ..overlap import example_path, may_overlap
 from ..patterns import ANY_DEPTH, Index, Pattern, Segments, is_wild, name_matches, parse_pattern
 from .codeowners import PLACES, Rule, read_codeowners
 from .draft import Draft, DraftRole, role_name
@@ -122,7 +122,7 @@ def _effective(claims: list[_Claim]) -> list[_Claim]:
 
 
 def _overlap(one: _Claim, other: _Claim) -> bool:
-    return common_path(one.pattern, other.pattern) is not None
+    return may_overlap(one.pattern, other.pattern)
 
 
 def _regains(claims: list[_Claim]) -> bool:
