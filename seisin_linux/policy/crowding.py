@@ -15,8 +15,7 @@ def refuse_if_crowded(rules: Rules) -> None:
     index = Index((pattern, None) for pattern, mark in rules.marks if mark.role)
     pairs = 0
     for pattern in compared:
-        start = pattern.anchored(root).prefix
-        pairs += len(index.along(start)) - 1 + sum(1 for _ in index.beneath(start))
+        pairs += len(index.meeting(pattern.anchored(root).prefix)) - 1
         if pairs > MAX_PAIRS:
             raise Refusal(
                 f"{role.name}'s patterns meet others more than the limit of {MAX_PAIRS:,} times",

@@ -28,7 +28,7 @@ def _exceptions(rules: Rules) -> Iterator[Entry]:
     granted = Index((pattern, None) for pattern in _granted(rules))
     for never in rules.role.never_writes:
         placed = never.anchored(rules.site.root)
-        near = (*granted.along(placed.prefix), *granted.beneath(placed.prefix))
+        near = granted.meeting(placed.prefix)
         if real := _behind_link(rules, placed):
             doubt = f"lies behind a symlink and shuts nothing: name the real place, {real}"
         elif not any(may_overlap(placed, own) for own, _ in near):

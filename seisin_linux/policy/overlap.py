@@ -41,6 +41,11 @@ def _common_name(budget: Iterator[int], one: str, other: str) -> str | None:
     for name, glob in ((one, other), (other, one)):
         if not is_wild(name):
             return name if name_matches(glob, name) else None
+    for a, b in zip(reversed(one), reversed(other), strict=False):  # most differ in their ending
+        if "*" in (a, b):
+            break
+        if _common_letter(a, b) is None:
+            return None
     letters = _meet(one, other, "*", "?", _common_letter, budget)
     return None if letters is None else "".join(letters) or _FILLER
 

@@ -186,6 +186,10 @@ class Index(Generic[T]):
             yield from node.here
             pending += node.children.values()
 
+    def meeting(self, folder: Segments) -> list[tuple[Pattern, T]]:
+        """Patterns that could share a path with one that starts at `folder`."""
+        return [*self.along(folder), *self.beneath(folder)]
+
     def distinctions(self, folder: Segments) -> tuple[Iterable[str], set[str]]:
         """The names, and the globs, that any pattern could hold an entry of the folder against."""
         globs: set[str] = set()

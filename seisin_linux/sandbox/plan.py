@@ -3,7 +3,6 @@
 import os
 import stat
 from collections.abc import Callable, Iterator
-from itertools import chain
 from typing import NamedTuple
 
 from ..policy import verdict as v
@@ -181,8 +180,7 @@ class _Planner:
         granted = Index((p, None) for p, mark in self.grants if mark.role)
         for pattern in role.never_writes:
             own = pattern.anchored(self.root)
-            near = chain(granted.along(own.prefix), granted.beneath(own.prefix))
-            inside = any(own.reaches_below(grant.prefix) for grant, _ in near)
+            inside = any(own.reaches_below(p.prefix) for p, _ in granted.meeting(own.prefix))
             why = "it is an exception inside a granted folder" if inside else ""
             yield Ruling(
                 "never_writes", pattern.text, pattern.line, BROKER if why else LANDLOCK, why

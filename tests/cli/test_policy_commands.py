@@ -251,6 +251,6 @@ def test_an_awkward_stdout_gives_no_traceback(team):
 
 @pytest.mark.parametrize(("size", "complete"), [(20, True), (4000, False)])
 def test_check_says_when_two_globs_were_too_long_to_compare(make_repo, size, complete):
-    policy = "".join(f'[roles.{name}]\nwrites = "*{"a" * size}{name}"\n' for name in "bc")
+    policy = "".join(f'[roles.{name}]\nwrites = "*{"a" * size}{name}*"\n' for name in "bc")
     report = json.loads(make_repo(policy).cli("check", "--json").stdout)
-    assert (report["overlaps"], report["overlaps_complete"]) == ([], complete)
+    assert (bool(report["overlaps"]), report["overlaps_complete"]) == (complete, complete)

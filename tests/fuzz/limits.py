@@ -128,6 +128,16 @@ def _meeting(times):
     return _ROLE + b"writes=[%b]\n[roles.b]\nwrites=[%b]" % (each(b'"%d/**",', folders), others)
 
 
+def _meeting_rules(times):
+    """A folder's n wildcards meet n(n - 1) times; two rules with three owners, 3 times."""
+    text, times = (b"/odd/ @a @b\n/odd/a.txt @a\n", times - 3) if times % 2 else (b"", times)
+    while times:
+        size = max(n for n in range(2, 200) if n * (n - 1) <= times)
+        text += b"".join(b"/%d/*.%d @%d\n" % (times, n, n % 2) for n in range(size))
+        times -= size * (size - 1)
+    return text
+
+
 _HERE = "limits.md"
 _ROLE = b"[roles.a]\n"
 _EVENT = b'{"hook_event_name": "SessionStart", "x": '
@@ -169,6 +179,9 @@ LIMITS = {
     "codeowners-bytes": Limit(_HERE, "3 MiB", in_file(_codeowners), padded(b"* @a\n#"), _LARGER),
     "codeowners-rules": Limit(
         _HERE, "10,000 rules", in_file(_codeowners), lambda n: each(b"/%d @a\n", n), "10,000 rules"
+    ),
+    "codeowners-meetings": Limit(
+        _HERE, "500,000 times", files.CODEOWNERS.prepare, _meeting_rules, "meet each other more"
     ),
     "codeowners-pattern": Limit(
         _HERE, "2,048 characters", in_file(_codeowners), lambda n: b"a" * n + b" @a", "skipped"

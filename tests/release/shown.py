@@ -38,10 +38,7 @@ PLANS = {
     'sudo -E env "PATH=$PATH" seisin-linux run frontend -- true': Plan(
         typed='sudo() { shift; "$@"; }; {}'
     ),
-    "sudo SEISIN_BPF_LOG=1 seisin-linux doctor": Plan(
-        typed='sudo() { env "$@"; }; ! seisin-linux doctor 2>&1 | grep ^libbpf:'
-        " && {} 2>&1 | grep ^libbpf:"
-    ),
+    "sudo SEISIN_BPF_LOG=1 seisin-linux doctor": Plan(typed='sudo() { env "$@"; }; {}'),
     "python -m tests.bench.soak": Plan(typed='cd "$CHECKOUT"; {} 0.05 | grep -w 1'),
     "sqlite3 .seisin/journal.db '.backup copy.db'": Plan(
         typed="{} && mkdir copy && mv copy.db copy/journal.db"

@@ -21,7 +21,9 @@ SHOWN = {page: list(pages.commands(page)) for page in pages.PAGES}
 EVERY = {shown.command for found in SHOWN.values() for shown in found}
 COMMANDS = dict(manual.commands(typer.main.get_command(build())))
 # All that a page's commands find on PATH, so that none can start an agent of this machine's.
-TOOLS = "bash sh cat cc chmod env git grep id jq ln make mkdir mv rm sed sleep sqlite3 touch true"
+TOOLS = (
+    "as bash sh cat cc chmod env git grep id jq ld ln make mkdir mv rm sed sleep sqlite3 touch true"
+)
 # These reach past the repository, so they need a place in shown.py.
 REACHING = re.compile(r"\s(--to|service|trial)\b")
 

@@ -100,3 +100,18 @@ def test_any_bytes_give_denials_or_one_kind_of_error(parts):
     except ValueError:
         return
     assert all(denial.count > 0 and denial.path for denial in denials)
+
+
+def test_libbpf_says_why_it_failed_only_when_asked(base):
+    need(os.geteuid() == 0, "root")
+    (base / "broken.o").write_text("no ELF")
+    source = f"""
+from seisin_linux.trace import libbpf, tracer
+libbpf.OBJECT = "{base}/broken.o"
+tracer.open_tracer("ebpf")"""
+
+    def errors(**more):
+        env = {"SEISIN_BPF_CACHE": "off", "SEISIN_SERVICE": f"{base}/none"} | more
+        return subprocess.run([sys.executable, "-c", source], env=env, capture_output=True).stderr
+
+    assert b"libbpf: " in errors(SEISIN_BPF_LOG="1") and b"libbpf: " not in errors()

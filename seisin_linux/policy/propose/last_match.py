@@ -9,6 +9,8 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..crowding import MAX_PAIRS
+from ..errors import Refusal
 from ..overlap import example_path, may_overlap
 from ..patterns import ANY_DEPTH, Index, Pattern, Segments, is_wild, name_matches, parse_pattern
 from .codeowners import PLACES, Rule, read_codeowners
@@ -33,19 +35,21 @@ def from_codeowners(survey: Survey) -> Draft | None:
     place = next((p for p in PLACES if os.path.isfile(os.path.join(survey.root, p))), None)
     if place is None:
         return None
-    rules, skipped = read_codeowners(os.path.join(survey.root, place), survey)
+    file = os.path.join(survey.root, place)
+    rules, skipped = read_codeowners(file, survey)
     notes = [f"{place}: {note}" for note in skipped]
     index = Index((rule.pattern, rule) for rule in rules)
     held: dict[str, list[Rule]] = {}
     for rule in rules:
         for owner in rule.owners:
             held.setdefault(owner, []).append(rule)
+    _refuse_if_crowded(rules, index, file)
     disputes = list(_disputes(rules, survey))
     roles: dict[str, DraftRole] = {}
     for owner, own in held.items():
         short = owner.rpartition("/")[2].lstrip("@").partition("@")[0]
         name = role_name(owner.lstrip("@") if short in roles else short, roles)
-        near = {rule.pattern.line: rule for mine in own for rule in _near(index, mine.pattern)}
+        near = {p.line: rule for mine in own for p, rule in index.meeting(mine.pattern.prefix)}
         claims = [_Claim(r.pattern, owner in r.owners, r.section) for _, r in sorted(near.items())]
         claims = _effective(claims)
         entries, caveat = _territory(claims, survey, _contested(owner, claims, disputes))
@@ -56,8 +60,14 @@ def from_codeowners(survey: Survey) -> Draft | None:
     return Draft(place, tuple(roles.values()), tuple(notes))
 
 
-def _near(index: Index[Rule], pattern: Pattern) -> list[Rule]:
-    return [rule for _, rule in (*index.along(pattern.prefix), *index.beneath(pattern.prefix))]
+def _refuse_if_crowded(rules: list[Rule], index: Index[Rule], file: str) -> None:
+    pairs = 0
+    for rule in rules:
+        pairs += (len(rule.owners) or 1) * (len(index.meeting(rule.pattern.prefix)) - 1)
+        if pairs > MAX_PAIRS:
+            cause = f"its rules meet each other more than the limit of {MAX_PAIRS:,} times"
+            fix = "remove repeats and start rules with a folder, or write seisin.toml by hand"
+            raise Refusal(cause, fix, file=file, line=rule.pattern.line)
 
 
 def _disputes(rules: list[Rule], survey: Survey) -> Iterator[tuple[Segments, list[Rule]]]:
@@ -112,28 +122,26 @@ def _effective(claims: list[_Claim]) -> list[_Claim]:
             seen.add((section, prefix, claim.pattern.rest))
             if claim.pattern.is_tree:
                 trees.add((section, prefix))
-    kept: list[_Claim] = []
-    own: list[_Claim] = []
-    for claim in reversed(live):
-        if claim.mine or any(c.section == claim.section and _overlap(c, claim) for c in own):
-            kept.append(claim)
-            own += [claim] if claim.mine else []
-    return kept
+    live.reverse()
+    own = Index((claim.pattern, (at, claim.section)) for at, claim in enumerate(live) if claim.mine)
 
+    def takes_something(at: int, lost: _Claim) -> bool:
+        return any(
+            earlier < at and section == lost.section and may_overlap(pattern, lost.pattern)
+            for pattern, (earlier, section) in own.meeting(lost.pattern.prefix)
+        )
 
-def _overlap(one: _Claim, other: _Claim) -> bool:
-    return may_overlap(one.pattern, other.pattern)
+    return [claim for at, claim in enumerate(live) if claim.mine or takes_something(at, claim)]
 
 
 def _regains(claims: list[_Claim]) -> bool:
     """Would `never_writes` swallow a rule that names a place inside it?"""
-    own = [(at, c) for at, c in enumerate(claims) if c.mine and c.pattern.prefix]
+    lost = Index((c.pattern, (at, c.section)) for at, c in enumerate(claims) if not c.mine)
     return any(
-        (later > at or mine.section != lost.section)
-        and lost.pattern.covers(example_path(mine.pattern))
-        for at, lost in enumerate(claims)
-        if not lost.mine
-        for later, mine in own
+        later > at or claim.section != section
+        for later, claim in enumerate(claims)
+        if claim.mine and claim.pattern.prefix
+        for _, (at, section) in lost.covering(example_path(claim.pattern))
     )
 
 
@@ -148,14 +156,18 @@ def _spell_out(
         yield from _direct(folder, claims)
         return
     listing = survey.at(folder)
-    named = {claim.pattern.prefix[0] for claim in claims if claim.pattern.prefix}
+    named: dict[str, list[int]] = {}  # the claims' places, by their first name
+    for at, claim in enumerate(claims):
+        named.setdefault(claim.pattern.prefix[0] if claim.pattern.prefix else "", []).append(at)
+    anywhere = named.pop("", [])
     for name in sorted({*listing.folders, *listing.files, *named} - {".git", ".seisin"}):
+        near = [claims[at] for at in sorted(anywhere + named.get(name, []))]
         if name in listing.files:
-            verdicts = {c.section: c.mine for c in claims if c.pattern.covers((name,))}
+            verdicts = {c.section: c.mine for c in near if c.pattern.covers((name,))}
             if any(verdicts.values()):
                 yield _Entry(True, "/".join((*folder, name)))
         else:
-            inside = [c._replace(pattern=p) for c in claims for p in _within(c.pattern, name)]
+            inside = [c._replace(pattern=p) for c in near for p in _within(c.pattern, name)]
             yield from _spell_out((*folder, name), _effective(inside), survey, contested)
 
 
