@@ -28,7 +28,11 @@ def judge(rules: Rules, target: str) -> Verdict:
 def socket_of(target: str) -> str | None:
     """The real path or the `@name`, if the target is a unix socket."""
     if target.startswith(("/", "./", "../")):
-        return os.path.realpath(target)
+        try:
+            return os.path.realpath(target)
+        except (ValueError, RecursionError):
+            cause = f"`{printable(target[:80])}` is not a path"
+            raise Refusal(cause, "give the socket's path as a shell would") from None
     return target if target.startswith("@") else None
 
 

@@ -177,3 +177,11 @@ def test_a_connection_is_explained_with_its_line(tmp_path, role, target, expecte
 def test_a_target_that_cannot_be_judged_is_refused(tmp_path, target):
     with pytest.raises(Refusal):
         judge_connect(rules_for(parse_policy(POLICY, str(tmp_path / "seisin.toml")), "web"), target)
+
+
+@pytest.mark.parametrize("target", ["./a\0.sock", "./a\ud800.sock"])
+def test_a_socket_that_no_path_could_name_is_refused(tmp_path, target):
+    rules = rules_for(parse_policy(POLICY, str(tmp_path / "seisin.toml")), "web")
+    assert judge_connect(rules, "./a.sock").reason == "unlisted"
+    with pytest.raises(Refusal, match="is not a path"):
+        judge_connect(rules, target)
