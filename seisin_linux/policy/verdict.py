@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from .memo import ByFolder
 from .model import Entry, Policy, Role
 from .patterns import ANY_DEPTH, Index, Pattern, Segments, join, split, tree
-from .profiles import Profile
+from .profiles import Profile, baseline
 
 # What a pattern says about the paths that it covers.
 WRITES = "writes"
@@ -104,7 +104,7 @@ class Rules:
         self._writes = ByFolder(partial(self._judge, "write"), indexes)
         harmless = Index((pattern, None) for pattern in site.harmless)
         self.is_harmless = ByFolder(lambda path: bool(harmless.covering(split(path))), [harmless])
-        self._temporary: re.Pattern[str] | None = None
+        self._temporary: list[re.Pattern[str]] | None = None
 
     def judge(self, action: str, path: str) -> Verdict:
         return self._reads(path) if action == "read" else self._writes(path)
@@ -198,13 +198,15 @@ class Rules:
     def stands_for(self, path: str) -> str | None:
         """For a temporary name, the file being saved, or "" if the name does not tell."""
         if self._temporary is None:
-            each = [text for profile in self.profiles for text in profile.temporary]
-            self._temporary = re.compile("|".join(each) or "(?!)", re.S)
+            ours = "|".join(baseline().temporary)  # one match is quicker than many
+            theirs = (t for p in self.profiles if p is not baseline() for t in p.temporary)
+            self._temporary = [re.compile(text, re.S) for text in (ours, *theirs)]
         folder, _, name = path.rpartition("/")
-        if not (found := self._temporary.fullmatch(name)):
-            return None
-        real = found[found.lastindex] if found.lastindex else None
-        return f"{folder}/{real}" if real and real not in (".", "..") else ""
+        for expression in self._temporary:
+            if found := expression.fullmatch(name):
+                real = next(filter(None, found.groups()), None)
+                return f"{folder}/{real}" if real and real not in (".", "..") else ""
+        return None
 
     def _shuts(self, mark: Mark) -> bool:
         if mark.role == self.role.name:

@@ -240,3 +240,14 @@ def test_more_includes_than_can_be_protected_are_refused(repo):
     config.write_text("".join(includes))
     with pytest.raises(Refusal, match="limit of 100 files"):
         rules(repo, "all")
+
+
+def test_a_profile_of_ones_own_adds_temporary_names(tmp_path):
+    (tmp_path / ".seisin-profiles").mkdir()
+    (tmp_path / ".seisin-profiles/tool.toml").write_text(r"temporary = ['(?i)(.+)\.(new|old)']")
+    text = '[roles.with]\nprofiles = ["tool"]\n[roles.without]\n'
+    policy = parse_policy(text, str(tmp_path / "seisin.toml"))
+    names = ("/a/b.NEW", "/a/b~", "/a/.b.swp", "/a/b12.tmp", "/a/sedAb12Cd", "/a/b")
+    shipped = ["/a/b", "/a/b", "/a/b", "", None]
+    for role, own in (("with", "/a/b"), ("without", None)):
+        assert list(map(rules_for(policy, role).stands_for, names)) == [own, *shipped]
