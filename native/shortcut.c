@@ -54,6 +54,7 @@ static struct entry { int folder; char name[NAME_MAX + 1]; } *passed;
 
 /* The last caller's /proc entries. They go stale, not wrong, when its number is reused. */
 static struct { unsigned int tid; int folder, status; } caller = { 0, -1, -1 };
+static char caller_status[512]; /* its start */
 
 /* Descriptors that are closed before the call is answered. */
 static int held[8], held_count;
@@ -175,15 +176,15 @@ static int open_descriptor(int fd)
 
 static bool take_umask(void)
 {
-	char text[256] = "", *field;
+	char *field;
 
 	if (caller.tid != call->pid || caller.status < 0) {
 		int status = open_in_caller("status", O_RDONLY | O_CLOEXEC);
 
 		caller.status = status;
 	}
-	if (pread(caller.status, text, sizeof(text) - 1, 0) <= 0 ||
-	    !(field = strstr(text, "\nUmask:\t"))) {
+	if (pread(caller.status, caller_status, sizeof(caller_status) - 1, 0) <= 0 ||
+	    !(field = strstr(caller_status, "\nUmask:\t"))) {
 		forget_caller();
 		return false;
 	}
@@ -191,16 +192,14 @@ static bool take_umask(void)
 	return true;
 }
 
-/* The caller's highest descriptor is free. If not, Python looks at the others. */
+/* After take_umask: the caller's table is below its limit. If not, Python counts descriptors. */
 static bool has_room(void)
 {
+	const char *field = strstr(caller_status, "\nFDSize:\t");
 	struct rlimit limit;
-	char name[40], byte;
 
-	if (prlimit(call->pid, RLIMIT_NOFILE, NULL, &limit) || !limit.rlim_cur)
-		return false;
-	snprintf(name, sizeof(name), "/proc/%u/fd/%d", call->pid, (int)limit.rlim_cur - 1);
-	return readlink(name, &byte, 1) < 0 && errno == ENOENT;
+	return field && !prlimit(call->pid, RLIMIT_NOFILE, NULL, &limit) &&
+	       strtoul(field + 9, NULL, 10) < limit.rlim_cur;
 }
 
 static bool find_real_path(int fd)
@@ -303,8 +302,8 @@ static int on_open(int dirfd, __u64 address, int flags, mode_t mode)
 		return PASS;
 	if (is_known(real, FLOOR_WRITES) || takes_a_turn_in_shut(folder))
 		return CONTINUE;
-	if (!may_serve || !is_known(real, ALL_WRITABLE) || (flags & O_CREAT && !take_umask()) ||
-	    (flags & (O_CREAT | O_TRUNC) && !has_room()) || !may_act_on(folder))
+	if (!may_serve || !is_known(real, ALL_WRITABLE) ||
+	    (flags & (O_CREAT | O_TRUNC) && !(take_umask() && has_room())) || !may_act_on(folder))
 		return pass_entry(folder, name);
 	/* Never follow a link and never wait, whatever has taken the name meanwhile. */
 	fd = hold(openat(folder, name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
