@@ -294,7 +294,7 @@ static int on_open(int dirfd, __u64 address, int flags, mode_t mode)
 		return PASS;
 	folder = resolve_entry(dirfd, address, path, &name);
 	if (folder < 0)
-		return folder;
+		return PASS;
 	if (!strcmp(real, "/dev") && !strcmp(name, "null"))
 		return CONTINUE;
 	exists = !fstatat(folder, name, &file, AT_SYMLINK_NOFOLLOW);
@@ -321,7 +321,7 @@ static int on_mkdir(int dirfd, __u64 address, mode_t mode)
 	int folder = resolve_entry(dirfd, address, path, &name);
 
 	if (folder < 0)
-		return folder;
+		return PASS;
 	if (is_known(real, FLOOR_WRITES))
 		return CONTINUE;
 	if (!may_serve || !is_known(real, ALL_WRITABLE) || !take_umask() || !may_act_on(folder))

@@ -206,3 +206,17 @@ def test_an_open_with_no_descriptor_to_spare_makes_and_empties_nothing(repo):
         open("own/file", "w").close(); open("own/new", "x").close()
     """)  # fmt: skip
     assert repo.read("own/file") == repo.read("own/new") == "" and repo.events() == []
+
+
+def test_workers_that_make_the_same_folders_at_once_are_never_denied(repo):
+    inside(repo, """
+        def work(name):
+            for n in range(TRIES // 25):
+                for below in ("a/b", "a", "", "a", "a/b"):
+                    assert fails(os.mkdir, f"own/{n}/{below}") in (None, "ENOENT", "EEXIST")
+                    assert fails(open, f"own/{n}/a/b/{name}", "w") in (None, "ENOENT")
+        for name in "wxyz":
+            if not os.fork(): work(name); os._exit(0)
+        assert [os.wait()[1] for _ in range(4)] == [0] * 4
+    """)  # fmt: skip
+    assert sorted(os.listdir(repo.root / "own/0/a/b")) == list("wxyz") and repo.events() == []

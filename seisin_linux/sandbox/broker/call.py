@@ -114,6 +114,12 @@ class Call:
         finally:
             os.close(process)
 
+    def shares_our_root(self) -> bool:
+        try:
+            return os.path.samefile(f"/proc/{self.tid}/root", "/")
+        except OSError:
+            return False
+
     def has_room(self) -> bool:
         """For one more descriptor. The kernel asks this before it makes or empties a file."""
         import resource

@@ -24,6 +24,7 @@ from .gate import Denied, Gate, LeftToLandlock, own_umask
 from .metadata import Metadata
 from .moves import Moves
 from .opens import Opens
+from .resolve import NoFolder
 from .shortcut import receiver_for
 from .signals import Signals
 from .sockets import Sockets
@@ -107,6 +108,9 @@ class Broker:
 
     def _failed(self, call: Call, error: OSError) -> tuple[int, int]:
         """Before the broker has acted, the kernel's own answer is the truer one."""
+        # Continued, it could find the folder just made by us, where Landlock would deny it.
+        if isinstance(error, NoFolder) and call.shares_our_root():
+            return 0, errno.ENOENT
         if not call.acted and self._is_backed(call):
             return CONTINUE, 0
         return 0, error.errno or errno.EIO

@@ -13,6 +13,10 @@ _FOLDER = os.O_PATH | os.O_DIRECTORY
 _DELETED = " (deleted)"
 
 
+class NoFolder(FileNotFoundError):
+    """A folder on the way is missing, and no symlink could make the kernel see otherwise."""
+
+
 class Place:
     """A name in a folder that we hold open, or, with no name, an open file itself."""
 
@@ -117,6 +121,8 @@ def _direct(start: int, path: str, follow: bool) -> Place | None:
     except OSError as error:
         if error.errno == errno.ELOOP:
             return None
+        if error.errno == errno.ENOENT:
+            raise NoFolder(errno.ENOENT, "no such folder") from None
         raise
     place = Place(fd, name)
     return unless_link(place) if follow else place
