@@ -40,10 +40,8 @@ class Attribution:
         events = []
         for r in reports:
             kind, target, other, owners, reason = self._named(
-                rules, r.kind, r.target, r.other, r.verdict, r.pid, r.at
+                rules, r.kind, r.target, r.other, r.verdict, r.pid, r.at, r.comm, r.syscall
             )
-            if r.comm == "git" and _is_gits_tidying(r.syscall, r.target):
-                reason = "harmless"
             head = r.at, self._run, rules.role.name, r.policy, "broker"
             verdict, code = (
                 ("observed", None) if r.observed else ("denied", errno.errorcode[r.code])
@@ -72,11 +70,9 @@ class Attribution:
                     verdict = _UNREACHABLE._replace(owners=verdict.owners)
             else:
                 verdict = Verdict(False, "outside" if kind == "signal" else "unlisted")
-            tidying = comm == "git" and _is_gits_tidying(call, path)
             kind, path, other, owners, reason = self._named(
-                rules, kind, path, other, verdict, pid, at
+                rules, kind, path, other, verdict, pid, at, comm, call
             )
-            reason = "harmless" if tidying else reason
             fields = (at, run, role, policy, "kernel", "denied", kind, action, call, code,
                       path, other, owners, reason, pid, comm, count, 0)  # fmt: skip
             events.append(tuple.__new__(Event, fields))  # skips the constructor's Python
@@ -98,6 +94,8 @@ class Attribution:
         verdict: Verdict,
         pid: int,
         at: int,
+        comm: str,
+        syscall: str,
     ) -> tuple[str, str, str | None, tuple[str, ...], str]:
         if kind != "file":
             owners = self.holders(kind, path, at)
@@ -105,7 +103,8 @@ class Attribution:
             return kind, target, None, owners, "owned" if owners else verdict.reason
         if verdict.reason == "key":
             return "key", rules.display(self._key(path, pid)), None, verdict.owners, "key"
-        reason = "harmless" if rules.is_harmless(path) else verdict.reason
+        harmless = rules.is_harmless(path) or (comm == "git" and _is_gits_tidying(syscall, path))
+        reason = "harmless" if harmless else verdict.reason
         real = (
             None if other or reason in ("harmless", "private", "hidden") else rules.stands_for(path)
         )
