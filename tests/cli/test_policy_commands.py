@@ -254,3 +254,11 @@ def test_check_says_when_two_globs_were_too_long_to_compare(make_repo, size, com
     policy = "".join(f'[roles.{name}]\nwrites = "*{"a" * size}{name}*"\n' for name in "bc")
     report = json.loads(make_repo(policy).cli("check", "--json").stdout)
     assert (bool(report["overlaps"]), report["overlaps_complete"]) == (complete, complete)
+
+
+@pytest.mark.parametrize(("repeats", "status"), [(20, 0), (800, 2)])
+def test_run_refuses_a_role_whose_patterns_meet_too_often(make_repo, repeats, status):
+    repo = make_repo(f"[roles.a]\nwrites = {json.dumps(['src/**'] * repeats)}\n", {"src/": ""})
+    done = repo.sh("a", "touch src/started")
+    assert (done.returncode, "meet others" in done.stderr) == (status, bool(status))
+    assert (repo.root / "src/started").exists() == (not status)

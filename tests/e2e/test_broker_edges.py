@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from tests.e2e.test_broker import POLICY, PRELUDE, inside
-from tests.support import SHOP_FILES, wait_for
+from tests.support import SHOP_FILES, need, wait_for
 
 HIDING = POLICY + 'private = ["data/secret"]\n'
 
@@ -197,11 +197,14 @@ tries(); tries()
 def test_an_open_with_no_descriptor_to_spare_makes_and_empties_nothing(repo):
     inside(repo, """
         import resource
-        open("own/first", "w").close()  # from here on the shortcut serves this folder
+        os.mkdir("own/whole")  # with no exception in it, so the shortcut learns to serve it
+        for _ in range(2): open("own/whole/file", "w").write("own")
         resource.setrlimit(resource.RLIMIT_NOFILE, (8, 8))
         while not fails(os.dup, 2): pass
         assert fails(open, "own/file", "w") == fails(open, "own/new", "x") == "EMFILE"
         assert os.path.getsize("own/file") == 3 and not os.path.exists("own/new")
+        assert fails(open, "own/whole/file", "w") == fails(open, "own/whole/new", "x") == "EMFILE"
+        assert os.path.getsize("own/whole/file") == 3 and not os.path.exists("own/whole/new")
         os.close(4)
         open("own/file", "w").close(); open("own/new", "x").close()
     """)  # fmt: skip
@@ -220,3 +223,14 @@ def test_workers_that_make_the_same_folders_at_once_are_never_denied(repo):
         assert [os.wait()[1] for _ in range(4)] == [0] * 4
     """)  # fmt: skip
     assert sorted(os.listdir(repo.root / "own/0/a/b")) == list("wxyz") and repo.events() == []
+
+
+def test_a_folder_that_only_a_chrooted_caller_sees_is_not_called_missing(repo):
+    repo.write({"floor/only-inside/": ""})
+    need(repo.call("unshare", "--user", "true").returncode == 0, "user namespaces")
+    inside(repo, """
+        assert fails(os.mkdir, "/only-inside/new") == "ENOENT"
+        assert libc.unshare(0x10000000) == 0  # CLONE_NEWUSER
+        os.chroot("floor"); os.mkdir("/only-inside/new")
+    """)  # fmt: skip
+    assert (repo.root / "floor/only-inside/new").is_dir()
