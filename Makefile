@@ -15,7 +15,7 @@ test-agents: setup-tests
 	$(PYTEST) tests/agents
 
 test-kernels: setup-tests
-	$(BIN)/python -m tests.kernels $(ARGS)
+	$(BIN)/python -m tools.guests $(ARGS)
 
 lint: setup-tests
 	$(BIN)/ruff check
@@ -24,10 +24,10 @@ lint: setup-tests
 	$(BIN)/lint-imports
 
 bench: setup-tests
-	$(BIN)/python -m tests.bench $(ARGS)
+	$(BIN)/python -m tools.bench $(ARGS)
 
 fuzz: setup-tests
-	$(BIN)/python -m tests.fuzz $(ARGS)
+	$(BIN)/python -m tools.fuzz $(ARGS)
 
 man: setup
 	$(BIN)/python scripts/manual.py

@@ -45,10 +45,10 @@ INLINE struct tag *tag_of(void *task)
 {
 	struct tag *tag = find_tag(task);
 
-	/* The first task is still the keeper's child, and the keeper sees as the supervisor does. */
+	/* The first task is still the reaper's child, and the reaper sees as the supervisor does. */
 	if (tag && !tag->root) {
-		void *keeper = READ(task_struct, task, real_parent);
-		void *fs = READ(task_struct, keeper, fs), *pid = READ(task_struct, keeper, thread_pid);
+		void *reaper = READ(task_struct, task, real_parent);
+		void *fs = READ(task_struct, reaper, fs), *pid = READ(task_struct, reaper, thread_pid);
 
 		tag->root = (u64)READ(fs_struct, fs, root.dentry);
 		tag->level = READ(pid, pid, level);

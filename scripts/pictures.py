@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from seisin_linux.cli.watch.app import Watch
-from seisin_linux.teamwork.trials.workspace import SEISIN, lay_out, scratch_folder
+from seisin_linux.trials.workspace import SEISIN, lay_out, scratch_folder
 
 IMAGES = Path(__file__).resolve().parent.parent / "docs/images"
 POLICY = """\

@@ -6,14 +6,14 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from .base.errors import Refusal
+from .control import explaining
 from .journal import query
 from .journal.event import Event
-from .policy import load
-from .policy.errors import Refusal
-from .policy.model import Policy
-from .policy.site import locate, rules_for, state_dir_for
-from .policy.verdict import Verdict
-from .supervisor import explaining
+from .policy.parse import load
+from .policy.rules.context import locate, rules_for, state_dir_for
+from .policy.rules.model import Policy
+from .policy.rules.verdict import Verdict
 
 __all__ = ["Event", "Policy", "Refusal", "Verdict", "load_policy", "read_events", "run", "verdict"]
 

@@ -6,9 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from ..policy.errors import Refusal
-from ..policy.profiles import agent_profiles
-from ..policy.text import printable
+from ..base.errors import Refusal
+from ..base.text import printable
+from ..policy.rules.profiles import agent_profiles
 
 Json = dict[str, Any]
 Moment = Literal["start", "prompt", "before", "after", "stop"]

@@ -4,9 +4,9 @@ import shlex
 from abc import abstractmethod
 from collections.abc import Mapping
 
+from ..base.variables import CONTROL_SOCKET
 from . import settings
 from .adapter import RESOURCE_TOOLS, TIMEOUT, Access, Adapter, HookEvent, Json, Moment, text_at
-from .client import DESK_VARIABLE
 
 MOMENTS: dict[str, Moment] = {
     "SessionStart": "start",
@@ -52,9 +52,9 @@ class CommandHooks(Adapter):
     @property
     def lasting_command(self) -> str:
         """Never change it: Codex trusts it by its hash. It is silent on a machine without us."""
-        folder = f'"${{{DESK_VARIABLE}%/*}}"'  # a login shell may have reset PATH
+        folder = f'"${{{CONTROL_SOCKET}%/*}}"'  # a login shell may have reset PATH
         call = f"{folder}/bin/seisin-linux hook {self.name} --wired"
-        return f'[ -z "${DESK_VARIABLE}" ] || {call}'
+        return f'[ -z "${CONTROL_SOCKET}" ] || {call}'
 
     def hooks(self, command: str) -> Json:
         handler = {"type": "command", "command": command, "timeout": TIMEOUT}

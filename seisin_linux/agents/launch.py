@@ -4,8 +4,8 @@ import os
 import shlex
 import sys
 
-from ..policy.errors import Refusal
-from ..policy.profiles import agent_profiles
+from ..base.errors import Refusal
+from ..policy.rules.profiles import agent_profiles
 from .adapter import Launch, adapter_for, write_private
 
 HOOKS_VARIABLE = "SEISIN_LAUNCH_HOOKS"  # 0: the launch brings no hooks; wired ones still fire

@@ -5,10 +5,10 @@ import subprocess
 import sys
 import tempfile
 
-from ..policy.model import Policy
-from ..policy.text import printable
-from ..teamwork.trials.programs import PROGRAMS
-from ..teamwork.trials.scripted_model import ScriptedModel, in_order
+from ..base.text import printable
+from ..policy.rules.model import Policy
+from ..trials.programs import PROGRAMS
+from ..trials.scripted_model import ScriptedModel, in_order
 from . import wording
 from .launch import HOOKS_VARIABLE
 

@@ -2,8 +2,8 @@
 
 import re
 
-from ..policy.model import Role
-from ..policy.verdict import Verdict
+from ..policy.rules.model import Role
+from ..policy.rules.verdict import Verdict
 from .adapter import MCP_SERVER
 
 

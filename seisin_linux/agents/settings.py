@@ -5,8 +5,8 @@ import math
 import re
 from collections import Counter
 
-from ..policy.errors import Refusal
-from ..policy.text import printable
+from ..base.errors import Refusal
+from ..base.text import printable
 from .adapter import Json
 
 MAX_BYTES = 2 * 1024 * 1024

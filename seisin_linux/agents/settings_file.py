@@ -6,8 +6,8 @@ import os
 import shutil
 import tempfile
 
-from ..policy.errors import Refusal
-from ..policy.files import decode, read_limited
+from ..base.errors import Refusal
+from ..base.files import decode, read_limited
 from . import settings
 from .adapter import Adapter
 

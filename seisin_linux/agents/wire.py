@@ -4,11 +4,12 @@ import shutil
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from ..policy.errors import Refusal
-from ..policy.model import Policy
-from ..policy.profiles import agent_profiles
-from ..policy.text import printable
-from . import client, settings_file
+from ..base.errors import Refusal
+from ..base.text import printable
+from ..base.variables import inside_run
+from ..policy.rules.model import Policy
+from ..policy.rules.profiles import agent_profiles
+from . import settings_file
 from .adapter import Adapter, adapter_for
 
 Mode = Literal["add", "check", "remove"]
@@ -24,7 +25,7 @@ class Outcome(NamedTuple):
 
 
 def wire(policy: Policy, agent: str | None, mode: Mode, user: bool) -> Iterator[Outcome]:
-    if client.inside_run():
+    if inside_run():
         raise Refusal("a run cannot change or check an agent's settings", "do it outside the run")
     for adapter in map(adapter_for, [agent] if agent else _agents_at_hand(mode)):
         path = adapter.wiring_file(None if user else policy.root)

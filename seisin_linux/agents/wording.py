@@ -8,11 +8,12 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from ..base.text import printable
 from ..journal.event import Event
 from ..journal.render import describe, were_lost
-from ..policy.model import Role
-from ..policy.text import printable
-from ..policy.verdict import DENY, ONLY, Rules, Verdict
+from ..policy.rules.marks import MarkKind
+from ..policy.rules.model import Role
+from ..policy.rules.verdict import Rules, Verdict
 
 MAX_SHOWN = 8  # denials in one message
 MAX_CONTEXT = 10_000  # characters; Claude Code and Codex cut a hook's longer text
@@ -72,7 +73,7 @@ def opening(rules: Rules, handoffs: str, observing: bool) -> str:
     lines += owners
     if len(others) > len(owners):
         lines.append(f"There are {len(others) - len(owners)} more roles.")
-    if any(mark.kind in (ONLY, DENY) for _, mark in rules.site.marks):
+    if any(mark.kind in (MarkKind.ONLY, MarkKind.DENY) for _, mark in rules.context.marks):
         lines.append("This run was narrowed to a part of your territory.")
     if observing:
         lines.append("Writes elsewhere are recorded.")

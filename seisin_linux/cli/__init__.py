@@ -1,1 +1,1 @@
-"""Commands and their rendering."""
+"""Flags and rendering. Each command reads its arguments, calls a package and prints the result."""

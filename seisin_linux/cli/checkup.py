@@ -3,15 +3,15 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
+from ..base.errors import Refusal
+from ..base.text import printable
+from ..diagnostics.check import Checkup, RoleReport
+from ..diagnostics.verify.attempts import UNTRIED
+from ..diagnostics.verify.runner import Outcome, Verification
 from ..journal.escape import escape
 from ..journal.render import plural
-from ..policy.errors import Refusal
-from ..policy.model import Role
-from ..policy.text import printable
+from ..policy.rules.model import Role
 from ..sandbox.plan import Ruling
-from ..supervisor.checkup import Checkup, RoleReport
-from ..supervisor.verify.attempts import UNTRIED
-from ..supervisor.verify.trial import Outcome, Verification
 
 Json = dict[str, object]
 

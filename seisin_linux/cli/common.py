@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from ..policy.load import find_policy, load_policy
-from ..policy.model import Policy
-from ..policy.site import state_dir_for
+from ..policy.parse.load import find_policy, load_policy
+from ..policy.rules.context import state_dir_for
+from ..policy.rules.model import Policy
 from .run_flags import POLICY, STATE_DIR
 
 PolicyFlag = Annotated[

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from ..policy.errors import Refusal
-from ..policy.load import find_policy
+from ..base.errors import Refusal
+from ..policy.parse.load import find_policy
 
 if TYPE_CHECKING:
     from ..journal.query import Filter
@@ -60,7 +60,7 @@ class Filters(NamedTuple):
     def parse(self, policy: str | None = None) -> "Filter":
         from ..journal.query import Filter
         from ..journal.times import parse_time
-        from ..policy.patterns import parse_pattern
+        from ..policy.rules.patterns import parse_pattern
 
         try:
             parse_pattern(self.path or "")

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from ..policy.errors import Refusal
-from ..policy.fields import is_variable
-from ..policy.table import quoted
+from ..base.errors import Refusal
+from ..base.text import quoted
+from ..policy.parse.fields import is_variable
 
 AgentFlag = Annotated[
     str | None,

@@ -1,4 +1,4 @@
-"""`hook` without Typer. It only carries bytes to the desk and back, and always exits 0.
+"""`hook` without Typer. It only carries bytes to the control socket and back, and always exits 0.
 
 To an agent, status 2 means "block the tool". No fault of ours may say that.
 """
@@ -6,14 +6,18 @@ To an agent, status 2 means "block the tool". No fault of ours may say that.
 import os
 import select
 
-from ..agents import client
+from ..base.variables import inside_run
+from ..control import client
 
 _SILENCE = 10  # seconds without input, after which the event counts as complete
 _MAX_DRAINED = 32 * client.MAX_BODY
 
 
 def main(arguments: list[str]) -> int:
-    flags = ("--policy", "--state-dir")  # every command takes them; here the desk knows both
+    flags = (
+        "--policy",
+        "--state-dir",
+    )  # every command takes them; here the control socket knows both
     named = [
         word
         for before, word in zip(["", *arguments], arguments, strict=False)
@@ -22,7 +26,7 @@ def main(arguments: list[str]) -> int:
     origin = "wired" if "--wired" in arguments else "launch"
     try:
         event = _read_event()
-        if not client.inside_run():
+        if not inside_run():
             return 0
         if event is None:
             os.write(2, b"seisin: ignored a hook event of more than %d bytes\n" % client.MAX_BODY)

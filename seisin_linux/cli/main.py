@@ -18,7 +18,7 @@ def main() -> None:
     except Exception as error:
         import errno
 
-        from ..policy.errors import Refusal
+        from ..base.errors import Refusal
 
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
@@ -46,7 +46,7 @@ def _dispatch(arguments: list[str]) -> None:
 
             os._exit(run(options))  # tearing the interpreter down would cost 10 ms
     if "SUDO_UID" in os.environ and name not in _USE_ROOT:
-        from ..supervisor.privileges import drop_root
+        from ..launch.privileges import drop_root
 
         drop_root()
 

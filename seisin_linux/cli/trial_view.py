@@ -7,8 +7,8 @@ from rich import box, progress
 from rich.console import Console
 from rich.table import Table
 
-from ..teamwork.trials.outcomes import OUTCOMES, SIGNS
-from ..teamwork.trials.report import MEASURES, Report, Summary
+from ..trials.outcomes import OUTCOMES, SIGNS
+from ..trials.report import MEASURES, Report, Summary
 
 T = TypeVar("T")
 

@@ -3,7 +3,7 @@
 from _sqlite3 import Connection
 from collections.abc import Iterable, Sequence
 
-from ..policy.digest import Hasher, bulk_sha256, sha256
+from ..base.digest import Hasher, bulk_sha256, sha256
 from .escape import escape
 from .event import Event
 from .schema import CONTEXT_COLUMNS, ENTRY_COLUMNS

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..policy.text import printable
+from ..base.text import printable
 from . import folder
 from .query import Batch, Filter, Run, read_runs
 from .render import plural, were_lost

@@ -1,8 +1,10 @@
 """The event: one denial, or one gap in what was seen."""
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
-LOST = "lost"
+from ..base.terms import Action, Disposition, Kind, Reason, Witness
+
+LOST: Final = "lost"
 
 
 class Event(NamedTuple):
@@ -12,16 +14,16 @@ class Event(NamedTuple):
     run: str
     role: str
     policy: str
-    source: str  # kernel, broker, proxy or hook
-    verdict: str | None  # denied or observed; None in a gap
-    kind: str  # file, key, network, socket, signal, tool or lost
-    action: str | None = None
+    source: Witness
+    verdict: Disposition | None  # None in a gap
+    kind: Kind
+    action: Action | None = None
     syscall: str | None = None
     errno: str | None = None
     target: str | None = None
     other: str | None = None
     owners: tuple[str, ...] = ()
-    reason: str | None = None
+    reason: Reason | None = None
     pid: int | None = None
     comm: str | None = None
     count: int = 1  # type: ignore[assignment]  # the contract's name hides tuple.count

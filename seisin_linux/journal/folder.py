@@ -10,7 +10,7 @@ import os
 import stat
 import struct
 
-from ..policy.errors import Refusal
+from ..base.errors import Refusal
 
 DATABASE = "journal.db"
 LIVE = "journal.live"

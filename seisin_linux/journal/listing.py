@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from typing import TextIO
 
-from ..policy.text import printable
+from ..base.text import printable
 from .coverage import OVERTAKEN, LiveCoverage, summary
 from .escape import escape
 from .event import LOST, Event

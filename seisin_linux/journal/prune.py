@@ -6,7 +6,7 @@ from contextlib import closing
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..policy.errors import Refusal
+from ..base.errors import Refusal
 from . import chain, folder
 from .escape import escape
 from .event import Event

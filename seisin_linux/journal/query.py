@@ -6,11 +6,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from . import chain, folder
-from .changes import Changes
 from .event import Event
 from .reading import reading
 from .runs import Run, select_runs
 from .selection import EVERYTHING, PAGE, Filter, Selection
+from .watcher import Changes
 
 __all__ = ["Batch", "Filter", "Run", "batches", "follow", "last_seq", "read_events", "read_runs"]
 

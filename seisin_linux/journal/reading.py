@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from sqlite3 import Connection, Error, OperationalError
 
+from ..base.variables import CONTROL_SOCKET, RUN_ID
 from . import folder
 from .schema import is_ready, open_database, refusal_for
 
@@ -40,7 +41,7 @@ def snapshot(db: Connection) -> Iterator[None]:
 
 
 def is_inside_run() -> bool:
-    return "SEISIN_RUN_ID" in os.environ or "SEISIN_DESK" in os.environ
+    return RUN_ID in os.environ or CONTROL_SOCKET in os.environ
 
 
 def open_reader(state_dir: str) -> Connection | None:

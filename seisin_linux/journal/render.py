@@ -2,7 +2,7 @@
 
 import time
 
-from ..policy.text import printable
+from ..base.text import printable
 from .escape import escape
 from .event import LOST, Event
 

@@ -7,8 +7,9 @@ that only grow at their ends, so the cost of a write does not grow with the jour
 import fcntl
 import os
 from _sqlite3 import Connection, Error, connect  # `sqlite3` would import datetime at each launch
+from typing import Final
 
-from ..policy.errors import Refusal
+from ..base.errors import Refusal
 from .folder import create_once, database_path, remove_leftovers
 
 VERSION = 1
@@ -16,8 +17,8 @@ APPLICATION_ID = 0x53454953  # "SEIS"
 PATIENCE = 10.0  # seconds to wait for another process's lock
 
 # Kinds of context whose rows are bookkeeping, not events. Their `other` holds a JSON object.
-RUN = "run"
-PRUNE = "prune"
+RUN: Final = "run"
+PRUNE: Final = "prune"
 
 CONTEXT_COLUMNS = (
     "run, role, policy, source, verdict, kind, action, syscall, errno, owners, reason, comm"

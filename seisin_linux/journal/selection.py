@@ -11,7 +11,7 @@ from operator import attrgetter
 from sqlite3 import Connection, DatabaseError
 from typing import Any, NamedTuple
 
-from ..policy.patterns import Pattern, parse_pattern, split
+from ..policy.rules.patterns import Pattern, parse_pattern, split
 from .escape import escape, unescape
 from .event import LOST, Event
 from .reading import snapshot

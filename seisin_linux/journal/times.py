@@ -4,8 +4,8 @@ import re
 import time
 from datetime import date, datetime, timedelta
 
-from ..policy.errors import Refusal
-from ..policy.text import printable
+from ..base.errors import Refusal
+from ..base.text import printable
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 

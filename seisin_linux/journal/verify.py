@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from sqlite3 import Connection, DatabaseError
 from typing import Any, NamedTuple
 
-from ..policy.errors import Refusal
+from ..base.errors import Refusal
 from .chain import ORIGIN, context_hash, row_hash
 from .folder import database_path
 from .reading import reading, snapshot

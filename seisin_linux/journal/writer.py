@@ -6,7 +6,7 @@ from _sqlite3 import Error
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..policy.errors import Refusal
+from ..base.errors import Refusal
 from . import folder
 from .chain import Chain
 from .escape import escape

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ..policy.verdict import Rules
+from ..policy.rules.verdict import Rules
 
 _DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
 
@@ -13,10 +13,10 @@ def environment_for(rules: Rules, outer: Mapping[str, str], folder: str) -> dict
     prefixes = tuple(name[:-1] for name in listed if name.endswith("*"))
     env = {n: value for n, value in outer.items() if n in listed or n.startswith(prefixes)}
     env["TMPDIR"] = f"{folder}/tmp"
-    if rules.site.own_home:
-        env["HOME"] = rules.site.own_home
+    if rules.context.own_home:
+        env["HOME"] = rules.context.own_home
     for name, value in (setting for profile in rules.profiles for setting in profile.set):
         env[name] = value.replace("$TMPDIR", env["TMPDIR"])
-    toolchains = (f"{path}/bin" for path in rules.site.toolchain)
+    toolchains = (f"{path}/bin" for path in rules.context.toolchain)
     env["PATH"] = ":".join([*toolchains, f"{folder}/bin", env.get("PATH", _DEFAULT_PATH)])
     return env

@@ -6,10 +6,9 @@ import os
 import stat
 from collections.abc import Iterable
 
-from ..policy.errors import Refusal
-from ..policy.paths import ancestors
-from . import plumbing, raw
-from .features import (
+from ..base.errors import Refusal
+from ..linux import landlock, raw
+from ..linux.features import (
     EXECUTE,
     IOCTL_DEV,
     MAKE_BLOCK,
@@ -20,6 +19,7 @@ from .features import (
     TRUNCATE,
     WRITE_FILE,
 )
+from ..policy.rules.paths import ancestors
 from .plan import Plan
 
 _ON_FILES = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEV | RESOLVE_UNIX
@@ -43,7 +43,7 @@ class Floor:
         self._split = {above for path in plan.hidden for above in ancestors(path)}
         self.folders: dict[str, Identity] = {}  # that carry a rule for writing
         try:
-            self.fd = plumbing.create_ruleset(self._handled, net, scoped)
+            self.fd = landlock.create_ruleset(self._handled, net, scoped)
             self._fill(plan, sockets, streams)
         except OSError as error:
             cause = f"Landlock did not take the ruleset: {error.strerror}"
@@ -109,7 +109,7 @@ class Floor:
         if not rights:
             return
         try:
-            plumbing.add_rule(self.fd, fd, rights)
+            landlock.add_rule(self.fd, fd, rights)
         except OSError as error:
             if error.errno != errno.EBADFD:  # a pipe or a memfd, which Landlock leaves alone
                 raise
@@ -118,7 +118,7 @@ class Floor:
 
     def restrict_self(self) -> None:
         raw.prctl(raw.PR_SET_NO_NEW_PRIVS, 1)
-        plumbing.restrict_self(self.fd)
+        landlock.restrict_self(self.fd)
 
     def grants(self, path: str, right: int) -> bool:
         """Is a rule sure to cover it? A folder that was replaced since launch has lost its rule."""

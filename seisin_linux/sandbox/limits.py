@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from .features import Features
+from ..linux.features import Features
 
 
 def open_without_broker(features: Features) -> str:

@@ -5,23 +5,30 @@ import stat
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ..policy import verdict as v
-from ..policy.crowding import refuse_if_crowded
-from ..policy.errors import Refusal
-from ..policy.paths import ancestors, base_of, within
-from ..policy.patterns import Index, Pattern
-from ..policy.text import printable
-from ..policy.verdict import Rules
-from .features import Features
+from ..base.errors import Refusal
+from ..base.text import printable
+from ..linux.features import Features
+from ..policy.rules.crowding import refuse_if_crowded
+from ..policy.rules.marks import MarkKind
+from ..policy.rules.paths import ancestors, base_of, within
+from ..policy.rules.patterns import Index, Pattern
+from ..policy.rules.verdict import Rules
 from .limits import limits_of
 
 LANDLOCK = "Landlock"
 BROKER = "broker"
 
-_WRITE_GRANTS = (v.ONLY, v.SCRATCH, v.PROFILE, v.OWN_SPACE)
+_WRITE_GRANTS = (MarkKind.ONLY, MarkKind.SCRATCH, MarkKind.PROFILE, MarkKind.OWN_SPACE)
 _READ_GRANTS = (
-    *(v.READABLE, v.WRITES, v.PRIVATE, v.OWN_KEY, v.OWN_RUN, v.OWN_SPACE),
-    *(v.SCRATCH, v.PROFILE, v.DEVICE, v.GIT_FOLDER),
+    *(
+        MarkKind.READABLE,
+        MarkKind.WRITES,
+        MarkKind.PRIVATE,
+        MarkKind.OWN_KEY,
+        MarkKind.OWN_RUN,
+        MarkKind.OWN_SPACE,
+    ),
+    *(MarkKind.SCRATCH, MarkKind.PROFILE, MarkKind.DEVICE, MarkKind.GIT_FOLDER),
 )
 
 
@@ -82,8 +89,8 @@ def make_plan(
     writable = planner.writable()
     make = [
         folder  # a program may insist on a folder in HOME that it need not write
-        for folder in rules.site.folders
-        if not within(folder, rules.site.root) or rules.judge("write", folder).allowed
+        for folder in rules.context.folders
+        if not within(folder, rules.context.root) or rules.judge("write", folder).allowed
     ]
     if near or not mode.broker:
         make += planner.named_folders()
@@ -91,10 +98,10 @@ def make_plan(
         features,
         mode,
         writable=writable,
-        devices=tuple(base_of(p) for p, mark in rules.marks if mark.kind == v.DEVICE),
+        devices=tuple(base_of(p) for p, mark in rules.marks if mark.kind == MarkKind.DEVICE),
         readable=planner.readable(),
         hidden=hidden,
-        sockets=tuple(path for path in rules.site.sockets if not path.startswith("@")),
+        sockets=tuple(path for path in rules.context.sockets if not path.startswith("@")),
         make=tuple(folder for folder in dict.fromkeys(make) if kind_of(folder) is None),
         trap_reads=near if mode.broker else None,
         network=mode.broker and features.getfd,
@@ -104,7 +111,7 @@ def make_plan(
 
 
 def hidden_paths(rules: Rules) -> tuple[str, ...]:
-    kinds = (v.KEY, v.SEALED, v.HIDDEN, v.PRIVATE)
+    kinds = (MarkKind.KEY, MarkKind.SEALED, MarkKind.HIDDEN, MarkKind.PRIVATE)
     paths = dict.fromkeys(base_of(p) for p, mark in rules.marks if mark.kind in kinds)
     return tuple(path for path in paths if not rules.judge("read", path).allowed)
 
@@ -112,21 +119,23 @@ def hidden_paths(rules: Rules) -> tuple[str, ...]:
 class _Planner:
     def __init__(self, rules: Rules, mode: Mode, kind_of: Callable[[str], str | None]):
         self.rules, self.mode, self.kind_of = rules, mode, kind_of
-        self.role, self.root = rules.role, rules.site.root
+        self.role, self.root = rules.role, rules.context.root
         self.grants = [
             (pattern, mark)
             for pattern, mark in rules.marks
             if mark.kind in _WRITE_GRANTS
-            or (mark.kind in (v.WRITES, v.PRIVATE) and mark.role == self.role.name)
+            or (mark.kind in (MarkKind.WRITES, MarkKind.PRIVATE) and mark.role == self.role.name)
         ]
 
     def _is_folder(self, pattern: Pattern) -> bool:
         kind = self.kind_of(base_of(pattern))
         return pattern.is_tree and (kind == "folder" or (kind is None and pattern.names_a_folder))
 
-    def _revocable(self, folder: str, kind: str) -> bool:
+    def _revocable(self, folder: str, kind: MarkKind) -> bool:
         """A Landlock rule lasts, so a live run leaves all that the policy grants to the broker."""
-        return self.mode.live and (kind in (v.WRITES, v.PRIVATE) or within(folder, self.root))
+        return self.mode.live and (
+            kind in (MarkKind.WRITES, MarkKind.PRIVATE) or within(folder, self.root)
+        )
 
     def writable(self) -> tuple[str, ...]:
         folders = (
@@ -147,7 +156,7 @@ class _Planner:
         return [
             pattern.text
             for pattern, mark in self.grants
-            if mark.kind in (v.SCRATCH, v.PROFILE)
+            if mark.kind in (MarkKind.SCRATCH, MarkKind.PROFILE)
             and not any(within(base_of(pattern), folder) for folder in writable)
         ]
 
@@ -164,8 +173,10 @@ class _Planner:
         """A hidden path beside which files come and go, which rules made at launch cannot cover."""
         if self.rules.policy.read == "territory":
             return 'read = "territory" hides HOME'
-        places = [self.root, self.rules.site.home]
-        places += (base_of(pattern) for pattern, mark in self.grants if mark.kind != v.OWN_SPACE)
+        places = [self.root, self.rules.context.home]
+        places += (
+            base_of(pattern) for pattern, mark in self.grants if mark.kind != MarkKind.OWN_SPACE
+        )
         for path in hidden:
             if any(place != "/" and within(path, place) for place in places):
                 return f"{self.rules.display(path)} is hidden"
@@ -186,7 +197,7 @@ class _Planner:
                 "never_writes", pattern.text, pattern.line, BROKER if why else LANDLOCK, why
             )
         for pattern, mark in self.grants:
-            if mark.kind == v.ONLY and not self._is_folder(pattern):
+            if mark.kind == MarkKind.ONLY and not self._is_folder(pattern):
                 yield Ruling("--only", pattern.text, None, BROKER, "it is not a folder")
         if role.commit:
             yield Ruling("commit", "true", role.line, BROKER, "git's folder is only partly open")
@@ -196,13 +207,13 @@ class _Planner:
         yield from self._connections()
 
     def _connections(self) -> Iterator[Ruling]:
-        role, site = self.role, self.rules.site
+        role, context = self.role, self.rules.context
         why = "Landlock knows ports, not hosts"
         for text, line in self.rules.policy.hosts if role.network is None else role.network:
             yield Ruling("network", text, line, "proxy", why)
-        yield from (Ruling("network", host, None, "proxy", why) for host in site.hosts)
+        yield from (Ruling("network", host, None, "proxy", why) for host in context.hosts)
         line = role.local_ports[0].line if role.local_ports else role.line
-        yield from (Ruling("local_ports", str(p), line, BROKER, why) for p in sorted(site.ports))
+        yield from (Ruling("local_ports", str(p), line, BROKER, why) for p in sorted(context.ports))
         if role.local_binding:
             yield Ruling("local_binding", "true", role.line, BROKER, why)
         for text, line in role.unix_sockets:
@@ -231,7 +242,7 @@ def _refuse_unenforceable(
         cause = f"`{printable(text)}` needs TLS interception, which seisin-linux does not do"
         fix = 'remove it; deliver the key with key_mode = "env" or "run-file"'
         raise Refusal(cause, fix, file=file, line=line)
-    for name, line in rules.site.unfilled:
+    for name, line in rules.context.unfilled:
         raise Refusal(f"${name} has no value", f"pass --var {name}=VALUE", file=file, line=line)
     if not mode.broker and (mode.observe or mode.live):
         flag = "--observe" if mode.observe else "--live"

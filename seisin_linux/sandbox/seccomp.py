@@ -6,9 +6,9 @@ import os
 import struct
 from typing import NamedTuple
 
-from . import raw
+from ..linux import raw
+from ..linux.syscalls import AUDIT_ARCH, FIRST_UNKNOWN, numbers
 from .plan import Plan
-from .syscalls import AUDIT_ARCH, FIRST_UNKNOWN, numbers
 
 ALLOW = 0x7FFF0000
 NOTIFY = 0x7FC00000

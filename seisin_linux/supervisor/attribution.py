@@ -4,9 +4,10 @@ import errno
 import os
 from collections.abc import Callable
 
+from ..base.terms import Kind, Reason
 from ..journal.event import Event
-from ..policy.patterns import name_matches
-from ..policy.verdict import Rules, Verdict
+from ..policy.rules.patterns import name_matches
+from ..policy.rules.verdict import Rules, Verdict
 from ..sandbox.broker.gate import Report
 from ..trace.tracer import Denial
 
@@ -42,12 +43,25 @@ class Attribution:
             kind, target, other, owners, reason = self._named(
                 rules, r.kind, r.target, r.other, r.verdict, r.pid, r.at, r.comm, r.syscall
             )
-            head = r.at, self._run, rules.role.name, r.policy, "broker"
-            verdict, code = (
-                ("observed", None) if r.observed else ("denied", errno.errorcode[r.code])
+            event = Event(
+                at=r.at,
+                run=self._run,
+                role=rules.role.name,
+                policy=r.policy,
+                source="broker",
+                verdict="observed" if r.observed else "denied",
+                kind=kind,
+                action=r.action,
+                syscall=r.syscall,
+                errno=None if r.observed else errno.errorcode[r.code],
+                target=target,
+                other=other,
+                owners=owners,
+                reason=reason,
+                pid=r.pid,
+                comm=r.comm,
             )
-            call = r.action, r.syscall, code, target, other
-            events.append(Event(*head, verdict, kind, *call, owners, reason, r.pid, r.comm))
+            events.append(event)
         return events
 
     def of_denials(self, denials: list[Denial]) -> list[Event]:
@@ -73,9 +87,26 @@ class Attribution:
             kind, path, other, owners, reason = self._named(
                 rules, kind, path, other, verdict, pid, at, comm, call
             )
-            fields = (at, run, role, policy, "kernel", "denied", kind, action, call, code,
-                      path, other, owners, reason, pid, comm, count, 0)  # fmt: skip
-            events.append(tuple.__new__(Event, fields))  # skips the constructor's Python
+            event = Event(
+                at=at,
+                run=run,
+                role=role,
+                policy=policy,
+                source="kernel",
+                verdict="denied",
+                kind=kind,
+                action=action,
+                syscall=call,
+                errno=code,
+                target=path,
+                other=other,
+                owners=owners,
+                reason=reason,
+                pid=pid,
+                comm=comm,
+                count=count,
+            )
+            events.append(event)
         return events
 
     def _unanswered(self, tid: int, call: str, count: int) -> int:
@@ -88,7 +119,7 @@ class Attribution:
     def _named(
         self,
         rules: Rules,
-        kind: str,
+        kind: Kind,
         path: str,
         other: str | None,
         verdict: Verdict,
@@ -96,7 +127,7 @@ class Attribution:
         at: int,
         comm: str,
         syscall: str,
-    ) -> tuple[str, str, str | None, tuple[str, ...], str]:
+    ) -> tuple[Kind, str, str | None, tuple[str, ...], Reason]:
         if kind != "file":
             owners = self.holders(kind, path, at)
             target = rules.display(path) if kind == "socket" else path
@@ -104,7 +135,7 @@ class Attribution:
         if verdict.reason == "key":
             return "key", rules.display(self._key(path, pid)), None, verdict.owners, "key"
         harmless = rules.is_harmless(path) or (comm == "git" and _is_gits_tidying(syscall, path))
-        reason = "harmless" if harmless else verdict.reason
+        reason: Reason = "harmless" if harmless else verdict.reason
         real = (
             None if other or reason in ("harmless", "private", "hidden") else rules.stands_for(path)
         )
@@ -123,7 +154,7 @@ class Attribution:
             named.add(path)
         return path if path in named else folder
 
-    def holders(self, kind: str, target: str, at: int) -> tuple[str, ...]:
+    def holders(self, kind: Kind, target: str, at: int) -> tuple[str, ...]:
         """The roles whose live runs hold a port, a socket or a process."""
         since, owners = self._holders.get((kind, target), (0, ()))
         if at - since > _OWNER_LIFE:
@@ -133,11 +164,11 @@ class Attribution:
             self._holders[kind, target] = at, owners
         return owners
 
-    def _look_up(self, kind: str, target: str) -> tuple[str, ...]:
-        from ..policy.hosts import is_loopback
+    def _look_up(self, kind: Kind, target: str) -> tuple[str, ...]:
+        from ..policy.rules.hosts import is_loopback
         from . import live
 
-        root = self._rules().site.root
+        root = self._rules().context.root
         if all(run.run == self._run for run in live.live_runs(root)):
             return ()
         if kind == "signal":

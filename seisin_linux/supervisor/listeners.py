@@ -1,83 +1,101 @@
-"""Find the socket behind a port or a path, and the run that holds it."""
+"""The two sockets by which a run talks to its supervisor. What serves them loads at first use."""
 
-import contextlib
+import _socket
 import os
-import socket
-from typing import Any
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
-import psutil
+from ..base.errors import Refusal
+from ..base.terms import Reason
 
-from ..sandbox.broker.diag import tcp_listeners
-from .live import LiveRun
+if TYPE_CHECKING:
+    from ..control.server import ControlServer
+    from ..control.state import RunState
+    from .attribution import Attribution
 
-_TCP_CLOSE, _TCP_LISTEN = 7, 10  # a bound datagram socket counts as closed
-_MINOR_BITS = 20
-
-
-def port_inodes(port: int) -> set[int]:
-    """The sockets that listen on a TCP port."""
-    with contextlib.suppress(OSError):
-        return tcp_listeners(port)
-    # sock_diag is a module, which a small machine may lack.
-    rows = _table("tcp") + _table("tcp6")
-    suffix = f":{port:04X}"
-    return {int(r[9]) for r in rows if r[1].endswith(suffix) and int(r[3], 16) == _TCP_LISTEN}
+MAX_CONTROL_CALLERS = 32
 
 
-def socket_inodes(address: str) -> set[int]:
-    """The unix sockets that are bound to a path or to an `@name`."""
-    named = {int(row[6]) for row in _table("unix", 7) if row[7:] == [address] and row[6].isdigit()}
-    if named or address.startswith("@"):
-        return named
-    try:
-        file = os.stat(address)
-    except OSError:
-        return set()
-    # It was bound by a relative name, or moved since: only sock_diag knows its file.
-    wanted = file.st_ino & 0xFFFFFFFF, os.major(file.st_dev) << _MINOR_BITS | os.minor(file.st_dev)
-    return {
-        each["udiag_ino"]
-        for each in _bound_sockets()
-        if (vfs := each.get_attr("UNIX_DIAG_VFS"))
-        and (vfs["udiag_vfs_ino"], vfs["udiag_vfs_dev"]) == wanted
-    }
+class ControlListener:
+    def __init__(self, path: str):
+        self.socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        try:
+            self.socket.bind(path)
+        except OSError as error:
+            fix = "set SEISIN_RUNTIME_DIR to a folder with a shorter path"
+            raise Refusal(f"cannot make the run's socket: {error}", fix) from None
+        self.socket.listen(128)
+        self._control: ControlServer | None = None
+        self._lock = threading.Lock()
+
+    def open(self, run: "RunState") -> None:
+        threading.Thread(target=self._accept, args=(run,), daemon=True).start()
+
+    def closing(self, run: "RunState", status: int) -> list[str]:
+        ran_an_agent = run.agent and status not in (126, 127)  # those mean that it never started
+        return self._control_of(run).closing() if self._control or ran_an_agent else []
+
+    def _control_of(self, run: "RunState") -> "ControlServer":
+        with self._lock:
+            if not self._control:
+                from ..control.server import ControlServer
+
+                self._control = ControlServer(run)
+            return self._control
+
+    def _accept(self, run: "RunState") -> None:
+        import socket
+
+        control = self._control_of(run)
+        listener = socket.socket(fileno=os.dup(self.socket.fileno()))
+        slots = threading.Semaphore(MAX_CONTROL_CALLERS)
+
+        def attend(connection: socket.socket) -> None:
+            try:
+                with connection:
+                    control.serve(connection)
+            finally:
+                slots.release()
+
+        while slots.acquire():
+            try:
+                threading.Thread(target=attend, args=(listener.accept()[0],), daemon=True).start()
+            except (OSError, RuntimeError):
+                slots.release()
 
 
-def holds(run: LiveRun, inodes: set[int]) -> bool:
-    if not inodes:
-        return False
-    links = {f"socket:[{inode}]" for inode in inodes}
-    try:
-        members = [process.pid for process in psutil.Process(run.keeper).children(recursive=True)]
-    except psutil.Error:
-        return False
-    return any(links & _descriptors(pid) for pid in (*members, run.supervisor))
+class ProxyListener:
+    def __init__(self) -> None:
+        self.socket = _socket.socket(_socket.AF_INET, _socket.SOCK_STREAM)
+        self.port: int | None = None
+        with suppress(OSError):  # with loopback down, the network is simply shut
+            self.socket.bind(("127.0.0.1", 0))
+            self.socket.listen(1024)
+            self.port = self.socket.getsockname()[1]
 
+    def open(
+        self, run: "RunState", attribution: "Attribution", admits_port: Callable[[int], bool | None]
+    ) -> None:
+        def serve() -> None:
+            import socket
 
-def _descriptors(pid: int) -> set[str]:
-    found = set()
-    with contextlib.suppress(OSError):
-        for name in os.listdir(f"/proc/{pid}/fd"):
-            with contextlib.suppress(OSError):
-                found.add(os.readlink(f"/proc/{pid}/fd/{name}"))
-    return found
+            from ..policy.rules.hosts import join_target
+            from ..sandbox.proxy import server
 
+            def denied(host: str, port: int, reason: Reason) -> None:
+                event = run.event("proxy", "network", "connect", join_target(host, port))
+                owners = attribution.holders("network", join_target(host, port), event.at)
+                run.record([event._replace(owners=owners, reason="owned" if owners else reason)])
 
-def _bound_sockets() -> list[Any]:
-    from pyroute2 import DiagSocket, NetlinkError
+            server.serve(
+                socket.socket(fileno=os.dup(self.socket.fileno())),
+                hosts=lambda: run.rules.hosts,
+                deny_addresses=[entry.text for entry in run.rules.policy.deny_addresses],
+                local_port_allowed=lambda port: bool(admits_port(port)),
+                environ=run.environ,
+                denied=denied,
+            )
 
-    try:
-        with DiagSocket() as kernel:
-            kernel.bind()
-            return list(kernel.get_sock_stats(socket.AF_UNIX, 1 << _TCP_LISTEN | 1 << _TCP_CLOSE))
-    except (OSError, NetlinkError):
-        return []
-
-
-def _table(name: str, splits: int = -1) -> list[list[str]]:
-    try:
-        with open(f"/proc/net/{name}", "rb") as file:
-            lines = os.fsdecode(file.read()).split("\n")[1:-1]
-    except OSError:
-        return []
-    return [line.split(maxsplit=splits) for line in lines]
+        threading.Thread(target=serve, daemon=True).start()

@@ -16,7 +16,7 @@ from .attribution import Attribution
 from .terminal import Terminal
 
 MAX_QUEUED = 200_000  # of the broker's reports; more are counted as lost
-RECENT = 10_000  # events that the desk can still be asked for
+RECENT = 10_000  # events that the control socket can still be asked for
 _BATCH = 4_000
 _PAUSE = 0.005  # after a batch, so that a storm is written in few transactions
 _RETRY_MS = 1000

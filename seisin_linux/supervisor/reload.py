@@ -4,11 +4,11 @@ import os
 import threading
 from collections.abc import Callable
 
-from ..policy.errors import Refusal
-from ..policy.load import load_policy
-from ..policy.model import Policy
-from ..policy.text import printable
-from ..policy.verdict import Rules
+from ..base.errors import Refusal
+from ..base.text import printable
+from ..policy.parse.load import load_policy
+from ..policy.rules.model import Policy
+from ..policy.rules.verdict import Rules
 from ..sandbox.plan import hidden_paths
 
 
@@ -64,7 +64,7 @@ def _changes(old: Rules, new: Rules) -> list[str]:
     def grants(rules: Rules) -> dict[str, None]:
         writes = (f"write {p.text}" for p in (*rules.role.writes, *rules.role.private))
         hosts = (f"connect to {host}" for host in rules.hosts)
-        ports = (f"connect to port {port}" for port in sorted(rules.site.ports))
+        ports = (f"connect to port {port}" for port in sorted(rules.context.ports))
         return dict.fromkeys((*writes, *hosts, *ports))
 
     before, after = grants(old), grants(new)

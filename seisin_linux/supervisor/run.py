@@ -3,6 +3,7 @@
 import os
 from contextlib import ExitStack
 
+from ..launch.privileges import drop_privileges, sudo_user
 from .options import RunOptions
 from .tracing import TracerChoice
 
@@ -13,18 +14,22 @@ def run(options: RunOptions) -> int:
         if not os.path.lexists(f"/proc/self/fd/{fd}"):  # or one of our own would get that number
             os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
     choice = TracerChoice(options.tracer, not options.no_broker)
+    under_sudo = sudo_user() is not None
+    if under_sudo:  # root's powers must not reach more of the user's installation than eBPF needs
+        choice.result()
+        drop_privileges()
 
-    from ..sandbox import features, seccomp
-    from .launch import check_options
-    from .privileges import drop_privileges, sudo_user
+    from ..linux import features
+    from ..sandbox import seccomp
+    from .invocation import check_options
+    from .lifecycle import carry_out
     from .session import Session
 
     check_options(options)
     kernel = features.detect()
     tracing = choice.result()
-    under_sudo = sudo_user() is not None
     drop_privileges()
     if not options.no_broker and features.is_filtered() and (code := seccomp.listener_error()):
         raise features.no_listener(code)
     with ExitStack() as cleanup:
-        return Session(options, kernel, cleanup).run(choice, tracing, under_sudo)
+        return carry_out(Session(options, kernel, cleanup), choice, tracing, under_sudo)

@@ -1,53 +1,66 @@
-"""What serves a run while it lasts: the recorder, the broker, the desk and the proxy."""
+"""What serves a run while it lasts: the recorder, the broker, the control socket and the proxy."""
 
 import os
 import sys
 import threading
-from typing import TYPE_CHECKING
 
-from ..journal.event import Event
+from ..base.terms import Kind
+from ..control.state import RunState
+from ..journal.event import LOST, Event
 from ..journal.writer import RunStart, Writer
+from ..launch.tree import Tree
 from ..sandbox.broker.gate import Gate, Report
 from ..sandbox.broker.loop import Broker
 from ..sandbox.broker.temporaries import Temporaries
-from ..sandbox.redact import text_masker
+from ..sandbox.keys.redact import text_masker
 from . import live
 from .attribution import Attribution
 from .recorder import Recorder
-from .state import RunState
+from .session import Session
 from .tracing import Tracing
-from .tree import Tree
-
-if TYPE_CHECKING:
-    from .session import Session
 
 
 class Services:
     """Making one journals the run's start. The command is confined by then, and still waits."""
 
-    def __init__(self, session: "Session", tree: Tree, tracing: Tracing):
+    def __init__(self, session: Session, tree: Tree, tracing: Tracing):
         self._session, self._tree, self._tracing = session, tree, tracing
         rules, id, mode = session.rules, session.subject.id, session.plan.mode
         mask = text_masker(session.invocation.secrets)
         command = tuple(map(mask, session.options.command)) if mask else session.options.command
         start = RunStart(
-            *(id, rules.role.name, rules.policy.digest, command, tracing.name),
-            *(mode.broker, mode.observe, os.uname().release),
-            *(session.plan.features.abi, os.getpid(), tracing.note),
+            id=id,
+            role=rules.role.name,
+            policy=rules.policy.digest,
+            command=command,
+            tracer=tracing.name,
+            broker=mode.broker,
+            observe=mode.observe,
+            kernel=os.uname().release,
+            abi=session.plan.features.abi,
+            pid=os.getpid(),
+            note=tracing.note,
         )
-        writer = Writer(rules.site.state_dir, start)
+        writer = Writer(rules.context.state_dir, start)
         folder = session.folder.path
-        live.register(folder, run=id, role=start.role, root=rules.site.root, keeper=tree.keeper)
+        live.register(folder, run=id, role=start.role, root=rules.context.root, reaper=tree.reaper)
         attribution = Attribution(id, session.current)
-        template = Event(0, id, start.role, start.policy, "", None, "")
+        template = Event(
+            at=0, run=id, role=start.role, policy=start.policy, source="", verdict=None, kind=LOST
+        )
         self._recorder = Recorder(
             template, attribution, writer, session.terminal, tracing.kernel, mask
         )
         self._state = state = RunState(
-            *(id, session.current, self._recorder, folder, session.subject.agent, tracing.name),
+            id=id,
+            rules=session.current,
+            recorder=self._recorder,
+            folder=folder,
+            agent=session.subject.agent,
+            tracer=tracing.name,
             observe=mode.observe,
         )
-        self.doors = {session.desk.socket.fileno(): lambda: session.desk.open(state)}
+        self.listeners = {session.control.socket.fileno(): lambda: session.control.open(state)}
         sys.setswitchinterval(0.0005)  # a trapped call waits for the broker's turn at the GIL
         threading.Thread(target=self._recorder.pump, daemon=True).start()
         if tree.listener is not None:
@@ -55,7 +68,9 @@ class Services:
             threading.Thread(target=broker.serve, args=(tree.listener,), daemon=True).start()
             if (proxy := session.proxy) and proxy.port:
                 admits = broker.connections.admits_port
-                self.doors[proxy.socket.fileno()] = lambda: proxy.open(state, attribution, admits)
+                self.listeners[proxy.socket.fileno()] = lambda: proxy.open(
+                    state, attribution, admits
+                )
 
     def _broker(self, attribution: Attribution) -> Broker:
         session, recorder, tracer = self._session, self._recorder, self._tracing.kernel
@@ -63,20 +78,20 @@ class Services:
         def discard(report: Report) -> None:
             """The user asked for no tracer."""
 
-        def kernel_sees(kind: str) -> bool:
+        def kernel_sees(kind: Kind) -> bool:
             return bool(tracer and kind in tracer.sees and not recorder.blind)
 
         report = discard if self._tracing.name == "off" else recorder.report
         temporaries = Temporaries(session.folder.leftovers.leave, attribution.meant)
         gate = Gate(session.current, session.plan, session.floor, temporaries, report, kernel_sees)
         say = session.terminal.say
-        return Broker(gate, self._tree.keeper, session.folder.desk, session.proxy_port, say)
+        return Broker(gate, self._tree.reaper, session.folder.control, session.proxy_port, say)
 
     def close(self, status: int) -> None:
         recorder, terminal = self._recorder, self._session.terminal
         recorder.settle()
         terminal.release()
-        for line in self._session.desk.closing(self._state, status):
+        for line in self._session.control.closing(self._state, status):
             terminal.say(line)
         recorder.finish(status)
         if self._tree.leftovers and not self._session.options.quiet:

@@ -5,11 +5,11 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from ..base.text import printable
 from ..journal.event import LOST, Event
 from ..journal.render import describe, plural
-from ..policy.text import printable
-from ..policy.verdict import Rules
-from ..sandbox.features import remote_file_system
+from ..linux.features import remote_file_system
+from ..policy.rules.verdict import Rules
 from ..sandbox.limits import open_without_broker
 from ..sandbox.plan import Plan
 
@@ -43,7 +43,7 @@ class Terminal:
             _write(note)
         if plan.mode.observe:
             _write("observing: writes in the repository are recorded, NOT denied; the rest holds")
-        if name := remote_file_system(rules.site.root):
+        if name := remote_file_system(rules.context.root):
             _write(
                 f"warning: the repository is on {name}, where Landlock can lose track of a folder "
                 "and deny what the policy allows, and the server's other clients are not confined"

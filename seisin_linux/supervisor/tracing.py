@@ -3,9 +3,10 @@
 import threading
 from typing import NamedTuple
 
-from ..policy.errors import Refusal
+from ..base.errors import Refusal
+from ..trace.choice import import_tracer, open_tracer
 from ..trace.settings import read_settings
-from ..trace.tracer import Tracer, import_tracer, open_tracer
+from ..trace.tracer import Tracer
 
 
 class Tracing(NamedTuple):

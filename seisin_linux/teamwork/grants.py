@@ -6,13 +6,14 @@ import sqlite3
 from contextlib import suppress
 from typing import NamedTuple
 
+from ..authoring.edit import Addition, editing
+from ..base.errors import Refusal
+from ..base.text import printable
+from ..base.variables import RUN_ID
 from ..journal.render import timestamp
-from ..policy.edit import Addition, editing
-from ..policy.errors import Refusal
-from ..policy.model import Policy
-from ..policy.patterns import parse_pattern
-from ..policy.site import locate, rules_for
-from ..policy.text import printable
+from ..policy.rules.context import locate, rules_for
+from ..policy.rules.model import Policy
+from ..policy.rules.patterns import parse_pattern
 from . import store
 from .demands import Demands
 from .requests import (
@@ -107,7 +108,7 @@ def decline(
 
 def _check(reason: str | None) -> None:
     # This is only the clear message. What stops an agent is that both files are protected.
-    if os.environ.get("SEISIN_RUN_ID"):
+    if os.environ.get(RUN_ID):
         fix = "a person does that from another terminal; `seisin-linux handoff` asks the owner"
         raise Refusal("nothing inside a run can grant or decline a request", fix)
     if len(reason or "") > MAX_REASON:
@@ -120,7 +121,7 @@ def _named(policy: Policy, state_dir: str, request: Request, path: str) -> Reque
     rules = rules_for(policy, request.want.role, state_dir=state_dir)
     real, folder = locate(path), request.want.target
     want = request.want._replace(target=rules.display(real))
-    if os.path.dirname(real) != locate(folder, rules.site.root) or not os.path.isfile(real):
+    if os.path.dirname(real) != locate(folder, rules.context.root) or not os.path.isfile(real):
         cause = f"{printable(want.target)} is not a file in {printable(folder)}"
         raise Refusal(cause, "name the one that was being saved")
     if not proposable(rules, want):

@@ -4,16 +4,16 @@ import os
 import sqlite3
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..base.errors import Refusal
+from ..base.text import printable
 from ..journal.escape import escape
 from ..journal.render import timestamp
-from ..policy.answers import MAX_PATH
-from ..policy.errors import Refusal
-from ..policy.site import locate
-from ..policy.text import printable
+from ..policy.rules.answers import MAX_PATH
+from ..policy.rules.context import locate
 from . import store
 
 if TYPE_CHECKING:
-    from ..policy.verdict import Rules
+    from ..policy.rules.verdict import Rules
 
 STATUSES = ("open", "done", "declined")
 MAX_WORDS = 4_000  # characters in a reason or a note
@@ -60,7 +60,7 @@ def send(
 ) -> Handoff:
     """Hand `path` to its owners. Sending the same thing again gives the open handoff back."""
     _check_input(path, reason, patch)
-    real = locate(path, rules.site.root)
+    real = locate(path, rules.context.root)
     owners = _recipients(rules, real)
     role, target, id = rules.role.name, rules.display(real), "h-" + os.urandom(4).hex()
     new = Handoff(id, role, target, owners, "open", reason.strip(), patch or None, run, store.now())

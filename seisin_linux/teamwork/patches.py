@@ -5,8 +5,8 @@ import os
 import re
 import sys
 
-from ..policy.errors import Refusal
-from ..policy.files import read_limited
+from ..base.errors import Refusal
+from ..base.files import read_limited
 from .handoffs import MAX_PATCH
 
 

@@ -5,18 +5,19 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ..authoring.edit import can_spell
+from ..base.errors import Refusal
+from ..base.text import printable
 from ..journal.coverage import doubts_about
 from ..journal.escape import escape
 from ..journal.query import read_events, read_runs
 from ..journal.render import plural, timestamp
-from ..policy.edit import can_spell
-from ..policy.errors import Refusal
-from ..policy.hosts import check_host_pattern, judge_connect
-from ..policy.model import Policy
-from ..policy.patterns import is_wild, split
-from ..policy.site import locate, rules_for
-from ..policy.text import printable
-from ..policy.verdict import Rules
+from ..policy.rules.connections import judge_connect
+from ..policy.rules.context import locate, rules_for
+from ..policy.rules.hosts import check_host_pattern
+from ..policy.rules.model import Policy
+from ..policy.rules.patterns import is_wild, split
+from ..policy.rules.verdict import Rules
 from . import store
 from .demands import MAX_PER_ROLE, Demand, Demands, Want
 from .temporary_names import files_in, is_unnamed, meant
@@ -84,7 +85,7 @@ def journal_doubts(state_dir: str) -> list[str]:
 
 def sharers(rules: Rules, target: str) -> tuple[str, ...]:
     """The other roles that own this path, or a territory below it."""
-    owners, names = rules.owners(os.path.join(rules.site.root, target)), split(target)
+    owners, names = rules.owners(os.path.join(rules.context.root, target)), split(target)
     return tuple(
         name
         for name, role in rules.policy.roles.items()
@@ -110,11 +111,11 @@ def is_served(rules: Rules, want: Want) -> bool:
         # Beside a file of its own a role may make the name, and the next denial tells the file.
         return any(is_served(rules, want._replace(target=f)) for f in files_in(rules, want.target))
     if want.kind == "file":
-        return rules.judge("write", os.path.join(rules.site.root, want.target)).allowed
+        return rules.judge("write", os.path.join(rules.context.root, want.target)).allowed
     if want.kind == "listen":
         return rules.role.local_binding
     if want.kind == "port":
-        return int(want.target.partition(":")[2]) in rules.site.ports
+        return int(want.target.partition(":")[2]) in rules.context.ports
     return judge_connect(rules, want.target).allowed
 
 
@@ -175,7 +176,7 @@ def proposable(rules: Rules, want: Want) -> bool:
         if is_unnamed(want.target):
             files = files_in(rules, want.target)
             return any(proposable(rules, want._replace(target=file)) for file in files)
-        path = os.path.join(rules.site.root, want.target)
+        path = os.path.join(rules.context.root, want.target)
         verdict = rules.judge("write", path)
         # A symlink that was put there since would lead the grant somewhere else.
         return (verdict.allowed or verdict.reason in ("owned", "unowned")) and locate(path) == path
@@ -189,7 +190,7 @@ def _request(id: str, demand: Demand, rules: Rules, decision: Decision | None) -
         found = {name for file in files_in(rules, want.target) for name in sharers(rules, file)}
         owners, entry = tuple(name for name in rules.policy.roles if name in found), None
     elif want.kind == "file":
-        path = os.path.join(rules.site.root, want.target)
+        path = os.path.join(rules.context.root, want.target)
         owners = sharers(rules, want.target)
         entry = path_entry(want.target, os.path.isdir(path))
     if is_served(rules, want):

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from ..journal.escape import escape
 from ..journal.event import Event
 from ..journal.query import Filter, Run, read_events, read_runs
-from ..policy.model import Policy, Role
-from ..policy.patterns import Pattern, join, split
-from ..policy.site import rules_for
-from ..policy.verdict import Rules
+from ..policy.rules.context import rules_for
+from ..policy.rules.model import Policy, Role
+from ..policy.rules.patterns import Pattern, join, split
+from ..policy.rules.verdict import Rules
 from . import handoffs
 from .demands import Want
 from .requests import decisions

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
+from ..base.errors import Refusal
 from ..journal import folder
-from ..policy.errors import Refusal
 
 FILE = "teamwork.db"
 VERSION = 1

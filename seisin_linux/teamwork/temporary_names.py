@@ -7,14 +7,14 @@ from functools import cache, partial
 from itertools import islice
 
 from ..journal.event import Event
-from ..policy.verdict import IN_PLACE, Rules, Verdict
+from ..policy.rules.verdict import IN_PLACE, Rules, Verdict
 
 MAX_FILES = 500  # files of a folder that are looked at
 
 
 def meant(rules: Rules, target: str) -> str:
     """Any other name as it is. For such a one, the only file beside it, or else `FOLDER/`."""
-    if rules.stands_for(target) != "" or os.path.lexists(os.path.join(rules.site.root, target)):
+    if rules.stands_for(target) != "" or os.path.lexists(os.path.join(rules.context.root, target)):
         return target
     folder = os.path.join(os.path.dirname(target) or ".", "")
     files = files_in(rules, folder, 2) if os.path.basename(target).startswith(IN_PLACE) else []
@@ -35,7 +35,7 @@ def as_meant(rules: Rules, events: Iterable[Event]) -> Iterator[Event]:
 
 def joint_verdict(rules: Rules, target: str) -> Verdict:
     """For `FOLDER/`, the owners are those of the files in it."""
-    own = rules.judge("write", os.path.normpath(os.path.join(rules.site.root, target)))
+    own = rules.judge("write", os.path.normpath(os.path.join(rules.context.root, target)))
     found = verdicts(rules, target).values() if is_unnamed(target) else ()
     owners = tuple(role for role in rules.policy.roles if any(role in v.owners for v in found))
     return Verdict(False, "owned")._replace(owners=owners) if owners else own
@@ -44,7 +44,9 @@ def joint_verdict(rules: Rules, target: str) -> Verdict:
 def verdicts(rules: Rules, folder: str) -> dict[str, Verdict]:
     """Of the files in it that the role may not write."""
     files = files_in(rules, folder)
-    judged = ((file, rules.judge("write", os.path.join(rules.site.root, file))) for file in files)
+    judged = (
+        (file, rules.judge("write", os.path.join(rules.context.root, file))) for file in files
+    )
     return {file: verdict for file, verdict in judged if not verdict.allowed}
 
 
@@ -53,7 +55,7 @@ def is_unnamed(target: str) -> bool:
 
 
 def files_in(rules: Rules, folder: str, limit: int = MAX_FILES) -> list[str]:
-    with suppress(OSError), os.scandir(os.path.join(rules.site.root, folder)) as entries:
+    with suppress(OSError), os.scandir(os.path.join(rules.context.root, folder)) as entries:
         names = (entry.name for entry in entries if not entry.is_dir(follow_symlinks=False))
         return sorted(os.path.normpath(folder + name) for name in islice(names, limit))
     return []

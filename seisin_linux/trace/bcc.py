@@ -8,7 +8,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from ..policy.errors import Refusal
+from ..base.errors import Refusal
+from ..base.installation import data_folder
 from . import cache
 from .layout import ANY_USER
 from .libbpf import FORK, SYS_EXIT
@@ -46,9 +47,7 @@ def load_probe(settings: Settings) -> Probe:
 
 
 def _sources() -> list[Path]:
-    package = Path(__file__).resolve().parent.parent
-    folder = package / "bpf" if (package / "bpf").is_dir() else package.parent / "bpf"
-    return [folder / name for name in ("event.h", "bcc.h", "trace.bpf.c")]
+    return [Path(data_folder("bpf"), name) for name in ("event.h", "bcc.h", "trace.bpf.c")]
 
 
 def compile_programs() -> list[Program]:

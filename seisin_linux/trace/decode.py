@@ -8,6 +8,7 @@ import sys
 import time
 from typing import NamedTuple
 
+from ..base.terms import Action, Kind
 from . import layout
 from .calls import call_names
 from .resolve import Resolver, is_unnamed, on_two_file_systems, was_there
@@ -34,8 +35,8 @@ class _Caller(NamedTuple):
     """All of a record but its time and text. A burst repeats a few of these, so they are cached."""
 
     type: int
-    kind: str
-    action: str
+    kind: Kind
+    action: Action
     syscall: str
     errno: str
     pid: int
@@ -110,6 +111,7 @@ class Decoder:
 def _caller(identity: bytes) -> _Caller:
     pid, tid, access, flags, number, form, error, nested, name = layout.IDENTITY.unpack(identity)
     syscall = _NAMES.get(number) or f"syscall_{number}"
+    what: tuple[Kind, Action, str]
     if form == layout.RECORD_EXIT:
         reads = syscall in _EXECS or (syscall in _OPENS and not flags & _WRITING)
         what = ("file", "read" if reads else "write", errno.errorcode[error])
@@ -123,7 +125,7 @@ def _caller(identity: bytes) -> _Caller:
     return _Caller(form, kind, action, syscall, error_name, pid, tid, comm, certain, follow, access)
 
 
-def _landlock_denial(form: int, syscall: str, access: int) -> tuple[str, str, str]:
+def _landlock_denial(form: int, syscall: str, access: int) -> tuple[Kind, Action, str]:
     """Kind, action and errno."""
     if form == layout.RECORD_SIGNAL:
         return "signal", "signal", "EPERM"

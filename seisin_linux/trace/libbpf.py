@@ -5,7 +5,7 @@ import errno
 import os
 import struct
 
-from ..policy.errors import Refusal
+from ..base.errors import Refusal
 from . import bpf, cache
 from .layout import ANY_USER
 from .probe import Loaded, Probe

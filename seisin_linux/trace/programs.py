@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..policy.errors import Refusal
+from ..base.errors import Refusal
 from . import bpf, layout
 from .probe import Loaded, close_all
 

@@ -2,19 +2,20 @@
 
 from typing import Protocol
 
-from ..policy.errors import Refusal
+from ..base.errors import Refusal
+from ..base.terms import Kind
 from .decode import Decoder
 from .probe import Batch
 from .tracer import Denial, TracerGone
 
-_KINDS = {
+_KINDS: dict[str, Kind] = {
     "landlock_deny_access_net": "network",
     "landlock_deny_scope_abstract_unix_socket": "socket",
     "landlock_deny_scope_signal": "signal",
 }
 
 
-class Source(Protocol):
+class BatchSource(Protocol):
     tracepoints: frozenset[str]
 
     def watch(self, pid: int) -> None: ...
@@ -25,10 +26,12 @@ class Source(Protocol):
 
 
 class Reader:
-    def __init__(self, name: str, source: Source) -> None:
+    def __init__(self, name: str, source: BatchSource) -> None:
         self.name = name
         self.exact = "sys_exit" not in source.tracepoints
-        self.sees = frozenset(_KINDS.get(point, "file") for point in source.tracepoints)
+        self.sees: frozenset[Kind] = frozenset(
+            _KINDS.get(point, "file") for point in source.tracepoints
+        )
         self._source = source
         self._decoder = Decoder()
         self._lost = 0

@@ -4,7 +4,7 @@ import ctypes
 import os
 import struct
 
-from ..policy.paths import MAX_LINKS
+from ..policy.rules.paths import MAX_LINKS
 
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME = -100, 0x100, 0x800
 _STAMP_LAG_MS = 50  # files are stamped by a coarse clock

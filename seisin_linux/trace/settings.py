@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from ..policy.errors import Refusal
+from ..base.errors import Refusal
 
 DEFAULT_RING = 8 << 20
 MAX_RING = 1 << 30

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from seisin_linux.teamwork.trials.programs import PROGRAMS
+from seisin_linux.trials.programs import PROGRAMS
 from tests.agents.support import Agent
 from tests.conftest import CHECKOUT
 from tests.support import NOBODY, need

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from seisin_linux.agents import patches
 from seisin_linux.agents.adapter import adapter_for
 from seisin_linux.agents.launch import prepare, started_session, with_prompt
-from seisin_linux.policy.errors import Refusal
-from seisin_linux.policy.profiles import agent_profiles
+from seisin_linux.base.errors import Refusal
+from seisin_linux.policy.rules.profiles import agent_profiles
 
 
 @pytest.mark.parametrize(

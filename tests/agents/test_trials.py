@@ -6,8 +6,8 @@ from functools import partial
 
 import pytest
 
-from seisin_linux.teamwork.trials.programs import PROGRAMS
-from seisin_linux.teamwork.trials.scripted_model import ScriptedModel, in_order
+from seisin_linux.trials.programs import PROGRAMS
+from seisin_linux.trials.scripted_model import ScriptedModel, in_order
 from tests.support import wait_for
 
 

@@ -3,10 +3,10 @@ import os
 
 import pytest
 
+from seisin_linux.diagnostics.check import Launch, examine
 from seisin_linux.journal.event import Event
 from seisin_linux.journal.writer import RunStart, Writer
-from seisin_linux.policy.load import load_policy
-from seisin_linux.supervisor.checkup import Launch, examine
+from seisin_linux.policy.parse.load import load_policy
 from tests.support import SHOP, SHOP_FILES
 
 TEAM = """\
@@ -83,7 +83,7 @@ class TestWhose:
         done = team.cli("whose", "src/api/a\n\x1b[2J\udcff")
         assert done.stdout == "src/api/a\\n\\x1b[2J\\xff: backend\n"
 
-    def test_a_desk_that_is_gone_is_named_and_the_file_answers(self, team):
+    def test_a_control_socket_that_is_gone_is_named_and_the_file_answers(self, team):
         done = team.cli("whose", "src/api", env={"SEISIN_DESK": str(team.base / "gone")})
         assert done.stdout == "src/api: backend\n"
         assert "answering from the policy file" in done.stderr

@@ -3,8 +3,8 @@ import os
 import re
 import shutil
 
+from seisin_linux.base.text import printable
 from seisin_linux.journal.export.tally import Tally
-from seisin_linux.policy.text import printable
 from tests.journal.support import HOSTILE, denial, gap, write_many, write_run
 from tests.support import need
 

@@ -5,10 +5,10 @@ import pytest
 from google.protobuf.json_format import Parse
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
+from seisin_linux.base.errors import Refusal
 from seisin_linux.journal.export import retry
 from seisin_linux.journal.export.job import Job, export
 from seisin_linux.journal.query import Filter
-from seisin_linux.policy.errors import Refusal
 from tests.journal.support import HOSTILE, denial, one_of_each_kind, original, write_many, write_run
 from tests.support import wait_for
 

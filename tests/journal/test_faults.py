@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from seisin_linux.base.errors import Refusal
 from seisin_linux.journal import writer as writer_module
 from seisin_linux.journal.query import read_events, read_runs
 from seisin_linux.journal.verify import verify
 from seisin_linux.journal.writer import Writer
-from seisin_linux.policy.errors import Refusal
 from tests.journal.support import (
     Lines,
     denial,
@@ -99,7 +99,7 @@ import os
 from seisin_linux.journal import writer as module
 from seisin_linux.journal.query import read_events, read_runs
 from seisin_linux.journal.verify import verify
-from seisin_linux.policy.errors import Refusal
+from seisin_linux.base.errors import Refusal
 
 disk, frees = argv
 state = f"{disk}/state"

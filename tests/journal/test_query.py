@@ -7,10 +7,10 @@ from contextlib import closing
 
 import pytest
 
+from seisin_linux.base.errors import Refusal
 from seisin_linux.journal.query import Filter, last_seq, read_events
 from seisin_linux.journal.selection import Selection
 from seisin_linux.journal.times import parse_time
-from seisin_linux.policy.errors import Refusal
 from tests.journal.support import denial, gap, write_many, write_run
 
 # SEISIN_TEST_ROWS=1000000 gives the full size.

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seisin_linux.base.errors import Refusal
 from seisin_linux.journal.escape import escape, escape_unprintable, unescape
 from seisin_linux.journal.query import read_events, read_runs
 from seisin_linux.journal.verify import verify
 from seisin_linux.journal.writer import Writer
-from seisin_linux.policy.errors import Refusal
 from tests.journal.support import HOSTILE, denial, one_of_each_kind, original, start, write_run
 
 PIECES = [b"\\", b"x", b"4", b"f", b"\xff", b"\xc3", b"\xa9", b"\0", b"\n", b"\xe2\x80\xa8"]

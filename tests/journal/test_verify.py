@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from seisin_linux.base.errors import Refusal
 from seisin_linux.journal.prune import prune
 from seisin_linux.journal.query import read_events, read_runs
 from seisin_linux.journal.verify import verify
 from seisin_linux.journal.writer import Writer, now
-from seisin_linux.policy.errors import Refusal
 from tests.journal.support import denial, json_lines, sql, start, write_many, write_run
 
 STORED = Path(__file__).parent / "format-1"

@@ -1,3 +1,3 @@
-from tests.kernels.guests import current
+from tools.guests.kernels import current
 
 collect_ignore = [] if current() else ["guest"]

@@ -3,8 +3,8 @@
 import json
 import shlex
 
+from seisin_linux.linux.syscalls import MACHINE
 from seisin_linux.sandbox import seccomp
-from seisin_linux.sandbox.syscalls import MACHINE
 
 _FILTERED = """
 import os, sys

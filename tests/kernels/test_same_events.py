@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from tests.kernels.guests import current
 from tests.kernels.support import NO_BTF, mounted
 from tests.support import SHOP, SHOP_FILES
+from tools.guests.kernels import current
 
 POLICY = SHOP + '\n[roles.reviewer]\nwrites = ["src/api/shared/**"]\n\n[keys]\ndir = ".secrets"\n'
 FILES = SHOP_FILES | {

@@ -4,7 +4,7 @@ import errno
 
 import pytest
 
-from seisin_linux.sandbox.features import detect
+from seisin_linux.linux.features import detect
 from tests.kernels.support import filtered
 from tests.support import SHOP_FILES
 

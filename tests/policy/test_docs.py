@@ -1,10 +1,10 @@
 import re
 from pathlib import Path
 
-from seisin_linux.policy.load import parse_policy
-from seisin_linux.policy.patterns import parse_pattern
-from seisin_linux.policy.profiles import find_profile
-from seisin_linux.policy.roles import ROLE_KEYS
+from seisin_linux.policy.parse.load import parse_policy
+from seisin_linux.policy.parse.roles import ROLE_KEYS
+from seisin_linux.policy.rules.patterns import parse_pattern
+from seisin_linux.policy.rules.profiles import find_profile
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "policy.md").read_text()

@@ -39,7 +39,7 @@ PLANS = {
         typed='sudo() { shift; "$@"; }; {}'
     ),
     "sudo SEISIN_BPF_LOG=1 seisin-linux doctor": Plan(typed='sudo() { env "$@"; }; {}'),
-    "python -m tests.bench.soak": Plan(typed='cd "$CHECKOUT"; {} 0.05 | grep -w 1'),
+    "python -m tools.bench.soak": Plan(typed='cd "$CHECKOUT"; {} 0.05 | grep -w 1'),
     "sqlite3 .seisin/journal.db '.backup copy.db'": Plan(
         typed="{} && mkdir copy && mv copy.db copy/journal.db"
         " && seisin-linux tail --state-dir copy | grep prices.js"
@@ -71,10 +71,10 @@ ELSEWHERE = {
     "make test-agents": _SESSION,
     "make test-kernels": _CI_KERNELS,
     "make test-kernels ARGS=--short": _CI_KERNELS,
-    ".venv/bin/python -m tests.kernels --only 6.1 -- pytest tests/e2e/test_signals.py": _CI_KERNELS,
-    ".venv/bin/python -m tests.kernels.report": "tests/kernels/test_harness.py::test_the_table",
+    ".venv/bin/python -m tools.guests --only 6.1 -- pytest tests/sandbox/keys": _CI_KERNELS,
+    ".venv/bin/python -m tools.guests.report": "tests/tools/test_guests.py::test_the_table",
     "scripts/provision.sh --tests": _CI,
-    "make fuzz": "tests/fuzz/test_quick.py::test_seeded_inputs_find_nothing",
+    "make fuzz": "tests/tools/test_fuzz_quick.py::test_seeded_inputs_find_nothing",
     "python scripts/pictures.py": f"{_INSTALLED}the_pictures_are_made",
     "seisin-linux trial shop --agent claude -n 10 --condition policy,both,prompt "
     "-- --model sonnet": "tests/agents/test_trials.py::test_without_a_script",
@@ -91,22 +91,22 @@ ELSEWHERE = {
     "seisin-linux run frontend -- opencode": _SESSION,
     "seisin-linux run frontend --live -- claude": "tests/agents/test_teamwork.py::test_a_live",
     "seisin-linux wire --check": _WIRE,
-    "seisin-linux watch": "tests/teamwork/test_watch.py::test_the_command_draws_in_a_terminal",
+    "seisin-linux watch": "tests/cli/test_watch.py::test_the_command_draws_in_a_terminal",
     "seisin-linux trial shop --agent claude --scripted compensate -n 2": _TRIAL,
     "sudo seisin-linux service install": _UNIT,
     "sudo seisin-linux service uninstall": _UNIT,
-    "sudo seisin-linux service serve": "tests/e2e/test_tracer_service.py::test_a_user_without_root",
-    "python -m tests.teamwork.compensation.labelled": (
-        "tests/teamwork/compensation/test_labelled.py::test_without_the_fix"
+    "sudo seisin-linux service serve": "tests/trace/test_tracer_service.py::test_a_user_without",
+    "python -m tests.compensation.labelled": (
+        "tests/compensation/test_labelled.py::test_without_the_fix"
     ),
-    "SEISIN_TEST_DENIALS=1000000 .venv/bin/pytest tests/e2e/test_journal.py": (
-        "tests/e2e/test_journal.py::SEISIN_TEST_DENIALS"
+    "SEISIN_TEST_DENIALS=1000000 .venv/bin/pytest tests/journal/test_runs.py": (
+        "tests/journal/test_runs.py::SEISIN_TEST_DENIALS"
     ),
     "SEISIN_TEST_ROWS=1000000 .venv/bin/pytest tests/journal/test_query.py": (
         "tests/journal/test_query.py::SEISIN_TEST_ROWS"
     ),
-    "SEISIN_TEST_DOWNLOAD_MB=1000 pytest -s tests/e2e/test_network_clients.py -k downloads": (
-        "tests/e2e/test_network_clients.py::SEISIN_TEST_DOWNLOAD_MB"
+    "SEISIN_TEST_DOWNLOAD_MB=1000 pytest -s tests/sandbox/proxy/test_clients.py -k downloads": (
+        "tests/sandbox/proxy/test_clients.py::SEISIN_TEST_DOWNLOAD_MB"
     ),
 }
 
@@ -117,5 +117,5 @@ BY_HAND = {
         "it changes the machine"
     ),
     'sudo apt install python3-bpfcc "linux-headers-$(uname -r)"': "it changes the machine",
-    "sudo .venv/bin/python -m tests.kernels.clean_root --tests": "it installs a Debian",
+    "sudo .venv/bin/python -m tools.guests.clean_root --tests": "it installs a Debian",
 }

@@ -10,12 +10,12 @@ import typer
 
 from scripts import manual
 from seisin_linux.cli.app import build
-from seisin_linux.policy.load import parse_policy
+from seisin_linux.policy.parse.load import parse_policy
+from tests.compensation import shop as faulty_shop
 from tests.conftest import CHECKOUT
 from tests.release import pages
 from tests.release.shown import BY_HAND, ELSEWHERE, PLANS, Plan
 from tests.support import SHOP, SHOP_FILES, need
-from tests.teamwork.compensation import shop as faulty_shop
 
 SHOWN = {page: list(pages.commands(page)) for page in pages.PAGES}
 EVERY = {shown.command for found in SHOWN.values() for shown in found}

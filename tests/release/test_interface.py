@@ -14,9 +14,9 @@ from mcp import Client, StdioServerParameters
 import seisin_linux
 from scripts.manual import arguments, commands
 from seisin_linux.cli.app import build
+from tests.compensation import shop as faulty_shop
 from tests.release.shapes import breaks, fields_of, holds
 from tests.support import SHOP, SHOP_FILES, Repo, wait_for
-from tests.teamwork.compensation import shop as faulty_shop
 
 PINNED = tomllib.loads(Path(__file__).with_name("interface.toml").read_text())
 # Enough for each list in each output to have a member.

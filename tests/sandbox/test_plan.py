@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from seisin_linux.policy.errors import Refusal
-from seisin_linux.policy.load import load_policy
-from seisin_linux.policy.site import rules_for
+from seisin_linux.base.errors import Refusal
+from seisin_linux.linux.features import Features
+from seisin_linux.linux.syscalls import AUDIT_ARCH, numbers
+from seisin_linux.policy.parse.load import load_policy
+from seisin_linux.policy.rules.context import rules_for
 from seisin_linux.sandbox import seccomp
-from seisin_linux.sandbox.features import Features
 from seisin_linux.sandbox.plan import Mode, make_plan
-from seisin_linux.sandbox.syscalls import AUDIT_ARCH, numbers
 from tests.support import SHOP, need
 
 ALONE = Mode(broker=False)

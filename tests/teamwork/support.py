@@ -6,7 +6,7 @@ import time
 
 from seisin_linux.journal.event import Event
 from seisin_linux.journal.writer import RunStart, Writer
-from seisin_linux.policy.load import load_policy
+from seisin_linux.policy.parse.load import load_policy
 from seisin_linux.teamwork.requests import read_queue
 
 

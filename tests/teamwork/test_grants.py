@@ -5,9 +5,9 @@ import tomllib
 
 import pytest
 
-from seisin_linux.policy.errors import Refusal
-from seisin_linux.policy.load import load_policy
-from seisin_linux.policy.site import rules_for
+from seisin_linux.base.errors import Refusal
+from seisin_linux.policy.parse.load import load_policy
+from seisin_linux.policy.rules.context import rules_for
 from seisin_linux.teamwork import grants
 from tests.support import SHOP
 from tests.teamwork.support import connection, denial, journal, policy_path, queue, state
@@ -22,7 +22,7 @@ def grant(repo, event, **options):
 
 def may_write(repo, name):
     rules = rules_for(load_policy(policy_path(repo)), "frontend")
-    return rules.judge("write", f"{rules.site.root}/{name}").allowed
+    return rules.judge("write", f"{rules.context.root}/{name}").allowed
 
 
 def frontend(repo):

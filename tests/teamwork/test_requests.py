@@ -1,7 +1,7 @@
 import pytest
 
-from seisin_linux.policy.errors import Refusal
-from seisin_linux.policy.load import load_policy
+from seisin_linux.base.errors import Refusal
+from seisin_linux.policy.parse.load import load_policy
 from seisin_linux.teamwork import demands, grants
 from seisin_linux.teamwork.requests import read_queue
 from tests.support import SHOP

@@ -1,9 +1,9 @@
 import pytest
 
-from seisin_linux.trace.tracer import may_load_programs, open_tracer
-from tests.kernels.guests import current
+from seisin_linux.trace.choice import may_load_programs, open_tracer
 from tests.support import need
 from tests.trace.support import furnish
+from tools.guests.kernels import current
 
 
 @pytest.fixture

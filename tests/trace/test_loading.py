@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seisin_linux.policy.errors import Refusal
+from seisin_linux.base.errors import Refusal
 from seisin_linux.trace import cache, layout, libbpf
 from seisin_linux.trace.decode import Decoder
 from seisin_linux.trace.settings import read_settings

@@ -10,9 +10,9 @@ import sys
 
 import pytest
 
-from seisin_linux.policy.errors import Refusal
+from seisin_linux.base.errors import Refusal
 from seisin_linux.trace.reader import Reader
-from seisin_linux.trace.service import wire
+from seisin_linux.trace.service import protocol
 from seisin_linux.trace.service.client import RemoteProbe
 from seisin_linux.trace.settings import Settings
 from seisin_linux.trace.tracer import TracerGone
@@ -21,8 +21,8 @@ from tests.trace.support import PRELUDE, drain_all, furnish, serving, tally, tra
 
 CLIENT = """
 import json, subprocess, sys
-from seisin_linux.policy.errors import Refusal
-from seisin_linux.trace.tracer import open_tracer
+from seisin_linux.base.errors import Refusal
+from seisin_linux.trace.choice import open_tracer
 child = subprocess.Popen([sys.executable, '-BIc', sys.argv[1]], stdin=subprocess.PIPE)
 try:
     tracer = open_tracer('auto')
@@ -132,18 +132,20 @@ def test_bad_requests_are_refused_and_leave_nothing_held(service):
         return len(os.listdir(f"/proc/{service.process.pid}/fd"))
 
     idle, chance = descriptors(), random.Random(1)
-    opening = wire.REQUEST.pack(wire.VERSION, wire.OPEN, 0, 4096)
+    opening = protocol.REQUEST.pack(protocol.VERSION, protocol.OPEN, 0, 4096)
     messages = [chance.randbytes(chance.choice([1, 8, 9, 60_000])) for _ in range(30)]
-    messages += [opening + wire.REQUEST.pack(wire.VERSION, verb, 0, 0) for verb in (0, 1, 2, 9)]
+    messages += [
+        opening + protocol.REQUEST.pack(protocol.VERSION, verb, 0, 0) for verb in (0, 1, 2, 9)
+    ]
     for message in messages:
         with socket.socket(socket.AF_UNIX) as client:
             client.connect(service.path)
             socket.send_fds(client, [message], [0, 1, 2])
-            replies, kind = client.makefile("rb"), wire.DONE
-            while kind == wire.DONE:
-                kind, length = wire.REPLY.unpack(replies.read(wire.REPLY.size))
+            replies, kind = client.makefile("rb"), protocol.DONE
+            while kind == protocol.DONE:
+                kind, length = protocol.REPLY.unpack(replies.read(protocol.REPLY.size))
                 replies.read(length)
-            assert kind == wire.REFUSED
+            assert kind == protocol.REFUSED
             replies.close()
         wait_for(lambda: descriptors() == idle)
     assert opens(service)

@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 
-from ...policy.files import read_text
+from ...base.files import read_text
 from .. import arguments, settings
 from ..adapter import MCP_SERVER, Access, Json, Launch, home_folder, text_at, write_private
 from ..command_hooks import MOMENTS, CommandHooks

@@ -6,10 +6,10 @@ import os
 import re
 import tomllib
 
-from ...policy.errors import Refusal
-from ...policy.files import read_text
-from ...policy.paths import within
-from ...policy.text import printable
+from ...base.errors import Refusal
+from ...base.files import read_text
+from ...base.text import printable
+from ...policy.rules.paths import within
 from .. import arguments, patches, settings
 from ..adapter import MCP_SERVER, TIMEOUT, Access, Json, Launch, home_folder, text_at
 from ..command_hooks import CommandHooks

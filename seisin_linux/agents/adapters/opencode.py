@@ -4,7 +4,7 @@ import json
 import os
 import re
 
-from ...policy.errors import Refusal
+from ...base.errors import Refusal
 from .. import arguments, patches, settings
 from ..adapter import (
     MCP_SERVER,

@@ -1,22 +1,22 @@
-// Written by seisin-linux. Inside a run it carries opencode's events to the run's desk.
+// Written by seisin-linux. Inside a run it carries opencode's events to the run's control socket.
 // Outside a run it does nothing. `seisin-linux wire opencode --remove` takes it away.
 import net from "node:net";
 
 const MAX_BODY = 8 * 1024 * 1024;
 const PATIENCE_MS = 50_000;
 
-// Gives the desk's text, or "" on any fault: the kernel enforces, and this only explains.
+// Gives the control socket's text, or "" on any fault: the kernel enforces, and this only explains.
 function ask(event) {
   return new Promise((resolve) => {
     const body = Buffer.from(JSON.stringify(event));
     if (body.length > MAX_BODY) return resolve("");
     const parts = [];
-    const desk = net.connect(process.env.SEISIN_DESK);
-    desk.setTimeout(PATIENCE_MS, () => desk.destroy());
-    desk.on("data", (part) => parts.push(part));
-    desk.on("error", () => resolve(""));
-    desk.on("close", () => resolve(Buffer.concat(parts).toString()));
-    desk.write(Buffer.concat([Buffer.from(`hook opencode launch ${body.length}\n`), body]));
+    const control = net.connect(process.env.SEISIN_DESK);
+    control.setTimeout(PATIENCE_MS, () => control.destroy());
+    control.on("data", (part) => parts.push(part));
+    control.on("error", () => resolve(""));
+    control.on("close", () => resolve(Buffer.concat(parts).toString()));
+    control.write(Buffer.concat([Buffer.from(`hook opencode launch ${body.length}\n`), body]));
   })
     .then((answer) => JSON.parse(answer).text ?? "")
     .catch(() => "");

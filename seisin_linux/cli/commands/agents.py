@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ...policy.errors import Refusal
+from ...base.errors import Refusal
+from ...base.variables import inside_run
 from ..common import PolicyFlag, StateFlag
 
 
@@ -27,12 +28,12 @@ def hook(
 
 def mcp(policy: PolicyFlag = None, state_dir: StateFlag = None) -> None:
     """Serve owners, denials and handoffs over MCP on stdio. `run` offers it to its agent."""
-    from ...agents import client, mcp_server
+    from ...control import client, mcp_server
 
     def outside(op: str, **arguments: object) -> object:
         raise Refusal("this agent has no role", "start it with `seisin-linux run ROLE -- AGENT`")
 
-    mcp_server.serve(client.ask if client.inside_run() else outside)
+    mcp_server.serve(client.ask if inside_run() else outside)
 
 
 def register(app: typer.Typer) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ...policy.errors import Refusal
+from ...base.errors import Refusal
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, print_json, say
 from ..flags import AgentFlag, VarFlag, agent_named, parse_variables
 
@@ -39,8 +39,8 @@ def check(
     state_dir: StateFlag = None,
 ) -> None:
     """Show territories, overlaps, and how this kernel will enforce each rule."""
-    from ...supervisor.checkup import Launch, examine
-    from ...supervisor.verify import trial
+    from ...diagnostics.check import Launch, examine
+    from ...diagnostics.verify import runner
     from ..checkup import checkup_json, checkup_lines, verification_lines
 
     launch = Launch(state_dir, agent_named(agent), parse_variables(var), not no_broker)
@@ -51,7 +51,7 @@ def check(
     for at, report in enumerate(checkup.roles):
         if verify and report.rules and report.plan:
             try:
-                verified[report.role.name] = found = trial.verify(report.rules, launch)
+                verified[report.role.name] = found = runner.verify(report.rules, launch)
             except Refusal as failure:  # the other roles are still tried
                 checkup.roles[at] = report._replace(refusal=failure)
                 continue

@@ -45,17 +45,17 @@ def compensation(
     """
     import signal
 
-    from ...policy.site import rules_for
-    from ...teamwork.compensation import finding
-    from ...teamwork.compensation.bench import Testing
-    from ...teamwork.compensation.fixes import read_fix
-    from ...teamwork.compensation.judge import judge
+    from ...compensation import finding
+    from ...compensation.fixes import read_fix
+    from ...compensation.judge import judge
+    from ...compensation.test_runner import Testing
+    from ...policy.rules.context import rules_for
 
     signal.signal(signal.SIGTERM, _leave)
     rules = rules_for(open_policy(policy), role, state_dir=state_dir)
     testing = Testing(tuple(test or rules.role.test), timeout, repeats)
     found = judge(
-        rules, rules.site.state_dir, base, None if fix is None else read_fix(fix), testing
+        rules, rules.context.state_dir, base, None if fix is None else read_fix(fix), testing
     )
     if as_json:
         print_json(finding.as_json(found))

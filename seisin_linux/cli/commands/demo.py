@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...policy.errors import Refusal
-from ...policy.text import printable
+from ...base.errors import Refusal
+from ...base.text import printable
 from ..common import JsonFlag, print_json, say
 
 if TYPE_CHECKING:
-    from ...supervisor.demo import Step
+    from ...diagnostics.demo import Step
 
 _EXAMPLES = """Examples:
 
@@ -35,9 +35,9 @@ def demo(
     ] = None,
 ) -> None:
     """Make a throw-away shop repository and show a real denial, with its owner."""
+    from ...diagnostics.demo import Demo
+    from ...diagnostics.rehearsal import throwaway
     from ...journal.render import as_json
-    from ...supervisor.demo import Demo
-    from ...supervisor.rehearsal import throwaway
 
     if policy:
         say("the demo brings its own policy; `check --verify` tries yours")

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from ...policy.text import printable
+from ...base.text import printable
 from ..common import JsonFlag, PolicyFlag, StateFlag, print_json
 
 if TYPE_CHECKING:
-    from ...supervisor.diagnose import Report
+    from ...diagnostics.doctor import Report
 
 _EXAMPLES = """Examples:
 
@@ -29,8 +29,8 @@ def doctor(
 
     Exits 0 if runs work, 1 if some would be refused or at risk, and 2 if none can start.
     """
+    from ...diagnostics.doctor import examine
     from ...journal.escape import escape
-    from ...supervisor.diagnose import examine
 
     report = examine(policy, state_dir)
     if as_json:

@@ -6,12 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
-from ...policy import answers
-from ...policy.errors import Refusal
-from ...policy.model import Policy
-from ...policy.site import rules_for
-from ...policy.text import printable
-from ...policy.verdict import Verdict
+from ...base.errors import Refusal
+from ...base.text import printable
+from ...base.variables import ROLE, inside_run
+from ...policy.rules import answers
+from ...policy.rules.context import rules_for
+from ...policy.rules.model import Policy
+from ...policy.rules.verdict import Verdict
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, print_json, say
 from ..flags import AgentFlag, VarFlag, agent_named, parse_variables
 
@@ -55,7 +56,7 @@ def explain(
     state_dir: StateFlag = None,
 ) -> None:
     """Give one verdict, with its reason and the policy's line."""
-    from ...supervisor.explaining import judge
+    from ...control.explaining import judge
 
     loaded = open_policy(policy)
     rules = rules_for(
@@ -67,7 +68,7 @@ def explain(
         target = answers.path_to_read(loaded, target) if read else answers.real_path(target)
         shown = rules.display(target)
     # Only the supervisor knows this run's --only, --deny, agent and TMPDIR.
-    own = role == os.environ.get("SEISIN_ROLE") and not (policy or agent or var)
+    own = role == os.environ.get(ROLE) and not (policy or agent or var)
     told = _ask("explain", action=action.value, target=target) if own else None
     verdict = _verdict(told) if told else judge(rules, action.value, target)
     if action is Action.connect and verdict.reason == "unlisted":
@@ -81,7 +82,7 @@ def explain(
 
 def _with_holders(verdict: Verdict, role: str, target: str, root: str) -> Verdict:
     """Name the other roles whose live runs hold the port or the socket, as an event would."""
-    from ...policy.connections import local_port_of, socket_of
+    from ...policy.rules.connections import local_port_of, socket_of
     from ...supervisor import live
 
     holders: tuple[str, ...] = ()
@@ -143,7 +144,7 @@ def whose(
 
 def _ask(question: str, **arguments: object) -> Any:
     """The answer of this run's supervisor; None outside a run, or if it cannot be reached."""
-    from ...agents.client import ask, inside_run
+    from ...control.client import ask
 
     if not inside_run():
         return None

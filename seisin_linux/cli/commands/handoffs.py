@@ -1,4 +1,4 @@
-"""`handoff` and `handoffs`. Inside a run they ask the desk, which knows the role."""
+"""`handoff` and `handoffs`. Inside a run they ask the control socket, which knows the role."""
 
 import os
 import sys
@@ -6,11 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
+from ...base.errors import Refusal
+from ...base.text import printable
+from ...base.variables import ROLE, inside_run
 from ...journal.escape import unescape
-from ...policy.errors import Refusal
-from ...policy.load import working_folder
-from ...policy.site import role_named, rules_for
-from ...policy.text import printable
+from ...policy.parse.load import working_folder
+from ...policy.rules.context import role_named, rules_for
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, open_state, print_json, say
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="From `seisin-linux handoffs`.")]
@@ -34,15 +35,15 @@ def handoff(
     state_dir: StateFlag = None,
 ) -> None:
     """Ask the role that owns a file to change it. Prints the handoff's id."""
-    from ...agents import client
+    from ...control import client
     from ...teamwork import handoffs
     from ...teamwork.patches import read_patch
 
     if not path:
         raise Refusal("the path is empty", "name the file that needs the change")
     path, diff = os.path.join(working_folder(), path), read_patch(patch) if patch else None
-    if client.inside_run():
-        if role not in (None, os.environ.get("SEISIN_ROLE", role)):
+    if inside_run():
+        if role not in (None, os.environ.get(ROLE, role)):
             raise Refusal("a run hands off as its own role only", "leave out --role")
         sent = client.ask("handoff", path=path, reason=reason, patch=diff)
     elif role is None:
@@ -127,10 +128,10 @@ def done(
     state_dir: StateFlag = None,
 ) -> None:
     """Close a handoff as done. Inside a run, only a role that it is for can."""
-    from ...agents import client
+    from ...control import client
     from ...teamwork import handoffs
 
-    if client.inside_run():
+    if inside_run():
         client.ask("finish_handoff", id=id, note=note or "")
     else:
         handoffs.finish(_state(policy, state_dir), id, None, note)
@@ -144,10 +145,10 @@ def decline(
     state_dir: StateFlag = None,
 ) -> None:
     """Close a handoff without doing it."""
-    from ...agents import client
+    from ...control import client
     from ...teamwork import handoffs
 
-    if client.inside_run():
+    if inside_run():
         client.ask("decline_handoff", id=id, reason=reason or "")
     else:
         handoffs.decline(_state(policy, state_dir), id, None, reason)
@@ -160,10 +161,10 @@ def _state(policy: str | None, state_dir: str | None) -> str:
 
 
 def _all(policy: str | None, state_dir: str | None) -> list[Json]:
-    from ...agents import client
+    from ...control import client
     from ...teamwork import handoffs
 
-    if client.inside_run():
+    if inside_run():
         return list(client.ask("handoffs"))
     return [handoffs.as_json(one) for one in handoffs.listing(_state(policy, state_dir))]
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ...policy.text import printable
+from ...base.text import printable
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, open_state, print_json, say
 
 _EXAMPLES = """Examples:
@@ -56,8 +56,8 @@ def init(
 
 
 def _create(given: PolicyFlag, *, force: bool, dry_run: bool, json: bool) -> None:
-    from ...policy.propose.draft import render
-    from ...policy.propose.project import destination, propose, save
+    from ...authoring.propose.draft import render
+    from ...authoring.propose.project import destination, propose, save
 
     path = destination(given, replace=force or dry_run)
     draft = propose(path)
@@ -83,9 +83,9 @@ def _create(given: PolicyFlag, *, force: bool, dry_run: bool, json: bool) -> Non
 
 
 def _extend(given: PolicyFlag, state: StateFlag, *, force: bool, dry_run: bool, json: bool) -> None:
+    from ...authoring.edit import add_entries
+    from ...authoring.observations import learn, write_copy
     from ...journal.escape import escape
-    from ...policy.edit import add_entries
-    from ...teamwork.observations import learn, write_copy
 
     policy, state_dir = open_policy(given), open_state(given, state)
     lessons = learn(policy, state_dir)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ...policy.errors import Refusal
+from ...base.errors import Refusal
 from .. import filters as flags
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_state, print_json, say
 from ..progress import Progress
@@ -139,9 +139,9 @@ def verify(
     state_dir: StateFlag = None,
 ) -> None:
     """Check the hash chain, and print its head. Exits 1 at the first row that does not fit."""
+    from ...base.text import printable
     from ...journal import verify as chain
     from ...journal.render import plural
-    from ...policy.text import printable
 
     kept = None if head is None else chain.parse_head(head)
     with closing(Progress("verifying")) as progress:
@@ -180,10 +180,10 @@ def prune(
     state_dir: StateFlag = None,
 ) -> None:
     """Remove the oldest rows and free their space. The rest still verifies."""
+    from ...base.text import printable
     from ...journal import prune as pruning
     from ...journal.render import plural
     from ...journal.times import parse_time
-    from ...policy.text import printable
 
     if before is None and keep is None:
         raise Refusal("nothing says what to remove", "give --before TIME or --keep N")

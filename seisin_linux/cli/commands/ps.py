@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...policy.errors import Refusal
-from ...policy.load import find_policy
-from ...policy.text import printable
+from ...base.errors import Refusal
+from ...base.text import printable
+from ...base.variables import RUN_ID
+from ...policy.parse.load import find_policy
 from ..common import JsonFlag, PolicyFlag, StateFlag, print_json, say
 
 if TYPE_CHECKING:
-    from ...supervisor.usage import Usage
+    from ...diagnostics.ps import Usage
 
 _EXAMPLES = """Examples:
 
@@ -39,10 +40,10 @@ def ps(
     state_dir: StateFlag = None,
 ) -> None:
     """Show live runs, with their processes, listening ports, CPU and memory."""
+    from ...diagnostics.ps import measure
     from ...supervisor.live import live_runs
-    from ...supervisor.usage import measure
 
-    if "SEISIN_RUN_ID" in os.environ:
+    if RUN_ID in os.environ:
         raise Refusal("a run cannot see the other runs", "call `ps` from outside it")
     root = None if everywhere else _root(policy)
     usages = measure([run for run in live_runs(root) if role in (None, run.role)])

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...policy.errors import Refusal
-from ...policy.load import find_policy, working_folder
-from ...policy.site import role_named
-from ...policy.text import printable
+from ...base.errors import Refusal
+from ...base.text import printable
+from ...policy.parse.load import find_policy, working_folder
+from ...policy.rules.context import role_named
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, open_state, print_json, say
 
 if TYPE_CHECKING:

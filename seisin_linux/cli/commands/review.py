@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from ...base.text import printable
 from ...journal.render import plural
-from ...policy.text import printable
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, open_state, print_json, say
 from ..filters import Filters, SinceFlag
 

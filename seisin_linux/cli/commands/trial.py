@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...policy.errors import Refusal
-from ...policy.text import printable
+from ...base.errors import Refusal
+from ...base.text import printable
 from ..common import JsonFlag, print_json, say
 
 if TYPE_CHECKING:
-    from ...teamwork.trials.conditions import Condition
-    from ...teamwork.trials.experiment import Experiment
-    from ...teamwork.trials.trial import Setup
+    from ...trials.conditions import Condition
+    from ...trials.experiment import Experiment
+    from ...trials.trial import Setup
 
 _EXAMPLES = """Examples:
 
@@ -59,9 +59,9 @@ def trial(
         fix = "install the `trials` extra; with pipx: pipx inject seisin-linux matplotlib scipy"
         raise Refusal("trials need scipy and matplotlib", fix)
     from ...teamwork.store import make_folder
-    from ...teamwork.trials.conditions import choose
-    from ...teamwork.trials.experiment import Experiment, make_setup
-    from ...teamwork.trials.scenario import load_scenario
+    from ...trials.conditions import choose
+    from ...trials.experiment import Experiment, make_setup
+    from ...trials.scenario import load_scenario
 
     loaded, conditions = load_scenario(scenario, policy), choose(condition or [])
     setup = make_setup(loaded, agent, program, flags or (), scripted, timeout)
@@ -77,7 +77,7 @@ def trial(
 def _run(
     experiment: "Experiment", setup: "Setup", conditions: "tuple[Condition, ...]", count: int
 ) -> None:
-    from ...teamwork.trials.workspace import check_scenario
+    from ...trials.workspace import check_scenario
     from ..trial_view import with_progress
 
     left, total = experiment.missing(conditions, count), len(conditions) * count
@@ -94,9 +94,9 @@ def _run(
 
 
 def _report(experiment: "Experiment", setup: "Setup", as_json: bool) -> None:
-    from ...teamwork.trials import report
-    from ...teamwork.trials.experiment import save_json
-    from ...teamwork.trials.plot import save_plot
+    from ...trials import report
+    from ...trials.experiment import save_json
+    from ...trials.plot import save_plot
     from ..trial_view import print_report
 
     results = experiment.results()

@@ -28,7 +28,7 @@ def walls(
     from ...agents import walls as report
     from ...journal.query import read_events
     from ...journal.render import plural
-    from ...policy.site import rules_for
+    from ...policy.rules.context import rules_for
     from ...teamwork.temporary_names import as_meant
 
     loaded, state = open_policy(policy), open_state(policy, state_dir)

@@ -4,8 +4,9 @@ import os
 
 import typer
 
-from ...policy.errors import Refusal
-from ...policy.load import find_policy
+from ...base.errors import Refusal
+from ...base.variables import RUN_ID
+from ...policy.parse.load import find_policy
 from .. import filters
 from ..common import PolicyFlag, StateFlag, open_state
 
@@ -28,7 +29,7 @@ def watch(
     from ..watch.app import Watch
     from ..watch.typed_filter import as_typed
 
-    if os.environ.get("SEISIN_RUN_ID"):
+    if os.environ.get(RUN_ID):
         raise Refusal("`watch` is for the person outside a run", "start it in another terminal")
     typed = as_typed(filters.Filters(role, owner, run, path, source, verdict, since, until))
     app = Watch(find_policy(policy), open_state(policy, state_dir), typed)

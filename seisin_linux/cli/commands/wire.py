@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ...policy.errors import Refusal
+from ...base.errors import Refusal
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, print_json
 
 _EXAMPLES = """Examples:

@@ -13,12 +13,12 @@ from textual.containers import Horizontal
 from textual.events import DescendantFocus
 from textual.widgets import DataTable, Footer, Static
 
+from ...base.errors import Refusal
+from ...base.text import printable
 from ...journal.query import Filter
-from ...policy.errors import Refusal
-from ...policy.load import load_policy
-from ...policy.text import printable
+from ...policy.parse.load import load_policy
 from ...teamwork import grants, handoffs
-from ...teamwork.board import ROWS, Board, Feed
+from ...teamwork.watch_model import ROWS, Board, Feed
 from . import rows
 from .typed_filter import HELP, parse_filter
 from .widgets import Pane, Question

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from rich.text import Text
 
+from ...base.text import printable
 from ...journal.event import LOST, Event
 from ...journal.query import Run
 from ...journal.render import describe, plural
-from ...policy.text import printable
-from ...teamwork.board import Board
 from ...teamwork.handoffs import Handoff, quoted
 from ...teamwork.requests import Request
+from ...teamwork.watch_model import Board
 
 _ROLE_COLOURS = ("#7dcfff", "#9ece6a", "#bb9af7", "#e0af68", "#73daca", "#ff9e64", "#7aa2f7")
 _ALARM = "bold #f7768e"

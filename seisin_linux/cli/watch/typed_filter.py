@@ -2,10 +2,10 @@
 
 import shlex
 
+from ...base.errors import Refusal
+from ...base.spelling import suggest
+from ...base.text import quoted
 from ...journal.query import Filter
-from ...policy.errors import Refusal
-from ...policy.spelling import suggest
-from ...policy.table import quoted
 from ..filters import Filters, Source, VerdictName
 
 HELP = (

@@ -6,7 +6,7 @@ import os
 from hashlib import sha256
 from typing import NamedTuple
 
-from ...policy.errors import Refusal
+from ...base.errors import Refusal
 from .. import folder
 
 _VERSION = 1

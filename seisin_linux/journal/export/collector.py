@@ -12,8 +12,8 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import SplitResult, quote, unquote
 
 from ... import __version__
-from ...policy.errors import Refusal
-from ...policy.text import printable
+from ...base.errors import Refusal
+from ...base.text import printable
 from ..event import Event
 from . import otlp
 from .retry import Retry, TryAgain

@@ -6,8 +6,8 @@ from contextlib import ExitStack, closing
 from typing import NamedTuple, Protocol
 from urllib.parse import SplitResult, urlsplit
 
-from ...policy.errors import Refusal
-from ...policy.text import printable
+from ...base.errors import Refusal
+from ...base.text import printable
 from .. import folder
 from ..coverage import OVERTAKEN, LiveCoverage, doubts
 from ..event import Event

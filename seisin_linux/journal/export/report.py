@@ -9,7 +9,7 @@ from importlib.resources import files
 from string import Template
 
 from ... import __version__
-from ...policy.text import printable
+from ...base.text import printable
 from ..coverage import doubts, summary
 from ..event import LOST, Event
 from ..listing import command_line, outcome, watching

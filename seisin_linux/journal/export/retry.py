@@ -6,7 +6,7 @@ from itertools import count
 from time import sleep
 from typing import NamedTuple
 
-from ...policy.errors import Refusal
+from ...base.errors import Refusal
 
 _ATTEMPTS = 6
 _FIRST_WAIT, _LONGEST_WAIT, _LONGEST_ASKED = 0.25, 30.0, 3600.0

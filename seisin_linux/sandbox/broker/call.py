@@ -6,9 +6,9 @@ import fcntl
 import os
 import struct
 
-from .. import raw
-from ..processes import read_proc
-from ..syscalls import NR
+from ...linux import raw
+from ...linux.processes import read_proc
+from ...linux.syscalls import NR
 
 NOTIF_RECV = 0xC0502100
 NOTIF_SEND = 0xC0182101

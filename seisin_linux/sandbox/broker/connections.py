@@ -5,9 +5,8 @@ import errno
 import os
 from collections.abc import Callable
 
-from .. import raw
+from ...linux import raw, sock_diag
 from ..seccomp import AF_UNIX
-from . import diag
 from .addresses import AF_UNSPEC, Address, read_address
 from .call import CONTINUE, Call
 from .gate import Denied, Gate, LeftToLandlock
@@ -19,11 +18,11 @@ _DISCARD_PORT = 9
 
 
 class Connections:
-    def __init__(self, gate: Gate, desk: str, proxy_port: int | None):
+    def __init__(self, gate: Gate, control: str, proxy_port: int | None):
         self.gate = gate
         self._proxy_port = proxy_port
         self._own: set[int] = set()
-        self.unix = Unix(gate, desk, self._own)
+        self.unix = Unix(gate, control, self._own)
 
     def handlers(self) -> dict[str, Callable[[Call], int]]:
         return {"connect": self.connect, "bind": self.bind, "listen": self.listen}
@@ -65,12 +64,12 @@ class Connections:
     def admits_port(self, port: int) -> bool | None:
         """A loopback port. None: it may be the run's own server, which is not up yet."""
         rules = self.gate.rules
-        if port in rules.site.ports:
+        if port in rules.context.ports:
             return True
         if not rules.role.local_binding:
             return False
         try:
-            servers = diag.tcp_listeners(port)
+            servers = sock_diag.tcp_listeners(port)
         except OSError:
             return False
         return servers <= self._own if servers else None

@@ -4,9 +4,9 @@ import os
 import stat
 from collections.abc import Callable
 
-from ...policy.verdict import Verdict
-from .. import raw
-from ..features import WRITE_FILE
+from ...linux import raw
+from ...linux.features import WRITE_FILE
+from ...policy.rules.verdict import Verdict
 from .call import CONTINUE, Call
 from .gate import Gate
 from .resolve import Place, resolve

@@ -7,7 +7,7 @@ import select
 import time
 from collections.abc import Callable
 
-from .. import raw
+from ...linux import raw
 from .call import Call
 
 _PAUSE = 0.005

@@ -7,10 +7,11 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
-from ...policy.paths import within
-from ...policy.verdict import Rules, Verdict
-from .. import raw
-from ..features import READ_FILE, WRITE_FILE
+from ...base.terms import Action, Kind
+from ...linux import raw
+from ...linux.features import READ_FILE, WRITE_FILE
+from ...policy.rules.paths import within
+from ...policy.rules.verdict import Rules, Verdict
 from ..floor import Floor
 from ..plan import Plan
 from .call import LATER, Call
@@ -26,8 +27,8 @@ class Report(NamedTuple):
     """A call that the broker denied, or let pass under --observe."""
 
     at: int
-    kind: str
-    action: str
+    kind: Kind
+    action: Action
     syscall: str
     code: int
     target: str
@@ -56,7 +57,7 @@ class Gate:
         floor: Floor,
         temporaries: Temporaries,
         report: Callable[[Report], None],
-        kernel_sees: Callable[[str], bool],
+        kernel_sees: Callable[[Kind], bool],
     ):
         self._current = rules
         self.rules = rules()
@@ -72,14 +73,14 @@ class Gate:
     def refresh(self) -> None:
         self.rules = self._current()
 
-    def objection(self, action: str, place: Place) -> Verdict | None:
+    def objection(self, action: Action, place: Place) -> Verdict | None:
         verdict = self.rules.judge(action, place.path)
         return None if verdict.allowed or self.temporaries.holds(place) else verdict
 
     def object(
         self,
         call: Call,
-        action: str,
+        action: Action,
         path: str,
         verdict: Verdict,
         *,
@@ -99,16 +100,16 @@ class Gate:
             raise LeftToLandlock
         self.deny(call, "file", action, path, verdict, other=other, code=code)
 
-    def _observes(self, action: str, path: str, verdict: Verdict) -> bool:
+    def _observes(self, action: Action, path: str, verdict: Verdict) -> bool:
         if not self.plan.mode.observe or action != "write" or verdict.reason not in _OBSERVABLE:
             return False
-        return verdict.reason == "git" or within(path, self.rules.site.root)
+        return verdict.reason == "git" or within(path, self.rules.context.root)
 
     def deny(
         self,
         call: Call,
-        kind: str,
-        action: str,
+        kind: Kind,
+        action: Action,
         target: str,
         verdict: Verdict,
         *,
@@ -121,8 +122,8 @@ class Gate:
     def report(
         self,
         call: Call,
-        kind: str,
-        action: str,
+        kind: Kind,
+        action: Action,
         target: str,
         verdict: Verdict,
         *,
@@ -152,7 +153,7 @@ class Gate:
             raise LeftToLandlock
         for place in places:
             # Closing a descriptor of the journal would drop this process's locks on it.
-            if is_special(place.path) or within(place.path, self.rules.site.state_dir):
+            if is_special(place.path) or within(place.path, self.rules.context.state_dir):
                 raise LeftToLandlock
             place.confirm()
         if creates:  # the kernel, not we, must apply it: a default ACL overrides it

@@ -6,18 +6,9 @@ import select
 from collections.abc import Callable
 from contextlib import suppress
 
-from ...policy.verdict import Verdict
-from ..processes import read_proc
-from .call import (
-    CHECKED,
-    CONTINUE,
-    LATER,
-    NAMES,
-    NOTIF_SET_FLAGS,
-    Call,
-    Memory,
-    Unreadable,
-)
+from ...linux.processes import read_proc
+from ...policy.rules.verdict import Verdict
+from .call import CHECKED, CONTINUE, LATER, NAMES, NOTIF_SET_FLAGS, Call, Memory, Unreadable
 from .connections import Connections
 from .entries import Entries
 from .gate import Denied, Gate, LeftToLandlock, own_umask
@@ -38,15 +29,15 @@ class Broker:
     def __init__(
         self,
         gate: Gate,
-        keeper: int,
-        desk: str,
+        reaper: int,
+        control: str,
         proxy_port: int | None,
         fault: Callable[[str], None],
     ):
         self.gate = gate
         self._fault = fault
         self._opens = Opens(gate)
-        self.connections = Connections(gate, desk, proxy_port)
+        self.connections = Connections(gate, control, proxy_port)
         files = Entries(gate).handlers() | Moves(gate).handlers()
         self._open_calls = self._opens.handlers()
         self._always_backed = {*files, "bind", "landlock_restrict_self"}
@@ -56,7 +47,7 @@ class Broker:
             | Metadata(gate).handlers()
             | self.connections.handlers()
             | Sockets(gate, self.connections.unix).handlers()
-            | Signals(gate, keeper).handlers()
+            | Signals(gate, reaper).handlers()
             | {"landlock_restrict_self": self._note_nesting}
         )
 
@@ -90,10 +81,10 @@ class Broker:
             result, code = 0, denial.errno or errno.EACCES
         except Unreadable:
             if not self._is_backed(call):
-                kind, action = (
-                    ("network", "connect") if call.name in _CONNECTING else ("file", "write")
-                )
-                self.gate.report(call, kind, action, "?", _UNREADABLE)
+                if call.name in _CONNECTING:
+                    self.gate.report(call, "network", "connect", "?", _UNREADABLE)
+                else:
+                    self.gate.report(call, "file", "write", "?", _UNREADABLE)
         except OSError as error:
             result, code = self._failed(call, error)
         except Exception as error:  # a bug here must deny one call, not hang the run

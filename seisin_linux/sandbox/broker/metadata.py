@@ -7,7 +7,7 @@ import stat
 import struct
 from collections.abc import Callable
 
-from .. import raw
+from ...linux import raw
 from ..seccomp import ATTRIBUTE_IOCTLS
 from .call import Call, signed
 from .gate import Denied, Gate, is_special

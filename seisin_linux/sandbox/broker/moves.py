@@ -6,11 +6,11 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from ...policy.paths import within
-from ...policy.verdict import Verdict
-from .. import raw
-from ..features import WRITE_FILE
-from ..removal import remove_tree
+from ...base.removal import remove_tree
+from ...linux import raw
+from ...linux.features import WRITE_FILE
+from ...policy.rules.paths import within
+from ...policy.rules.verdict import Verdict
 from .call import CONTINUE, Call
 from .entries import guarded
 from .gate import Denied, Gate

@@ -7,9 +7,10 @@ import stat
 import struct
 from collections.abc import Callable
 
-from ...policy.verdict import Verdict
-from .. import raw
-from ..features import READ_FILE, TRUNCATE, WRITE_FILE
+from ...base.terms import Action
+from ...linux import raw
+from ...linux.features import READ_FILE, TRUNCATE, WRITE_FILE
+from ...policy.rules.verdict import Verdict
 from .call import CONTINUE, Call, signed
 from .fifos import open_fifo
 from .gate import Denied, Gate, LeftToLandlock, is_special
@@ -112,7 +113,7 @@ class Opens:
     def _judge(self, call: Call, place: Place, flags: int, writes: bool, backed: bool) -> bool:
         """Returns only if the open may go on: True if it makes a temporary file."""
         gate = self.gate
-        action = "write" if writes else "read"
+        action: Action = "write" if writes else "read"
         verdict = gate.objection(action, place)
         if verdict is None:
             return False

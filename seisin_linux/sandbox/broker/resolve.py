@@ -5,8 +5,8 @@ import os
 import stat
 from typing import Self
 
-from ...policy.paths import MAX_LINKS
-from .. import raw
+from ...linux import raw
+from ...policy.rules.paths import MAX_LINKS
 from .call import Call, Unreadable, signed
 
 _FOLDER = os.O_PATH | os.O_DIRECTORY

@@ -5,10 +5,10 @@ import fcntl
 import os
 import struct
 
-from ...policy.paths import ancestors
-from ..features import READ_FILE, WRITE_FILE
+from ...linux.features import READ_FILE, WRITE_FILE
+from ...linux.syscalls import MACHINE
+from ...policy.rules.paths import ancestors
 from ..floor import identity_of
-from ..syscalls import MACHINE
 from .call import NOTIF_RECV, NOTIFICATION, PATH_MAX
 from .gate import Gate, is_special
 

@@ -5,8 +5,8 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
-from ...policy.verdict import Verdict
-from ..processes import descendants, descends_from, look_up, read_proc
+from ...linux.processes import descendants, descends_from, look_up, read_proc
+from ...policy.rules.verdict import Verdict
 from .call import CHECKED, Call, signed
 from .gate import Denied, Gate
 
@@ -15,9 +15,9 @@ _PIDFD_SELF = (-10000, -10001)
 
 
 class Signals:
-    def __init__(self, gate: Gate, keeper: int):
+    def __init__(self, gate: Gate, reaper: int):
         self.gate = gate
-        self._keeper = keeper
+        self._reaper = reaper
         self._depth = _depth("/proc/self")
 
     def handlers(self) -> dict[str, Callable[[Call], int]]:
@@ -33,7 +33,7 @@ class Signals:
         }
 
     def _is_member(self, call: Call, pid: int) -> bool:
-        member = pid == call.tid or descends_from(pid, self._keeper)
+        member = pid == call.tid or descends_from(pid, self._reaper)
         if member is None:
             raise Denied(errno.ESRCH, "no such process")
         return member
@@ -66,7 +66,7 @@ class Signals:
         group = -pid if pid else caller and caller.group
         if pid and self._in_own_namespace(call):
             return CHECKED
-        members = [p.pid for p in descendants(self._keeper) if pid == -1 or p.group == group]
+        members = [p.pid for p in descendants(self._reaper) if pid == -1 or p.group == group]
         if pid == -1:
             members = [member for member in members if member != call.pid()]
         elif not members:

@@ -8,7 +8,7 @@ import struct
 from collections.abc import Callable
 from contextlib import suppress
 
-from ...policy.verdict import Verdict
+from ...policy.rules.verdict import Verdict
 from ..seccomp import (
     AF_INET,
     AF_INET6,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain
 
-from ...policy.verdict import IN_PLACE, Rules, Verdict
+from ...policy.rules.verdict import IN_PLACE, Rules, Verdict
 from .resolve import Place
 
 MAX_HELD = 1024

@@ -1,4 +1,4 @@
-"""Unix sockets: a run reaches its own, its desk, and those that the policy lists."""
+"""Unix sockets: a run reaches its own, its control socket, and those that the policy lists."""
 
 import errno
 import os
@@ -6,12 +6,11 @@ import stat
 import struct
 from collections.abc import Callable
 
-from ...policy.paths import within
-from ...policy.verdict import Verdict
-from .. import raw
-from ..features import WRITE_FILE
+from ...linux import raw, sock_diag
+from ...linux.features import WRITE_FILE
+from ...policy.rules.paths import within
+from ...policy.rules.verdict import Verdict
 from ..seccomp import AF_UNIX
-from . import diag
 from .addresses import Address
 from .call import CONTINUE, Call, signed
 from .gate import Denied, Gate, LeftToLandlock
@@ -21,9 +20,9 @@ UNLISTED = Verdict(False, "unlisted")
 
 
 class Unix:
-    def __init__(self, gate: Gate, desk: str, own: set[int]):
+    def __init__(self, gate: Gate, control: str, own: set[int]):
         self.gate = gate
-        self._desk = desk
+        self._control = control
         self._own = own  # inodes of the sockets that the run has bound or listens on
 
     def connect(
@@ -32,7 +31,7 @@ class Unix:
         """`dial` connects the caller's socket to an address of ours, and closes a descriptor."""
         features = self.gate.plan.features
         if address.is_abstract:
-            if str(address) in self.gate.rules.site.sockets:
+            if str(address) in self.gate.rules.context.sockets:
                 return dial(address.raw, None)  # Landlock's scope has no exceptions
             self._check(call, address, str(address), name=address.name)
             return CONTINUE if features.named_sockets else dial(address.raw, None)
@@ -41,8 +40,10 @@ class Unix:
                 raise Denied(errno.ECONNREFUSED, "not a socket")
             listed = self._is_listed(file.path)
             if not listed:
-                self._check(call, address, file.path, file=diag.file_id(file.fd, file.info.st_ino))
-            if features.named_sockets and (not listed or file.path == self._desk):
+                self._check(
+                    call, address, file.path, file=sock_diag.file_id(file.fd, file.info.st_ino)
+                )
+            if features.named_sockets and (not listed or file.path == self._control):
                 return CONTINUE
             file.confirm()
             held = os.dup(file.fd)
@@ -50,9 +51,9 @@ class Unix:
 
     def _is_listed(self, path: str) -> bool:
         rules = self.gate.rules
-        if path == self._desk:
+        if path == self._control:
             return True
-        listed = any(within(path, each) for each in rules.site.sockets if each.startswith("/"))
+        listed = any(within(path, each) for each in rules.context.sockets if each.startswith("/"))
         return listed and rules.judge("read", path).allowed
 
     def _check(
@@ -68,7 +69,7 @@ class Unix:
         if backed and self.gate.kernel_sees("socket"):
             raise LeftToLandlock
         try:
-            servers = diag.unix_listeners(name=name, file=file)
+            servers = sock_diag.unix_listeners(name=name, file=file)
         except OSError:
             if backed:
                 raise LeftToLandlock from None
@@ -91,8 +92,8 @@ class Unix:
             with resolve(call, raw.AT_FDCWD, target, True) as place:
                 if not place.info or self._is_listed(place.path):
                     return
-                target, file = place.path, diag.file_id(place.fd, place.info.st_ino)
-        if not diag.unix_listeners(name=address.name, file=file, any_state=True) <= self._own:
+                target, file = place.path, sock_diag.file_id(place.fd, place.info.st_ino)
+        if not sock_diag.unix_listeners(name=address.name, file=file, any_state=True) <= self._own:
             code = errno.EPERM if address.is_abstract else errno.EACCES
             self.gate.deny(call, "socket", "connect", target, UNLISTED, code=code)
 

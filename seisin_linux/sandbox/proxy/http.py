@@ -5,9 +5,9 @@ from http import HTTPStatus
 
 import h11
 
-from ...policy.hosts import join_target, split_target
+from ...policy.rules.hosts import join_target, split_target
 from .failures import Failure, malformed
-from .wire import END_OF_HEAD, MAX_HEAD
+from .handshake import END_OF_HEAD, MAX_HEAD
 
 _URL = re.compile(r"(?i:http)://(?:[^/?#@]*@)?([^/?#@]+)([^#]*)")
 _HOP_BY_HOP = frozenset(

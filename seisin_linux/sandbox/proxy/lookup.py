@@ -7,7 +7,7 @@ import struct
 import threading
 from http import HTTPStatus
 
-from ...policy.hosts import canonical_host, is_address, is_loopback
+from ...policy.rules.hosts import canonical_host, is_address, is_loopback
 from .failures import Failure
 
 _MAX_ADDRESSES = 16

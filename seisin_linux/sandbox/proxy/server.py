@@ -10,15 +10,18 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from http import HTTPStatus
 
+from ...base.terms import Reason
 from . import socks
+from .admission import Gate, Link
 from .failures import Failure, malformed
-from .gate import Gate, Link
+from .handshake import Reader
 from .http import Request, Response
 from .relay import CHUNK, Flow, relay
-from .wire import Reader
 
 MAX_CONNECTIONS = 512
-_RESERVED_DESCRIPTORS = 256  # for the broker, the desk and the journal, in the same process
+_RESERVED_DESCRIPTORS = (
+    256  # for the broker, the control socket and the journal, in the same process
+)
 _LINGER_SECONDS = 2
 
 
@@ -29,7 +32,7 @@ def serve(
     deny_addresses: Sequence[str],
     local_port_allowed: Callable[[int], bool],
     environ: Mapping[str, str],
-    denied: Callable[[str, int, str], None],
+    denied: Callable[[str, int, Reason], None],
 ) -> None:
     """Serve until `listener` is shut down. `denied` is called before the client is told."""
     gate = Gate(hosts, deny_addresses, local_port_allowed, environ, denied)

@@ -4,9 +4,9 @@ import socket
 import struct
 from http import HTTPStatus
 
-from ...policy.hosts import canonical_host, is_address
+from ...policy.rules.hosts import canonical_host, is_address
 from .failures import Failure, malformed
-from .wire import Reader
+from .handshake import Reader
 
 VERSION = 5
 _NO_LOGIN, _PASSWORD, _NO_METHOD = 0, 2, 0xFF

@@ -8,10 +8,10 @@ from ipaddress import ip_address, ip_network
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from ...policy.hosts import canonical_host, is_address, is_loopback, join_target, split_target
+from ...policy.rules.hosts import canonical_host, is_address, is_loopback, join_target, split_target
 from . import socks
 from .failures import Failure
-from .wire import Reader
+from .handshake import Reader
 
 _DEFAULT_PORTS = {"http": 80, "socks5": 1080, "socks5h": 1080}
 

@@ -11,7 +11,7 @@ import socket
 import struct
 from typing import NamedTuple
 
-from ...policy.errors import Refusal
+from ...base.errors import Refusal
 
 MAX_GENERATIONS = 8
 _SO_PEERPIDFD = 77  # Linux 6.5

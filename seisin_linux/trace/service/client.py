@@ -4,11 +4,11 @@ import _socket
 import os
 import struct
 
-from ...policy.errors import Refusal
+from ...base.errors import Refusal
 from ..probe import Batch
 from ..settings import Settings
 from ..tracer import TracerGone
-from . import wire
+from . import protocol
 
 PATIENCE_SECONDS = 30
 _RESTART = "restart it: sudo systemctl restart seisin-linux-tracer"
@@ -21,7 +21,7 @@ class RemoteProbe:
         self._lost = 0
         try:
             self._connect(path)
-            names = self._ask(wire.OPEN, settings.force_sys_exit, settings.ring_bytes)
+            names = self._ask(protocol.OPEN, settings.force_sys_exit, settings.ring_bytes)
         except (OSError, TracerGone) as error:
             self._socket.close()
             cause = f"the tracer service does not answer: {getattr(error, 'strerror', '') or error}"
@@ -42,7 +42,7 @@ class RemoteProbe:
     def watch(self, pid: int) -> None:
         pidfd = os.pidfd_open(pid)
         try:
-            self._ask(wire.WATCH, pidfd=pidfd)
+            self._ask(protocol.WATCH, pidfd=pidfd)
         except TracerGone as error:
             raise Refusal(f"the tracer service went away: {error}", _RESTART) from None
         finally:
@@ -53,7 +53,7 @@ class RemoteProbe:
 
     def take(self) -> Batch:
         try:
-            batch = wire.unpack_batch(self._ask(wire.TAKE))
+            batch = protocol.unpack_batch(self._ask(protocol.TAKE))
         except (Refusal, struct.error) as error:
             raise TracerGone("it sent no records") from error
         self._lost = batch.lost
@@ -66,7 +66,7 @@ class RemoteProbe:
         self._socket.close()
 
     def _ask(self, verb: int, option: int = 0, value: int = 0, pidfd: int | None = None) -> bytes:
-        request = wire.REQUEST.pack(wire.VERSION, verb, option, value)
+        request = protocol.REQUEST.pack(protocol.VERSION, verb, option, value)
         rights = [] if pidfd is None else [struct.pack("=i", pidfd)]
         control = [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, fd) for fd in rights]
         try:
@@ -75,15 +75,15 @@ class RemoteProbe:
                 self._socket.sendmsg([request], control, _socket.MSG_NOSIGNAL)
             except BrokenPipeError:
                 self._socket.settimeout(0)
-            kind = wire.READY
-            while kind == wire.READY:
-                kind, length = wire.REPLY.unpack(self._receive(wire.REPLY.size))
-            if length > wire.MAX_REPLY:
+            kind = protocol.READY
+            while kind == protocol.READY:
+                kind, length = protocol.REPLY.unpack(self._receive(protocol.REPLY.size))
+            if length > protocol.MAX_REPLY:
                 raise TracerGone("its reply is past the size limit")
             body = self._receive(length)
         except OSError as error:
             raise TracerGone(error.strerror or str(error)) from None
-        if kind == wire.REFUSED:
+        if kind == protocol.REFUSED:
             cause, _, fix = body.decode(errors="replace").partition("\0")
             raise Refusal(cause, fix)
         return body

@@ -15,12 +15,12 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from ...policy.errors import Refusal
+from ...base.errors import Refusal
+from ..choice import may_load_programs
 from ..libbpf import load_probe
 from ..probe import Probe, close_all
 from ..settings import DEFAULT_RING, Settings, ring_size
-from ..tracer import may_load_programs
-from . import wire
+from . import protocol
 from .callers import Caller, identify, require_own_descendant
 
 MAX_RUNS = 256
@@ -120,15 +120,15 @@ def _attend(connection: socket.socket, caller: Caller, held: contextlib.ExitStac
             with _request(connection) as (request, _):
                 probe = _open(request, caller)
             held.callback(probe.close)
-            _reply(connection, wire.DONE, " ".join(sorted(probe.tracepoints)).encode())
+            _reply(connection, protocol.DONE, " ".join(sorted(probe.tracepoints)).encode())
             connection.settimeout(None)  # a stopped run holds only its own share
             _relay(connection, caller, probe)
         except Refusal as refusal:
             _refuse(connection, refusal)
 
 
-def _open(request: wire.Request, caller: Caller) -> Probe:
-    if request.verb != wire.OPEN:
+def _open(request: protocol.Request, caller: Caller) -> Probe:
+    if request.verb != protocol.OPEN:
         raise _malformed()
     ring = ring_size(min(max(request.value, 1), DEFAULT_RING))
     return load_probe(Settings(ring, bool(request.option)), user=caller.uid)
@@ -141,30 +141,30 @@ def _relay(connection: socket.socket, caller: Caller, probe: Probe) -> None:
     while True:
         if connection.fileno() not in dict(waiting.poll()):
             waiting.unregister(probe)  # the client is told once, until it takes
-            _reply(connection, wire.READY)
+            _reply(connection, protocol.READY)
             continue
         with _request(connection) as (request, fds):
-            if request.verb == wire.TAKE:
-                _reply(connection, wire.BATCH, wire.pack_batch(probe.take()))
-            elif request.verb == wire.WATCH and len(fds) == 1:
+            if request.verb == protocol.TAKE:
+                _reply(connection, protocol.BATCH, protocol.pack_batch(probe.take()))
+            elif request.verb == protocol.WATCH and len(fds) == 1:
                 require_own_descendant(caller, fds[0])
                 probe.tag(fds[0])
-                _reply(connection, wire.DONE)
+                _reply(connection, protocol.DONE)
             else:
                 raise _malformed()
         waiting.register(probe, select.POLLIN)
 
 
 @contextlib.contextmanager
-def _request(connection: socket.socket) -> Iterator[tuple[wire.Request, list[int]]]:
-    data, fds, _, _ = socket.recv_fds(connection, wire.REQUEST.size, 1)
+def _request(connection: socket.socket) -> Iterator[tuple[protocol.Request, list[int]]]:
+    data, fds, _, _ = socket.recv_fds(connection, protocol.REQUEST.size, 1)
     try:
         if not data:
             raise EOFError
-        if len(data) != wire.REQUEST.size:
+        if len(data) != protocol.REQUEST.size:
             raise _malformed()
-        request = wire.Request(*wire.REQUEST.unpack(data))
-        if request.version != wire.VERSION:
+        request = protocol.Request(*protocol.REQUEST.unpack(data))
+        if request.version != protocol.VERSION:
             cause = "the tracer service belongs to another version of seisin-linux"
             raise Refusal(cause, "upgrade both, then run: sudo seisin-linux service install")
         yield request, fds
@@ -177,8 +177,8 @@ def _malformed() -> Refusal:
 
 
 def _reply(connection: socket.socket, kind: int, body: bytes = b"") -> None:
-    connection.sendall(wire.REPLY.pack(kind, len(body)) + body)
+    connection.sendall(protocol.REPLY.pack(kind, len(body)) + body)
 
 
 def _refuse(connection: socket.socket, refusal: Refusal) -> None:
-    _reply(connection, wire.REFUSED, f"{refusal.cause}\0{refusal.fix}".encode(errors="replace"))
+    _reply(connection, protocol.REFUSED, f"{refusal.cause}\0{refusal.fix}".encode(errors="replace"))

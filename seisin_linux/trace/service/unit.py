@@ -7,14 +7,15 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...policy.errors import Refusal
-from ...policy.text import printable
+from ...base.errors import Refusal
+from ...base.installation import PACKAGE
+from ...base.text import printable
 from ..settings import DEFAULT_CACHE, DEFAULT_SOCKET
 
 NAME = "seisin-linux-tracer.service"
 _UNIT = Path("etc/systemd/system", NAME)
 _WANTED = Path("etc/systemd/system/multi-user.target.wants", NAME)
-_PACKAGE = Path(__file__).resolve().parents[2]
+_PACKAGE = Path(PACKAGE).resolve()
 
 _TEXT = """\
 [Unit]

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.kernels.qemu import RESULTS_INSIDE
 from tests.kernels.support import Doctor, refuses_to_start
 from tests.support import SHOP
+from tools.guests.qemu import RESULTS_INSIDE
 
 YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 

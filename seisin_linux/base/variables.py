@@ -1,0 +1,14 @@
+"""The variables that tell a process which run it is in. Hooks load this, so it imports little."""
+
+import os
+
+ROLE = "SEISIN_ROLE"
+RUN_ID = "SEISIN_RUN_ID"
+CONFIG = "SEISIN_CONFIG"  # the policy's path
+CONTROL_SOCKET = "SEISIN_DESK"  # installed hooks know the socket by this name
+HANDOFF = "SEISIN_HANDOFF"
+
+
+def inside_run() -> bool:
+    """Is there a control socket to ask?"""
+    return bool(os.environ.get(CONTROL_SOCKET))

@@ -1,0 +1,159 @@
+"""Run an agent's tests in a copy, confined by a policy that is made for them."""
+
+import os
+import select
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+
+import tomlkit
+
+from ..base.errors import Refusal
+from ..base.text import printable
+from ..policy.rules.marks import MarkKind
+from ..policy.rules.patterns import join
+from .copies import Workshop
+from .dependencies import within
+
+MAX_OUTPUT = 16 * 2**20
+_ROLE = "tests"
+# Tells the tests' own exit status from a refusal of `run`.
+_STARTED = "seisin: the tests start"
+_LAUNCH = f'echo "{_STARTED}"; exec env "$@" 2>&1'
+_SECONDS_TO_END = 10
+
+
+class Overrun(Exception):
+    """The tests passed a limit of time or output."""
+
+
+def _hidden(workshop: Workshop) -> list[str]:
+    """All keys, the role's own too, and what is private to other roles."""
+    rules = workshop.change.rules
+    return sorted(
+        {
+            os.path.realpath(join(pattern.prefix))
+            for pattern, mark in rules.marks
+            if mark.kind == MarkKind.KEY
+            or (mark.kind == MarkKind.PRIVATE and mark.role != rules.role.name)
+        }
+    )
+
+
+def policy_for(workshop: Workshop) -> str:
+    """No hosts, no keys, no shared scratch; only the copy is writable."""
+    policy, role = workshop.change.rules.policy, workshop.change.rules.role
+
+    def anchored(entries: Sequence[str]) -> list[str]:
+        fixed = (entry for entry in entries if "$" not in entry)
+        return [os.path.join(policy.root, os.path.expanduser(entry)) for entry in fixed]
+
+    tests = {
+        "writes": [f"{os.path.basename(workshop.writable)}/**"],
+        "env": list(role.env),
+        "local_binding": role.local_binding,
+        "toolchain": anchored([entry.text for entry in role.toolchain]),
+    }
+    if policy.read == "territory":
+        tests["reads"] = [workshop.change.top, *anchored([entry.text for entry in role.reads])]
+    tables: dict[str, object] = {
+        "runtime": {"writes": [], "read": policy.read, "isolate": "credentials"},
+        "roles": {_ROLE: tests},
+    }
+    if hidden := _hidden(workshop):
+        tables["keys"] = {"dir": hidden}
+    return tomlkit.dumps(tables)
+
+
+def _command(workshop: Workshop, test: Sequence[str]) -> list[str]:
+    cache = os.path.join(workshop.writable, "cache")
+    settings = {
+        "CI": "1",
+        "NO_COLOR": "1",
+        "PYTEST_ADDOPTS": "-rA",  # names the tests that pass, too
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "XDG_CACHE_HOME": cache,
+        "npm_config_cache": cache,
+        "npm_config_update_notifier": "false",
+    }
+    if workshop.change.rules.policy.isolate == "home":
+        settings["HOME"] = workshop.writable
+    if folders := workshop.dependencies.python_path(workshop.tree):
+        settings["PYTHONPATH"] = ":".join(folders)
+    words = [_in_copy(workshop, word) for word in test]
+    return ["/bin/sh", "-c", _LAUNCH, "sh", *(f"{k}={v}" for k, v in settings.items()), *words]
+
+
+def _in_copy(workshop: Workshop, word: str) -> str:
+    """A path into the repository would test the working tree every time."""
+    inside = within(workshop.change.top, word)
+    copied = word if inside is None else os.path.join(workshop.tree, inside)
+    return copied if os.path.lexists(copied) else word
+
+
+def run_tests(workshop: Workshop, test: Sequence[str], seconds: float) -> tuple[int, str]:
+    """The exit status and the output of the tests, in the copy as it is built now."""
+    policy = os.path.join(workshop.folder, "seisin.toml")
+    if not os.path.exists(policy):
+        with open(policy, "w", encoding="utf-8") as file:
+            file.write(policy_for(workshop))
+    # -P: the copy is the working folder, and must not supply the supervisor's modules.
+    run = [sys.executable, "-P", "-m", "seisin_linux", "run", _ROLE, "--policy", policy]
+    flags = ["--agent", "none", "--tracer", "off", "--quiet"]
+    with subprocess.Popen(
+        [*run, *flags, "--", *_command(workshop, test)],
+        cwd=workshop.root,
+        env=_environment(),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    ) as process:
+        try:
+            output = _collect(process, time.monotonic() + seconds)
+        finally:
+            _end(process)
+    before, started, printed = output.partition(_STARTED)
+    if not started:
+        cause = printable(" ".join(before.removeprefix("seisin: ").split())[-400:])
+        fix = "run this outside any run; `seisin-linux doctor` shows what the machine lacks"
+        raise Refusal(f"cannot confine the tests, so they were not run: {cause}", fix)
+    return process.returncode, printed
+
+
+def _environment() -> dict[str, str]:
+    """A relative search path would be read from the copy, before anything is confined."""
+    environment = dict(os.environ)
+    if paths := environment.get("PYTHONPATH"):
+        environment["PYTHONPATH"] = ":".join(map(os.path.abspath, paths.split(":")))
+    return environment
+
+
+def _collect(process: subprocess.Popen[bytes], deadline: float) -> str:
+    assert process.stdout
+    output = bytearray()
+    poller = select.poll()
+    poller.register(process.stdout, select.POLLIN)
+    while (left := deadline - time.monotonic()) > 0:
+        if not poller.poll(min(left, 60) * 1000):
+            continue
+        if not (chunk := os.read(process.stdout.fileno(), 2**16)):
+            try:
+                process.wait(left)
+            except subprocess.TimeoutExpired:
+                break
+            return output.decode(errors="replace")
+        output += chunk
+        if len(output) > MAX_OUTPUT:
+            raise Overrun(f"print more than {MAX_OUTPUT:,} bytes")
+    raise Overrun("do not end within the time limit")
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """A supervisor ends its whole tree when it is asked to; its reaper does if it is killed."""
+    process.terminate()
+    try:
+        process.wait(_SECONDS_TO_END)
+    except subprocess.TimeoutExpired:
+        process.kill()

@@ -1,0 +1,69 @@
+"""The owner's fix: a patch, applied by git inside a copy."""
+
+import os
+from typing import NamedTuple
+
+from ..base.errors import Refusal
+from ..base.files import decode, read_limited
+from ..base.text import printable
+from . import git
+from .change import Blob, Edits, read_entry
+from .copies import Workshop
+
+MAX_PATCH = 8 * 2**20
+# Strict first; then for files with other line ends, and for hunks that were edited by hand.
+_WAYS = ((), ("--ignore-whitespace",), ("--ignore-whitespace", "--recount", "--unidiff-zero"))
+
+
+class Fix(NamedTuple):
+    name: str  # a file's path, or `handoff ID`
+    patch: bytes
+
+
+class Misfit(Exception):
+    """The patch does not apply."""
+
+
+def read_fix(path: str) -> Fix:
+    data = read_limited(path, MAX_PATCH)
+    try:
+        return Fix(path, os.fsencode(decode(data, path)))
+    except Refusal:
+        return Fix(path, data)  # a patch of files that are not UTF-8
+
+
+def apply_fix(workshop: Workshop, fix: Fix, onto: Edits) -> dict[str, Blob | None]:
+    """The files that the patch changes, once it is applied over `onto`.
+
+    git itself refuses paths that are absolute, climb out or pass through a link.
+    """
+    workshop.build(onto)
+    patch = fix.patch if fix.patch.endswith(b"\n") else fix.patch + b"\n"
+    change = workshop.change
+    problems = []
+    for way in _WAYS:
+        for start in _starts(change.prefix):
+            flags = ("apply", "--whitespace=nowarn", "--apply", "--numstat", "-z", *start, *way)
+            done = git.call(workshop.tree, *flags, data=patch, outside=True)
+            if done.returncode:
+                problems.append(git.complaint(done))
+                continue
+            named = {row.split("\t", 2)[-1] for row in os.fsdecode(done.stdout).split("\0")}
+            # git names only the new side of a rename.
+            known = [p for p, entry in change.base.items() if entry.mode != git.SUBMODULE]
+            gone = {p for p in (*known, *onto) if not os.path.lexists(f"{workshop.tree}/{p}")}
+            paths = sorted(filter(git.is_plain, named | gone))
+            return {path: read_entry(workshop.tree, path) for path in paths}
+    raise Misfit(problems[0])
+
+
+def _starts(prefix: str) -> list[tuple[str, ...]]:
+    """Paths may be with or without `a/`, from git's top or from the policy's root."""
+    below = [()] if prefix == "." else [(), (f"--directory={prefix}",)]
+    return [(strip, *folder) for folder in below for strip in ("-p1", "-p0")]
+
+
+def refuse_misfit(fix: Fix, misfit: Misfit, commit: str) -> Refusal:
+    cause = f"the patch does not apply to the base {commit[:12]}: {misfit}"
+    advice = "make it with `git diff`, and name the commit that it starts from with --base"
+    return Refusal(cause, advice, file=printable(fix.name))

@@ -1,0 +1,139 @@
+"""Read-only git. Only plumbing that runs no filter is used, and all else that could start a
+program from the repository's settings is switched off."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ..base.errors import Refusal
+from ..base.text import printable
+
+FILE, PROGRAM, LINK, SUBMODULE = 0o100644, 0o100755, 0o120000, 0o160000
+
+_SECONDS = 120
+_COMMAND = (
+    *("git", "--no-pager", "--no-optional-locks", "--no-replace-objects"),
+    *("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"),
+    *("-c", "core.untrackedCache=false"),
+)
+
+
+class Stored(NamedTuple):
+    """An entry of a commit."""
+
+    mode: int
+    id: str
+
+
+def _environment(extra: dict[str, str]) -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    # git starts in folders that an agent filled, so a relative entry must not find it.
+    kept["PATH"] = ":".join(filter(os.path.isabs, os.get_exec_path()))
+    # A partial clone would fetch a missing object through whatever its remote names.
+    return kept | {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "LC_ALL": "C"} | extra
+
+
+def call(
+    folder: str, *arguments: str, data: bytes = b"", outside: bool = False
+) -> subprocess.CompletedProcess[bytes]:
+    """`outside`: belong to no repository and read no settings, whatever lies in `folder`."""
+    alone = {"GIT_DIR": os.devnull, "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    try:
+        return subprocess.run(
+            [*_COMMAND, *arguments],
+            cwd=folder,
+            env=_environment(alone if outside else {}),
+            input=data,
+            capture_output=True,
+            timeout=_SECONDS,
+        )
+    except FileNotFoundError:
+        raise Refusal("git is not installed", "install git") from None
+    except subprocess.TimeoutExpired:
+        cause = f"git {arguments[0]} did not end within {_SECONDS} s"
+        raise Refusal(cause, "check that `git status` works here", file=folder) from None
+
+
+def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+    lines = os.fsdecode(done.stderr).strip().splitlines()
+    return printable(lines[0].removeprefix("fatal: ").removeprefix("error: ")) if lines else ""
+
+
+def _records(top: str, *arguments: str) -> list[str]:
+    done = call(top, *arguments)
+    if done.returncode:
+        cause = f"git {arguments[0]} failed: {complaint(done)}"
+        raise Refusal(cause, "check the repository with `git fsck`", file=top)
+    return os.fsdecode(done.stdout).split("\0")[:-1]
+
+
+def top_of(root: str) -> str:
+    done = call(root, "rev-parse", "--show-toplevel")
+    if done.returncode:
+        cause = f"a change is measured against a commit, and git says: {complaint(done)}"
+        raise Refusal(cause, "run `git init` and commit the starting state", file=root)
+    return os.path.realpath(os.fsdecode(done.stdout.removesuffix(b"\n")))
+
+
+def commit_of(folder: str, ref: str) -> str | None:
+    done = call(folder, "rev-parse", "--verify", "-q", "--end-of-options", f"{ref}^{{commit}}")
+    name = done.stdout.decode().strip()
+    return name if done.returncode == 0 and name.isalnum() else None
+
+
+def last_changed(top: str, commit: str, path: str) -> int:
+    """When a file was last committed, in milliseconds since the epoch."""
+    done = call(top, "--literal-pathspecs", "rev-list", "-1", "--timestamp", commit, "--", path)
+    return int(done.stdout.split()[0]) * 1000 if done.stdout else 0
+
+
+def is_plain(path: str) -> bool:
+    """A commit can be crafted to hold `..` or `.git`."""
+    return not {"", ".", "..", ".git"} & set(path.lower().split("/"))
+
+
+def entries(top: str, commit: str) -> dict[str, Stored]:
+    found = {}
+    for record in _records(top, "ls-tree", "-r", "-z", commit):
+        head, _, path = record.partition("\t")
+        mode, _, name = head.split()
+        if is_plain(path):
+            found[path] = Stored(int(mode, 8), name)
+    return found
+
+
+def present(top: str) -> tuple[set[str], set[str]]:
+    """Tracked and untracked paths, and those that a sparse checkout leaves off the disk."""
+    listed = _records(
+        top, "ls-files", "-z", "-t", "-co", "--exclude-standard", "-x", "node_modules"
+    )
+    paths = {record[2:] for record in listed if is_plain(record[2:])}
+    return paths, {record[2:] for record in listed if record[0] == "S"}
+
+
+def ignored(top: str) -> list[str]:
+    flags = ("-z", "-oi", "--directory", "--exclude-standard", "-x", "node_modules")
+    return [path.rstrip("/") for path in _records(top, "ls-files", *flags)]
+
+
+def blobs(top: str, names: Iterable[str]) -> Iterator[bytes]:
+    """Objects as they are stored, one at a time."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        [*_COMMAND, "cat-file", "--batch"],
+        cwd=top,
+        env=_environment({}),
+        stdin=pipe,
+        stdout=pipe,
+        stderr=subprocess.DEVNULL,
+    ) as git:
+        assert git.stdin and git.stdout
+        for name in names:
+            os.write(git.stdin.fileno(), f"{name}\n".encode())
+            head = git.stdout.readline().split()
+            if len(head) != 3:
+                cause = f"object {name} of the base is not in this clone"
+                raise Refusal(cause, "check that commit out once, so git fetches it", file=top)
+            yield git.stdout.read(int(head[2]))
+            git.stdout.read(1)

@@ -1,0 +1,115 @@
+"""Judge a role's change: by experiment where the owner's fix is known, else by evidence."""
+
+import itertools
+import os
+
+from ..base.errors import Refusal
+from ..base.variables import RUN_ID
+from ..journal.query import Filter, read_events
+from ..policy.rules.verdict import Rules
+from ..teamwork import handoffs
+from . import git
+from .change import Change
+from .copies import Workshop
+from .dependencies import within
+from .evidence import weigh
+from .experiment import Experiment
+from .finding import Finding
+from .fixes import Fix, Misfit, refuse_misfit
+from .source.analysis import Analysis
+from .test_runner import Bench, Testing
+
+_MAX_PATCHES = 3
+_MAX_DATED = 20
+_MAX_EVENTS = 50_000
+_WORST_FIRST = ("breaks", "duplicates", "suspect", "unknown", "clean")
+
+
+def judge(rules: Rules, state_dir: str, base: str, fix: Fix | None, testing: Testing) -> Finding:
+    if RUN_ID in os.environ:
+        cause = "compensation confines the tests itself, which cannot be done inside a run"
+        raise Refusal(cause, "call it from a terminal outside the run")
+    return judge_change(Change(rules, base), state_dir, fix, testing)
+
+
+def judge_change(
+    change: Change, state_dir: str, fix: Fix | None, testing: Testing, run: str | None = None
+) -> Finding:
+    """With `run`, only that run's denials and handoffs count."""
+    role = change.rules.role.name
+    facts = Finding(
+        "clean",
+        f"{role} changed nothing in its territory since {change.commit[:12]}",
+        role=role,
+        base=change.commit,
+        changed=tuple(map(change.display, change.edits)),
+    )
+    if not change.edits:
+        return facts._replace(notes=("if its work is committed, name an earlier --base",))
+    analysis = Analysis(change)
+    with Workshop(change) as workshop:
+        bench = Bench(workshop, testing)
+        if fix is None:
+            found = _unaided(analysis, bench, state_dir, run)
+        else:
+            try:
+                found = Experiment(analysis, bench, fix).run()
+            except Misfit as misfit:
+                raise refuse_misfit(fix, misfit, change.commit) from None
+    trials = tuple(bench.trials)
+    return found._replace(role=role, base=facts.base, changed=facts.changed, trials=trials)
+
+
+def _unaided(analysis: Analysis, bench: Bench, state_dir: str, run: str | None) -> Finding:
+    """A handoff's patch is the sender's own guess: it can convict, but not outweigh evidence."""
+    change = analysis.change
+    sent = handoffs.listing(state_dir, from_role=change.rules.role.name)
+    sent = [handoff for handoff in sent if run in (None, handoff.run)]
+    patched = [h for h in reversed(sent) if h.patch and h.status == "open"]
+    found, notes = [], []
+    if len(patched) > _MAX_PATCHES:
+        notes.append(
+            f"only the newest {_MAX_PATCHES} of {len(patched)} handoffs' patches were tried"
+        )
+    for handoff in patched[:_MAX_PATCHES]:
+        fix = Fix(f"handoff {handoff.id}", os.fsencode(handoff.patch or ""))
+        try:
+            found.append(Experiment(analysis, bench, fix).run())
+        except Misfit as misfit:
+            notes.append(f"the patch of {fix.name} does not apply to the base: {misfit}")
+    if not any(each.verdict in ("breaks", "duplicates") for each in found):
+        weighed = weigh(analysis, _walls(change, state_dir, sent, run), bench)
+        cleared = {h.target for h in patched for f in found if _clears(f, h.id)}
+        if weighed.cause not in cleared and (weighed.verdict == "suspect" or not found):
+            found.append(weighed)
+    worst = min(found, key=lambda each: _WORST_FIRST.index(each.verdict))
+    return worst._replace(notes=(*worst.notes, *notes))
+
+
+def _clears(finding: Finding, handoff: str) -> bool:
+    return finding.verdict == "clean" and finding.fix == f"handoff {handoff}"
+
+
+def _walls(
+    change: Change, state_dir: str, sent: list[handoffs.Handoff], run: str | None
+) -> dict[str, str]:
+    """The foreign files that the role wanted changed as they now are, and how that is known."""
+    role, root = change.rules.role.name, change.rules.policy.root
+    events = read_events(state_dir, Filter(role=role, run=run, kind="file"), last=_MAX_EVENTS)
+    said = {
+        event.target: (event.at, f"{role} was denied a write to {event.target}")
+        for event in events
+        if event.action == "write" and event.target and event.reason != "harmless"
+    }
+    said |= {h.target: (h.at, f"{role} handed {h.target} over in {h.id}") for h in sent}
+    newest = sorted(said.items(), key=lambda item: item[1], reverse=True)
+    walls: dict[str, str] = {}
+    dated = itertools.count()
+    for target, (at, sentence) in newest:
+        path = within(change.top, os.path.join(root, target))
+        if not path or path not in change.base or change.is_own(path):
+            continue
+        # Dating a file costs a call of git, so past a number they all count.
+        if next(dated) >= _MAX_DATED or at >= git.last_changed(change.top, change.commit, path):
+            walls[path] = sentence
+    return walls

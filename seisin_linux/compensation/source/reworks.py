@@ -1,0 +1,87 @@
+"""Reworks: places where a change alters the use of another role's value.
+
+Those that are found by line, whatever the act, are here; `analysis` finds the rest.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from ..change import Change
+from . import syntax as s
+from .flow import Flow
+from .imports import Source
+from .program import Program
+from .uses import Force
+
+_NEAR = 3  # lines
+_SKIP = re.compile(rb"\b(skip\w*|xfail|xit|todo|expectedFailure)\b", re.IGNORECASE)
+_WORDING = ("string_fragment", "string_content", "comment")
+
+
+class Cut(NamedTuple):
+    """Bytes of a changed file, and what would stand there without the rework."""
+
+    start: int
+    end: int
+    left: bytes
+
+
+class Rework(NamedTuple):
+    path: str
+    line: int
+    source: Source
+    kind: str
+    force: Force
+    established: bool  # the code took this value before the change, too
+    cut: Cut | None = None
+
+
+def _sources_by_row(flow: Flow, path: str) -> dict[int, set[Source]]:
+    rows: dict[int, set[Source]] = defaultdict(set)
+    for node, scope in flow.nodes.items():
+        if scope.file == path and (value := flow.value(node)):
+            rows[node.start_point[0]] |= value
+    return rows
+
+
+def _code_on(tree: Node, rows: range) -> list[str]:
+    """The words of these lines, less the wording of strings and comments."""
+    inside = (node for node in s.walk(tree) if node.start_point[0] in rows)
+    return [s.text(n) for n in inside if not n.named_child_count and n.type not in _WORDING]
+
+
+def edited_uses(change: Change, before: Flow, after: Flow) -> Iterator[Rework]:
+    """Lines that handled a foreign value, and were edited in more than their wording."""
+    for path in change.code:
+        old, new = before.scopes.modules.get(path), after.scopes.modules.get(path)
+        if not (old and new):
+            continue
+        sources = _sources_by_row(before, path)
+        for hunk in change.hunks[path]:
+            handled = sorted({source for row in hunk.old for source in sources.get(row, ())})
+            if handled and _code_on(old.tree, hunk.old) != _code_on(new.tree, hunk.new):
+                for source in handled:
+                    yield Rework(
+                        path, hunk.new.start + 1, source, "edits a use of", Force.SOME, True
+                    )
+
+
+def bent_tests(change: Change, before: Flow, new: Program) -> Iterator[Rework]:
+    """Lines of existing tests that were rewritten or switched off, where a foreign value flows."""
+    for path in change.tests:
+        sources = _sources_by_row(before, path)
+        tests = [scope for scope in list(before.calls) if scope.file == path]
+        called = {each for scope in tests for each in before.reached_from(scope)}
+        everywhere = set().union(*sources.values(), *(before.touched[each] for each in called))
+        lines = new.read(path).splitlines()
+        for hunk in change.hunks[path]:
+            if hunk.old or _SKIP.search(b" ".join(lines[hunk.new.start : hunk.new.stop])):
+                rows = range(hunk.old.start - _NEAR, hunk.old.stop + _NEAR)
+                near = {source for row in rows for source in sources.get(row, ())}
+                kind, force = "changes what a test expects of", Force.STRONG if near else Force.SOME
+                for source in sorted(near or everywhere):
+                    yield Rework(path, hunk.new.start + 1, source, kind, force, True)

@@ -1,0 +1,49 @@
+"""The check at an agent's stop. Only the cheap parts are imported until there is a change."""
+
+import contextlib
+import os
+import time
+
+from ..base.errors import Refusal
+from ..policy.rules.verdict import Rules
+from . import git
+from .change import Change
+from .finding import Finding
+
+# The agent waits, so tests get this long in all; after that the other evidence decides.
+TEST_SECONDS = 15
+_CLOCK_SLACK = 20_000_000  # ns; file times come from a coarser clock
+
+
+def snapshot(root: str) -> str | None:
+    """The commit and the time at which a run starts; None outside git."""
+    try:
+        commit = git.commit_of(root, "HEAD")
+    except Refusal:
+        return None
+    return commit and f"{commit}@{time.time_ns() - _CLOCK_SLACK}"
+
+
+def suspect_at_stop(rules: Rules, state_dir: str, run_id: str, base: str | None) -> Finding | None:
+    """A finding about what this run wrote. Raises Refusal if the change cannot be read."""
+    if not base:
+        return None
+    commit, _, started = base.partition("@")
+    change = Change(rules, commit)
+    if not any(_written_since(change, path, int(started or 0)) for path in change.edits):
+        return None
+    from .judge import judge_change
+    from .test_runner import Testing
+
+    testing = Testing(rules.role.test, TEST_SECONDS, 1, time.monotonic() + TEST_SECONDS)
+    try:
+        found = judge_change(change, state_dir, None, testing, run_id)
+    except Refusal:  # such as a machine on which the tests cannot be confined
+        found = judge_change(change, state_dir, None, Testing(()), run_id)
+    return found if found.verdict in ("breaks", "duplicates", "suspect") else None
+
+
+def _written_since(change: Change, path: str, moment: int) -> bool:
+    with contextlib.suppress(OSError):
+        return os.lstat(change.absolute(path)).st_ctime_ns >= moment
+    return True

@@ -1,0 +1,95 @@
+"""A run's private folder: its TMPDIR, its socket and its own `seisin-linux`."""
+
+import fcntl
+import os
+import sys
+import time
+from contextlib import suppress
+
+from ..base.errors import Refusal
+from ..base.installation import PACKAGE
+from ..base.removal import remove_tree
+from ..base.text import printable
+from ..policy.rules.context import runtime_dir
+from .leftovers import Leftovers, take_back_all
+
+_STALE_AFTER = 60  # seconds; a younger folder may just not be locked yet
+_HANDLE = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+class RunFolder:
+    """It stays locked while the supervisor or the reaper lives."""
+
+    def __init__(self) -> None:
+        top = runtime_dir()
+        try:
+            _make_private(top)
+            _sweep(top)
+            self.path = f"{top}/{os.urandom(6).hex()}"
+            os.mkdir(self.path, 0o700)
+            self.lock = os.open(self.path, _HANDLE)
+            fcntl.flock(self.lock, fcntl.LOCK_EX)
+            os.mkdir(f"{self.path}/tmp", 0o700)
+            os.mkdir(f"{self.path}/bin", 0o700)
+            self.leftovers = Leftovers(f"{self.path}/leftovers")
+        except OSError as error:
+            cause = f"cannot make the run's folder in {printable(top)}: {error.strerror}"
+            raise Refusal(cause, "set SEISIN_RUNTIME_DIR to a folder of your own") from None
+        self.control = f"{self.path}/control"
+
+    def write_command(self, variables: dict[str, str]) -> None:
+        """`seisin-linux`, as the run calls it. It skips `site`, as hooks are called often."""
+        # Under read = "territory" a checkout cannot be listed, so the package is loaded by path.
+        checkout = None if PACKAGE.endswith("-packages/seisin_linux") else os.path.dirname(PACKAGE)
+        search = [p for p in sys.path[0 if sys.flags.safe_path else 1 :] if p != checkout]
+        source = (
+            f"import sys;sys.path[:]={search!a};"
+            "from _frozen_importlib_external import spec_from_file_location as spec;"
+            "from _frozen_importlib import _load;"
+            f"_load(spec('seisin_linux',{PACKAGE + '/__init__.py'!a}));"
+            "from seisin_linux.cli.main import main;main()"
+        )
+        settings = " ".join(f"{name}={_quoted(value)}" for name, value in variables.items())
+        script = (
+            f'#!/bin/sh\n{settings} exec {_quoted(sys.executable)} -ISBc {_quoted(source)} "$@"\n'
+        )
+        fd = os.open(f"{self.path}/bin/seisin-linux", os.O_WRONLY | os.O_CREAT, 0o700)
+        with open(fd, "wb") as file:
+            file.write(os.fsencode(script))
+
+    def clean(self) -> None:
+        self.leftovers.release()
+        clean_up(self.path)
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "'\\''") + "'"
+
+
+def _make_private(folder: str) -> None:
+    os.makedirs(folder, 0o700, exist_ok=True)
+    info = os.lstat(folder)
+    if info.st_uid != os.geteuid() or info.st_mode & 0o077:
+        cause = f"{printable(folder)}, which holds the keys of runs, is not yours alone"
+        raise Refusal(cause, "chmod 700 it, or set SEISIN_RUNTIME_DIR to a folder of your own")
+
+
+def _sweep(top: str) -> None:
+    """Clean up after runs whose supervisor and reaper were both killed."""
+    for name in os.listdir(top):
+        with suppress(OSError):
+            if time.time() - os.lstat(f"{top}/{name}/leftovers").st_mtime > _STALE_AFTER:
+                lock = os.open(f"{top}/{name}", _HANDLE)
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    clean_up(f"{top}/{name}")
+                finally:
+                    os.close(lock)
+
+
+def clean_up(folder: str) -> None:
+    take_back_all(f"{folder}/leftovers")
+    with suppress(OSError):
+        top = os.open(os.path.dirname(folder), os.O_PATH)
+        remove_tree(os.path.basename(folder), top)
+        os.close(top)

@@ -1,0 +1,111 @@
+"""Read the tables under `[roles]`."""
+
+from ...base.text import quoted
+from ..rules.model import Entry, Policy, Role
+from . import fields, key_fields
+from .table import Table
+
+MAX_ROLES = 1000
+MAX_NAME = 64
+
+_INERT = ("browsers", "trustd", "handoff_exempt")
+_NEED_INTERCEPTION = ("inject_hosts", "requests")
+_OURS = tuple(key for key in Role._fields if key not in ("name", "line", "unenforceable"))
+ROLE_KEYS = (*_OURS, *_NEED_INTERCEPTION, *_INERT)
+
+_ELSEWHERE = {
+    "allow": "a role's hosts go in its `network` key; `allow` belongs under [network]",
+    "deny_addresses": "move it under [network]",
+    "dir": "move it under [keys]",
+    "isolate": "move it under [runtime]",
+    "redact": "move it under [runtime]",
+    "read": "did you mean `reads`? `read` belongs under [runtime]",
+}
+
+
+def read_roles(table: Table, policy: Policy) -> dict[str, Role]:
+    """`policy` holds everything but the roles."""
+    if not table.values:
+        fix = 'add one, such as [roles.dev] with writes = ["src/**"], or run `seisin-linux init`'
+        raise table.source.refuse(table.line(), "the policy has no roles", fix)
+    roles: dict[str, Role] = {}
+    folded: dict[str, str] = {}
+    for name in table.values:
+        if len(roles) == MAX_ROLES:
+            cause = f"the policy has more than the limit of {MAX_ROLES:,} roles"
+            raise table.source.refuse(table.line(name), cause, "merge or remove roles")
+        _check_name(table, name)
+        twin = folded.setdefault(name.lower(), name)
+        if twin != name:
+            cause = f"the roles `{twin}` and `{name}` differ only by case"
+            raise table.source.refuse(table.line(name), cause, "rename one of them")
+        roles[name] = _role(name, table.table(name), policy)
+    return roles
+
+
+def _check_name(table: Table, name: str) -> None:
+    value = table.values[name]
+    if name in ROLE_KEYS and not isinstance(value, dict):
+        raise table.refuse(name, "belongs to no role", "put it under a line such as [roles.dev]")
+    line, whole = table.line(name), name
+    # TOML reads [roles.model-v2.5] as a table `5` inside the role `model-v2`.
+    while isinstance(value, dict) and (inner := _stray_table(value)) is not None:
+        line = table.line(name, inner) if whole == name else line
+        whole, value = f"{whole}.{inner}", value[inner]
+    if not fields.is_name(whole, "_-"):
+        meant = "".join(c if fields.is_name(c, "_-") else "-" for c in whole[:MAX_NAME]) or "dev"
+        cause = f"{quoted(whole)} is not a role name: it may hold only letters, digits, _ and -"
+        raise table.source.refuse(line, cause, f"did you mean [roles.{meant}]?")
+    if len(name) > MAX_NAME:
+        cause = f"the role name {quoted(name)} is longer than the limit of {MAX_NAME} characters"
+        raise table.source.refuse(line, cause, "shorten it")
+
+
+def _stray_table(values: dict[str, object]) -> str | None:
+    tables = (key for key, value in values.items() if isinstance(value, dict))
+    return next((key for key in tables if key not in ROLE_KEYS), None)
+
+
+def _role(name: str, table: Table, policy: Policy) -> Role:
+    table.only(ROLE_KEYS, _ELSEWHERE)
+    given = table.values
+    table.source.inert += [Entry(table.name(k), table.line(k)) for k in given if k in _INERT]
+    role = Role(
+        name=name,
+        line=table.line(),
+        writes=fields.patterns(table, "writes"),
+        never_writes=fields.patterns(table, "never_writes"),
+        private=fields.private_folders(table),
+        keys=key_fields.keys(table, policy),
+        key_mode=table.choice("key_mode", key_fields.KEY_MODES),
+        env=fields.variables(table, "env"),
+        network=fields.hosts(table, "network") if "network" in given else None,
+        local_binding=table.flag("local_binding", False),
+        local_ports=fields.ports(table, "local_ports"),
+        reads=fields.folders(table, "reads"),
+        toolchain=fields.folders(table, "toolchain"),
+        control_files=table.choices("control_files", ("ide", "instructions")),
+        mcp=tuple(entry.text for entry in fields.names(table, "mcp")) if "mcp" in given else None,
+        verify=table.argv("verify"),
+        handoff=table.flag("handoff", True),
+        commit=table.flag("commit", False),
+        profiles=fields.names(table, "profiles"),
+        unix_sockets=table.entries("unix_sockets"),
+        advice=fields.advice(table),
+        test=table.argv("test"),
+    )
+    return role._replace(unenforceable=_unenforceable(role, table, policy))
+
+
+def _unenforceable(role: Role, table: Table, policy: Policy) -> tuple[Entry, ...]:
+    found = [Entry(key, table.line(key)) for key in _NEED_INTERCEPTION if table.values.get(key)]
+    if role.key_mode == "inject":
+        found.append(Entry('key_mode = "inject"', table.line("key_mode")))
+    elif role.key_mode is None and role.keys:
+        used = {key_fields.scheme_of(key.text) for key in role.keys if "://" in key.text}
+        found += [
+            Entry(f'keys.providers.{scheme}.mode = "inject"', provider.line)
+            for scheme, provider in policy.providers
+            if scheme in used and provider.mode == "inject"
+        ]
+    return tuple(sorted(found, key=lambda entry: entry.line))

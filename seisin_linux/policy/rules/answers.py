@@ -1,0 +1,76 @@
+"""The two questions that people ask of a policy: may this role do that, and whose is this?"""
+
+import os
+from typing import NamedTuple
+
+from ...base.errors import Refusal
+from ...base.text import quoted
+from .context import locate
+from .model import Policy
+from .verdict import Verdict
+
+MAX_PATH = 4096
+
+_ALLOWED = {
+    "territory": "it is in its territory",
+    "git": "it is git's data, and the role may commit",
+    "scratch": "it is scratch",
+    "profile": "a profile grants it",
+    "device": "a profile grants this device",
+    "readable": "nothing hides it",
+    "key": "it is one of its keys",
+    "listed": "the policy admits it",
+}
+_DENIED = {
+    "unowned": "no role owns it",
+    "protected": "it is protected",
+    "never_writes": "it is in the role's never_writes",
+    "key": "it is a key that the role does not hold",
+    "git": "it is git's data, and the role lacks `commit = true`",
+    "hidden": "it is hidden from the role",
+    "narrowed": "--only or --deny took it from this run",
+    "unlisted": "the policy does not list it for the role",
+    "address": "that address is shut",
+    "outside": "it is outside the repository",
+}
+
+
+class Holding(NamedTuple):
+    path: str  # relative to the root inside the repository, else absolute
+    owners: tuple[str, ...]
+    protected: bool
+
+
+def real_path(text: str) -> str:
+    """Where a path typed in the current folder really is."""
+    if not text or "\0" in text or len(text) > MAX_PATH:
+        raise Refusal(f"{quoted(text)} is not a path", f"give 1 to {MAX_PATH:,} characters")
+    try:
+        return locate(os.path.expanduser(text) if text.startswith("~/") else text)
+    except OSError:
+        raise Refusal("the current folder no longer exists", "change to one that does") from None
+
+
+def path_to_read(policy: Policy, text: str) -> str:
+    """As `real_path`, but a key file may be named as the policy names it."""
+    path = real_path(text)
+    folders = (os.path.join(policy.root, os.path.expanduser(f.text)) for f in policy.key_dirs)
+    keys = (os.path.join(folder, text) for folder in folders)
+    return path if os.path.lexists(path) else locate(next(filter(os.path.lexists, keys), path))
+
+
+def holding(shown: str, on_writing: Verdict) -> Holding:
+    return Holding(shown, on_writing.owners, on_writing.reason == "protected")
+
+
+def because(verdict: Verdict) -> str:
+    owners = " and ".join(verdict.owners)
+    if verdict.allowed:
+        return _ALLOWED.get(verdict.reason, verdict.reason)
+    if verdict.reason == "owned":
+        return f"it belongs to {owners}"
+    if verdict.reason == "private":
+        return f"it is private to {owners or 'another role'}"
+    text = _DENIED.get(verdict.reason, verdict.reason)
+    named = verdict.reason in ("never_writes", "key") and owners
+    return f"{text}; it belongs to {owners}" if named else text

@@ -1,0 +1,335 @@
+"""Facts about the place where a policy applies, gathered once so that verdicts can be pure."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from ...base.digest import sha256
+from ...base.errors import Refusal
+from ...base.text import printable
+from ...base.variables import RUN_ID
+from . import git_layout, profiles
+from .marks import Mark, Marked, MarkKind
+from .model import Entry, Policy, Role
+from .paths import Resolver, base_of, moved, place, within
+from .patterns import Pattern, parse_pattern, split, tree
+from .profiles import Profile
+from .protected import installation, protected_paths
+from .verdict import Context, Rules
+
+CREDENTIALS = (
+    *(".ssh", ".aws", ".gnupg", ".kube", ".docker", ".config"),
+    *(".npmrc", ".netrc", ".git-credentials"),
+)
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+def state_dir_for(root: str, given: str | None) -> str:
+    return os.path.realpath(given or os.path.join(root, ".seisin"))
+
+
+def runtime_dir() -> str:
+    """Holds each run's private folder. It is outside scratch, HOME and every repository."""
+    chosen = os.environ.get("SEISIN_RUNTIME_DIR")
+    if not chosen and RUN_ID in os.environ and "TMPDIR" in os.environ:
+        chosen = f"{os.environ['TMPDIR']}/runs"  # inside a run, the usual folder is sealed
+    return os.path.realpath(chosen or _usual_runtime_dir())
+
+
+def _usual_runtime_dir() -> str:
+    # Not XDG_RUNTIME_DIR: all of a user's runs must agree on the folder to hide from each other.
+    return f"/var/tmp/seisin-linux-{os.geteuid()}"
+
+
+def locate(path: str, cwd: str | None = None) -> str:
+    return os.path.realpath(os.path.join(cwd, path) if cwd else path)
+
+
+def role_named(policy: Policy, name: str) -> Role:
+    if name not in policy.roles:
+        fix = _suggest(name, list(policy.roles), "add it to the policy")
+        raise Refusal(f"there is no role `{printable(name)}`", fix, file=policy.path)
+    return policy.roles[name]
+
+
+def _suggest(word: str, choices: Sequence[str], otherwise: str) -> str:
+    from ...base.spelling import likely
+
+    if near := likely(word, choices):
+        return f"did you mean `{near}`?"
+    return f"use one of {', '.join(choices[:20])}, or {otherwise}" if choices else otherwise
+
+
+def rules_for(
+    policy: Policy,
+    role: str | None,
+    *,
+    state_dir: str | None = None,
+    agent: str | None = None,
+    variables: Mapping[str, str] | None = None,
+    only: Sequence[str] = (),
+    deny: Sequence[str] = (),
+    run_folder: str | None = None,
+) -> Rules:
+    """The rules of one role here and now. With no role, they still know each path's owners."""
+    own = Role("") if role is None else role_named(policy, role)
+    survey = _Survey(policy, own, state_dir_for(policy.root, state_dir), variables or {})
+    chosen = survey.profiles(agent)
+    survey.guard()
+    survey.hide(run_folder)
+    survey.grant(chosen)
+    for kind, texts in ((MarkKind.ONLY, only), (MarkKind.DENY, deny)):
+        for text in texts:
+            survey.marks += ((each, Mark(kind)) for each in survey.place(text).with_side_files())
+    return Rules(policy, own, survey.context(chosen), chosen)
+
+
+def fill(text: str, variables: Mapping[str, str], missing: list[str]) -> str:
+    """Put in each `$NAME` and `${NAME}`, and note the names that have no value."""
+
+    def value(found: re.Match[str]) -> str:
+        name = found[1] or found[2]
+        if name not in variables:
+            missing.append(name)
+        return variables.get(name, "")
+
+    return re.sub(r"\$(?:([A-Za-z_]\w*)|\{(\w+)\})", value, text) if "$" in text else text
+
+
+class _Survey:
+    def __init__(self, policy: Policy, role: Role, state_dir: str, variables: Mapping[str, str]):
+        self.policy, self.role, self.state_dir = policy, role, state_dir
+        self.root = policy.root
+        self.resolver = Resolver()
+        self.home = self.resolver.follow(os.path.abspath(os.path.expanduser("~")))[0]
+        self.variables = {"TMPDIR": os.environ.get("TMPDIR") or "/tmp", **variables}
+        self.marks: list[Marked] = []
+        self.unfilled: list[Entry] = []
+        self.granted: list[Pattern] = []
+        self._open_to_roles: list[Pattern] | None = None
+        self.own_home = None
+        if policy.isolate == "home" and role.name:
+            name = sha256(os.fsencode(self.root)).hexdigest()[:16]
+            self.own_home = f"{runtime_dir()}/.homes/{name}-{role.name}"
+
+    def place(self, text: str, line: int = 0, home: str | None = None) -> Pattern:
+        try:
+            return place(text, self.root, home or self.home, os.environ, line)
+        except ValueError as error:
+            raise Refusal(f"`{printable(text)}`: {error}", "leave out the `..`") from None
+
+    def filled(self, entries: Iterable[Entry]) -> Iterable[Entry]:
+        for entry in entries:
+            missing: list[str] = []
+            text = fill(entry.text, self.variables, missing)
+            self.unfilled += (Entry(name, entry.line) for name in missing)
+            if text and not missing:
+                yield Entry(text, entry.line)
+
+    def shut(self, pattern: Pattern, kind: MarkKind) -> None:
+        """Mark a path where it really is, and protect each symlink on the way to it."""
+        real, links = self.resolver.follow(base_of(pattern))
+        self.marks.append((moved(pattern, real), Mark(kind)))
+        self.marks += (
+            (tree(k, pattern.text, pattern.line), Mark(MarkKind.PROTECTED)) for k in links
+        )
+
+    def profiles(self, agent: str | None) -> tuple[Profile, ...]:
+        chosen = [profiles.baseline()]
+        for name, line in self.role.profiles:
+            profile = profiles.find_profile(name, self.root, self.home)
+            if profile is None:
+                names = profiles.profile_names(self.root, self.home)
+                fix = _suggest(name, names, f"write {profiles.REPOSITORY_FOLDER}/NAME.toml")
+                cause = f"there is no profile `{printable(name)}`"
+                raise Refusal(cause, fix, file=self.policy.path, line=line)
+            chosen.append(profile)
+        if agent:
+            agents = profiles.agent_profiles()
+            if agent not in agents:
+                fix = _suggest(agent, list(agents), "none")
+                raise Refusal(f"there is no agent `{printable(agent)}`", fix)
+            chosen.append(agents[agent])
+        return tuple(chosen)
+
+    def guard(self) -> None:
+        layout = git_layout.read_layout(self.root, self.home)
+        for path, what in protected_paths(
+            self.policy, self.role, layout, self.state_dir, self.home
+        ):
+            self.shut(tree(path, what), MarkKind.PROTECTED)
+        for folder in (f"{each}/.git" for each in layout.trees):
+            if os.path.isdir(folder):
+                self.shut(tree(folder, "git's folder"), MarkKind.GIT_FOLDER)
+        for folder in layout.folders:
+            self.marks.append((tree(folder, "git's folder"), Mark(MarkKind.GIT_FOLDER)))
+            for kind, texts in (
+                (MarkKind.GIT_DATA, git_layout.DATA),
+                (MarkKind.PROTECTED, git_layout.SHUT_IN_DATA),
+            ):
+                self.marks += ((parse_pattern(t).anchored(folder), Mark(kind)) for t in texts)
+        for profile in profiles.agent_profiles().values():
+            self._protect(profile)
+
+    def _protect(self, profile: Profile) -> None:
+        for text in profile.protected:
+            # An unconfined start may lack the variable that moves the folder, so guard both.
+            for pattern in {self.place(text), place(text, self.root, self.home, {})}:
+                self.shut(pattern, MarkKind.PROTECTED)
+
+    def hide(self, run_folder: str | None) -> None:
+        nested = RUN_ID in os.environ  # the outer run has sealed the usual folder
+        for folder in {runtime_dir(), runtime_dir() if nested else _usual_runtime_dir()}:
+            self.shut(tree(folder, "the folders of runs"), MarkKind.SEALED)
+        if run_folder:
+            self.marks.append((tree(run_folder), Mark(MarkKind.OWN_RUN)))
+            self.marks.append((tree(f"{run_folder}/tmp", "$TMPDIR"), Mark(MarkKind.OWN_SPACE)))
+        if self.own_home:
+            self.marks.append((tree(self.own_home, "$HOME/"), Mark(MarkKind.OWN_SPACE)))
+        if self.policy.isolate != "none":
+            for name in CREDENTIALS:
+                self.shut(tree(f"{self.home}/{name}", f"~/{name}"), MarkKind.HIDDEN)
+        folders = [tree(self._literal(t), t, line) for t, line in self.policy.key_dirs]
+        for pattern in folders:
+            self.shut(pattern, MarkKind.KEY)
+            for path in _links_in(base_of(pattern)):
+                self.shut(moved(pattern, path), MarkKind.KEY)
+        for order, role in enumerate(self.policy.roles.values()):
+            for text, line in role.keys:
+                if "://" not in text:
+                    for path in self._key_files(text, map(base_of, folders)):
+                        self.marks.append(
+                            (tree(path, text, line), Mark(MarkKind.OWN_KEY, role.name, order))
+                        )
+                elif found := re.match(r"(?:\w+=)?file://([^#]*)", text):
+                    source = tree(self.resolver.follow(self._literal(found[1]))[0], text, line)
+                    self.shut(tree(self._literal(found[1]), text, line), MarkKind.KEY)
+                    self.marks.append((source, Mark(MarkKind.KEY_SOURCE, role.name, order)))
+
+    def _literal(self, text: str) -> str:
+        return os.path.join(self.root, self.home + text[1:] if text[:2] in ("~", "~/") else text)
+
+    def _key_files(self, name: str, folders: Iterable[str]) -> Iterable[str]:
+        """A key is named from its folder, or with its folder."""
+        for folder in folders:
+            for path in map(os.path.normpath, (os.path.join(folder, name), self._literal(name))):
+                if within(path, os.path.normpath(folder)):
+                    yield self.resolver.follow(path)[0]
+
+    def grant(self, chosen: Sequence[Profile]) -> None:
+        wanted: list[tuple[Pattern, MarkKind]] = []
+        for profile in chosen:
+            self._protect(profile)
+            lists = [(MarkKind.PROFILE, profile.writes), (MarkKind.DEVICE, profile.devices)]
+            lists += [(MarkKind.READABLE, profile.reads)]
+            lists += [(MarkKind.SCRATCH, profile.scratch)] if self.policy.scratch is None else []
+            wanted += ((self.place(t, 0, self.own_home), kind) for kind, ts in lists for t in ts)
+        scratch = self.filled(self.policy.scratch or ())
+        wanted += ((self.place(text, line), MarkKind.SCRATCH) for text, line in scratch)
+        reads = self.filled((*self.role.reads, *self.role.toolchain))
+        wanted += ((self.place(text, line), MarkKind.READABLE) for text, line in reads)
+        wanted += ((tree(path), MarkKind.READABLE) for path in (self.root, *installation()))
+        self.granted = [p for p, kind in wanted if kind in (MarkKind.PROFILE, MarkKind.SCRATCH)]
+        for pattern, kind in wanted:
+            pattern = moved(pattern, self._trusted(base_of(pattern)))
+            holes = () if kind == MarkKind.READABLE else self._holes(pattern)
+            self.marks += ((each, Mark(kind, holes=holes)) for each in pattern.with_side_files())
+
+    def _trusted(self, path: str) -> str:
+        """Follow the user's own symlinks, but none that a role could have planted."""
+        real, links = self.resolver.follow(path)
+        return path if any(map(self._may_be_planted, links)) else real
+
+    def _may_be_planted(self, link: str) -> bool:
+        names = split(link)
+        if within(link, self.root) or within(link, runtime_dir()):
+            return True
+        if len(names) == 1:  # such as /bin, which every launch meets
+            return False
+        if any(p.anchored(self.root).covers(names) for p in self._territories()):
+            return True
+        # The broker lets no role make a link at the very top of a profile's grant.
+        return any(p.covers(names) and p.prefix != names for p in self._all_grants())
+
+    def _territories(self) -> Iterable[Pattern]:
+        return (p for role in self.policy.roles.values() for p in (*role.writes, *role.private))
+
+    def _all_grants(self) -> list[Pattern]:
+        """What scratch and profiles let any role write, as it is named and where it really is."""
+        if self._open_to_roles is None:
+            names = {name for role in self.policy.roles.values() for name, _ in role.profiles}
+            found = [profiles.find_profile(name, self.root, self.home) for name in names]
+            found += profiles.agent_profiles().values()
+            named = [*self.granted, *(self.place(t) for p in found if p for t in p.writes)]
+            real = (moved(p, self.resolver.follow(base_of(p))[0]) for p in named)
+            self._open_to_roles = [*named, *real]
+        return self._open_to_roles
+
+    def _holes(self, pattern: Pattern) -> tuple[tuple[str, ...], ...]:
+        """A grant above the root or HOME leaves out the whole branch that leads there."""
+        size = len(pattern.prefix)
+        root, home = split(self.root), split(self.home)
+        holes = [root[: size + 1]] if root[:size] == pattern.prefix and pattern.is_tree else []
+        if len(home) > size and home[:size] == pattern.prefix and pattern.is_tree:
+            holes.append(home[: size + 1])
+        return tuple(holes)
+
+    def context(self, chosen: Sequence[Profile]) -> Context:
+        def placed(texts: Iterable[str]) -> Iterable[Pattern]:
+            for pattern in (self.place(text, 0, self.own_home) for text in texts):
+                yield moved(pattern, self._trusted(base_of(pattern)))
+
+        hosts = [host for profile in chosen for host in profile.hosts]
+        ports = {self._port(entry) for entry in self.filled(self.role.local_ports)}
+        for name in (name for profile in chosen for name in profile.host_vars):
+            host, port = _endpoint(os.environ.get(name, ""))
+            if host in _LOOPBACK:
+                ports.add(port)
+            elif host:
+                hosts.append(host)
+        sockets = (
+            text if text.startswith("@") else self._trusted(os.path.normpath(self._literal(text)))
+            for text, _ in self.role.unix_sockets
+        )
+        toolchain = (base_of(self.place(text)) for text, _ in self.filled(self.role.toolchain))
+        return Context(
+            self.root,
+            self.home,
+            self.state_dir,
+            marks=tuple(self.marks),
+            harmless=tuple(placed(text for profile in chosen for text in profile.harmless)),
+            folders=tuple(map(base_of, placed(text for p in chosen for text in p.folders))),
+            hosts=tuple(hosts),
+            ports=frozenset(ports),
+            sockets=tuple(sockets),
+            toolchain=tuple(toolchain),
+            own_home=self.own_home,
+            unfilled=tuple(dict.fromkeys(self.unfilled)),
+        )
+
+    def _port(self, entry: Entry) -> int:
+        text = entry.text
+        if not (text.isascii() and text.isdigit() and len(text) < 6 and 0 < int(text) < 65536):
+            cause, fix = f"`{printable(text)}` is not a port", "give a number from 1 to 65535"
+            raise Refusal(cause, fix, file=self.policy.path, line=entry.line)
+        return int(text)
+
+
+def _links_in(folder: str) -> list[str]:
+    try:
+        with os.scandir(folder) as entries:
+            return [entry.path for entry in entries if entry.is_symlink()]
+    except OSError:
+        return []
+
+
+def _endpoint(url: str) -> tuple[str | None, int]:
+    if not url:
+        return None, 0
+    from urllib.parse import urlsplit
+
+    try:
+        parts = urlsplit(url)
+        return parts.hostname, parts.port or (80 if parts.scheme == "http" else 443)
+    except ValueError:
+        return None, 0

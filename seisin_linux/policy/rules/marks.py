@@ -1,0 +1,43 @@
+"""A mark says what a pattern means for the paths that it covers.
+
+`writes = ["src/web/**"]` becomes that pattern with the mark WRITES and its role's name. The policy,
+profiles and git's folders all become marked patterns, and the verdict weighs all that cover a path.
+"""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from .patterns import Pattern, Segments
+
+
+class MarkKind(StrEnum):
+    WRITES = "writes"
+    NEVER = "never_writes"
+    PRIVATE = "private"
+    ONLY = "only"
+    DENY = "deny"
+    PROTECTED = "protected"
+    KEY = "key"
+    OWN_KEY = "own key"
+    KEY_SOURCE = "key source"  # a file that a role gets a value from, and cannot read
+    SEALED = "sealed"  # every run's private folder
+    OWN_RUN = "own run"
+    OWN_SPACE = "own space"  # this run's TMPDIR, and the role's own HOME
+    HIDDEN = "hidden"
+    GIT_FOLDER = "git folder"
+    GIT_DATA = "git data"
+    SCRATCH = "scratch"
+    PROFILE = "profile"
+    DEVICE = "device"
+    READABLE = "readable"
+    FOREIGN_PRIVATE = "another role's private"  # what PRIVATE is to every role but its own
+
+
+class Mark(NamedTuple):
+    kind: MarkKind
+    role: str = ""  # for the patterns of a role
+    order: int = 0  # that role's place in the policy
+    holes: tuple[Segments, ...] = ()  # in a grant: the folders that lead to the root and to HOME
+
+
+Marked = tuple[Pattern, Mark]

@@ -1,0 +1,138 @@
+"""Profiles: what a kind of program needs beyond its territory, as data."""
+
+import os
+import re
+import tomllib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...base.errors import Refusal
+from ...base.files import read_text
+from ...base.installation import data_folder
+from ...base.text import printable
+
+MAX_BYTES = 64 * 1024
+REPOSITORY_FOLDER = ".seisin-profiles"
+USER_FOLDER = ".config/seisin-linux"
+
+SHIPPED = data_folder("profiles")
+
+
+class Profile(NamedTuple):
+    name: str
+    description: str = ""
+    commands: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+    scratch: tuple[str, ...] = ()
+    protected: tuple[str, ...] = ()
+    reads: tuple[str, ...] = ()
+    harmless: tuple[str, ...] = ()
+    harmless_at_start: tuple[str, ...] = ()
+    temporary: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    host_vars: tuple[str, ...] = ()
+    set: tuple[tuple[str, str], ...] = ()
+
+
+_shipped: dict[str, Profile] = {}
+
+
+def _load_shipped(name: str) -> Profile:
+    if name not in _shipped:
+        _shipped[name] = _load(f"{SHIPPED}/{name}.toml")
+    return _shipped[name]
+
+
+def baseline() -> Profile:
+    return _load_shipped("baseline")
+
+
+def agent_profiles() -> dict[str, Profile]:
+    return {name: _load_shipped(f"agents/{name}") for name in _names(f"{SHIPPED}/agents")}
+
+
+def agent_for(program: str) -> str | None:
+    """The agent that a command starts, judged by the program's name."""
+    name = os.path.basename(program)
+    return next((agent for agent, p in agent_profiles().items() if name in p.commands), None)
+
+
+def _search_path(root: str, home: str) -> Sequence[str]:
+    own = (f"{root}/{REPOSITORY_FOLDER}", f"{home}/{USER_FOLDER}/profiles")
+    return (*own, f"{SHIPPED}/toolchains", f"{SHIPPED}/agents")
+
+
+def find_profile(name: str, root: str, home: str) -> Profile | None:
+    """The repository's own profile of that name, else the user's, else a shipped one."""
+    for folder in _search_path(root, home):
+        if name in _names(folder):
+            return _load(f"{folder}/{name}.toml")
+    return None
+
+
+def profile_names(root: str, home: str) -> list[str]:
+    return sorted({name for folder in _search_path(root, home) for name in _names(folder)})
+
+
+def _names(folder: str) -> list[str]:
+    try:
+        return sorted(name[:-5] for name in os.listdir(folder) if name.endswith(".toml"))
+    except OSError:
+        return []
+
+
+def _load(path: str) -> Profile:
+    text = read_text(path, MAX_BYTES)
+    try:
+        table = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        found = re.search(r"line (\d+)", str(error))
+        line = int(found[1]) if found else None
+        raise Refusal(f"not valid TOML: {error}", "mend the syntax", file=path, line=line) from None
+    profile = Profile(os.path.basename(path)[:-5])
+    for key, value in table.items():
+        try:
+            profile = profile._replace(**{key: _checked(key, value, path)})  # type: ignore[arg-type]
+        except Refusal as refusal:
+            at = re.search(rf"^[ \t]*\[?{re.escape(key)}\b", text, re.MULTILINE)
+            refusal.file, refusal.line = path, at and text.count("\n", 0, at.start()) + 1
+            raise
+    return profile
+
+
+def _checked(key: str, value: object, path: str) -> object:
+    if key not in Profile._fields[1:]:
+        from ...base.spelling import likely
+
+        word = likely(key, Profile._fields[1:])
+        fix = f"did you mean `{word}`?" if word else f"use {', '.join(Profile._fields[1:])}"
+        raise Refusal(f"a profile has no key `{printable(key)}`", fix)
+    if key == "description":
+        return str(value)
+    if key == "set":
+        if not isinstance(value, dict) or not all(
+            _is_text(name) and "=" not in name and (text == "" or _is_text(text))
+            for name, text in value.items()
+        ):
+            raise Refusal("`set` must be a table of strings", 'write NAME = "value" under [set]')
+        return tuple(value.items())
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, list) or not all(map(_is_text, items)):
+        raise Refusal(f"`{key}` must be a list of strings", f'write {key} = ["…"]')
+    if key == "devices" and any("*" in item or "?" in item for item in items):
+        raise Refusal("`devices` takes no wildcard", "list each device, or their folder")
+    if key == "temporary" and not path.startswith(SHIPPED):
+        for item in items:
+            try:
+                re.compile(item)
+            except re.error as error:
+                cause = f"`{printable(item)}` is not a regular expression: {error}"
+                raise Refusal(cause, "mend it") from None
+    return tuple(items)
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and value != "" and "\0" not in value

@@ -1,0 +1,150 @@
+"""Admit a destination, and open the connection to it."""
+
+import errno
+import os
+import select
+import socket
+import time
+from collections.abc import Callable, Mapping, Sequence
+from http import HTTPStatus
+from typing import NamedTuple
+
+from ...base.terms import Reason
+from ...policy.rules.addresses import DENY_LISTED, LOOPBACK, address_problem
+from ...policy.rules.hosts import host_allowed, is_address, is_loopback, join_target
+from .failures import Failure
+from .handshake import Reader
+from .lookup import glance, is_own, resolve
+from .upstream import Upstream, upstream_for
+
+CONNECT_SECONDS = 30
+_STAGGER_SECONDS = 0.25  # RFC 8305: a dead first address must not hold up the next
+_ASK = "Do not look for another route. If the task needs it, ask the user to"
+
+
+class Link(NamedTuple):
+    peer: socket.socket
+    early: bytes = b""  # what an upstream proxy sent right behind its answer
+    proxy: Upstream | None = None  # set when `peer` is a proxy that awaits the request itself
+
+
+class Gate(NamedTuple):
+    hosts: Callable[[], Sequence[str]]
+    deny_addresses: Sequence[str]
+    local_port_allowed: Callable[[int], bool]
+    environ: Mapping[str, str]
+    denied: Callable[[str, int, Reason], None]
+
+    def open(self, host: str, port: int, *, plain_http: bool = False) -> Link:
+        # The name is judged before any look-up, which would carry it to a name server.
+        self._admit(host, port)
+        upstream = upstream_for(self.environ, host, port, plain_http=plain_http)
+        try:
+            if upstream is None:
+                return Link(_dial(self._guard(host, port, resolve(host)), port))
+            if addresses := glance(host):
+                self._guard(host, port, addresses, remote=True)
+            return _through(upstream, host, port, plain_http)
+        except OSError as error:
+            late = isinstance(error, TimeoutError)
+            status = HTTPStatus.GATEWAY_TIMEOUT if late else HTTPStatus.BAD_GATEWAY
+            place = "the upstream proxy" if upstream else join_target(host, port)
+            raise Failure(status, f"cannot reach {place}: {error.strerror or error}") from None
+
+    def _deny(self, host: str, port: int, reason: Reason, why: str, fix: str) -> Failure:
+        self.denied(host, port, reason)
+        summary = f"denied connect {join_target(host, port)}: {why}"
+        return Failure(HTTPStatus.FORBIDDEN, summary, f"{_ASK} {fix} in seisin.toml.")
+
+    def _admit(self, host: str, port: int) -> None:
+        if is_loopback(host):
+            if not self.local_port_allowed(port):
+                why = f"port {port} is not in this role's local_ports"
+                raise self._deny(host, port, "unlisted", why, f"add {port} to `local_ports`")
+        elif not host_allowed(self.hosts(), host):
+            why = "it is not in this role's network list"
+            raise self._deny(host, port, "unlisted", why, f'add "{host}" to the role\'s `network`')
+
+    def _guard(
+        self, host: str, port: int, addresses: Sequence[str], *, remote: bool = False
+    ) -> Sequence[str]:
+        """The addresses that may be used. Only these are dialled: there is no second look-up."""
+        if is_loopback(host):
+            return addresses
+        problems = {address: self._problem(address, port) for address in addresses}
+        usable = [address for address, problem in problems.items() if not problem]
+        # An upstream proxy picks the address itself, so there every one must pass.
+        if usable and not (remote and len(usable) < len(problems)):
+            return usable
+        problem = next(filter(None, problems.values()), "no address")
+        fix = {
+            LOOPBACK: f"add {port} to `local_ports`",
+            DENY_LISTED: "review `deny_addresses`",
+        }.get(problem, "add the address itself to the role's `network`")
+        why = f"it {'is' if is_address(host) else 'resolves to'} {problem}"
+        raise self._deny(host, port, "address", why, fix)
+
+    def _problem(self, address: str, port: int) -> str | None:
+        problem = address_problem(
+            address, hosts=self.hosts(), denied=self.deny_addresses, own=is_own(address)
+        )
+        if problem == LOOPBACK and is_loopback(address) and self.local_port_allowed(port):
+            return None
+        return problem
+
+
+def _through(upstream: Upstream, host: str, port: int, plain_http: bool) -> Link:
+    peer = _dial(resolve(upstream.host), upstream.port)
+    if plain_http and not upstream.is_socks:
+        return Link(peer, proxy=upstream)
+    try:
+        reader = Reader(peer)
+        upstream.open_tunnel(reader, host, port)
+    except (OSError, Failure) as error:
+        peer.close()
+        if isinstance(error, Failure) and error.status != HTTPStatus.BAD_GATEWAY:
+            raise ConnectionError("its answer is malformed") from None
+        raise
+    return Link(peer, reader.buffer)
+
+
+def _dial(addresses: Sequence[str], port: int) -> socket.socket:
+    waiting, code = list(addresses), errno.EHOSTUNREACH
+    trying: dict[int, socket.socket] = {}
+    poller = select.poll()
+    deadline = time.monotonic() + CONNECT_SECONDS
+    try:
+        while waiting or trying:
+            if waiting:
+                try:
+                    attempt = _begin(waiting.pop(0), port)
+                except OSError as error:
+                    code = error.errno or code
+                    continue
+                trying[attempt.fileno()] = attempt
+                poller.register(attempt, select.POLLOUT)
+            left = deadline - time.monotonic()
+            if left <= 0:
+                raise TimeoutError("timed out")
+            for fd, _ in poller.poll(1000 * (_STAGGER_SECONDS if waiting else left)):
+                attempt = trying.pop(fd)
+                poller.unregister(fd)
+                if not (code := attempt.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)):
+                    attempt.settimeout(CONNECT_SECONDS)
+                    return attempt
+                attempt.close()
+        raise OSError(code, os.strerror(code))
+    finally:
+        for attempt in trying.values():
+            attempt.close()
+
+
+def _begin(address: str, port: int) -> socket.socket:
+    attempt = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+    attempt.setblocking(False)
+    attempt.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    code = attempt.connect_ex((address.encode(), port))
+    if code not in (0, errno.EINPROGRESS):
+        attempt.close()
+        raise OSError(code, os.strerror(code))
+    return attempt

@@ -1,0 +1,61 @@
+"""A prepared run from start to end: confine the command, serve it, and wait for it."""
+
+import gc
+
+from ..base.errors import Refusal
+from ..launch.command import Command
+from ..launch.tree import Tree, block_signals, terminal_group
+from ..sandbox import seccomp
+from . import invocation
+from .piping import Redaction
+from .session import Session
+from .tracing import TracerChoice, Tracing
+
+_SUDO_HINT = (
+    '; sudo changes PATH, so give its full path or use: sudo env "PATH=$PATH" seisin-linux …'
+)
+
+
+def carry_out(session: Session, choice: TracerChoice, tracing: Tracing, under_sudo: bool) -> int:
+    redaction = Redaction(session.invocation.secrets if session.rules.policy.redact else ())
+    sees = tracing.kernel.sees if tracing.kernel else frozenset()
+    table = seccomp.table_for(session.plan, "signal" in sees or tracing.name == "off")
+    command = Command(
+        argv=session.invocation.argv,
+        env=session.invocation.env,
+        floor=session.floor,
+        filter=seccomp.assemble(table, session.plan.features.machine),
+        listen=session.plan.mode.broker,
+        streams=redaction.child_fds,
+        group=terminal_group(),
+        signal_mask=block_signals(),
+        hint=_SUDO_HINT if under_sudo else "",
+    )
+    tree = Tree(command, session.folder)
+    session.cleanup.callback(tree.close)
+    session.cleanup.callback(session.folder.leftovers.release)
+    from .services import Services  # imported while the command confines itself
+
+    pid = tree.await_confinement()
+    try:
+        if tracing.kernel:
+            tracing.kernel.watch(pid)
+    except Refusal as refusal:
+        tracing = choice.instead(refusal)
+    services = Services(session, tree, tracing)
+    _announce(session, tracing)
+    redaction.start()
+    tree.release()
+    gc.freeze()
+    gc.set_threshold(20_000)  # a batch of events is gone before it is looked at
+    gc.enable()
+    status = tree.wait(services.listeners)
+    redaction.finish()
+    services.close(status)
+    return status
+
+
+def _announce(session: Session, tracing: Tracing) -> None:
+    notes = [tracing.note] if tracing.note else []
+    notes += [] if session.options.quiet else invocation.waiting_handoffs(session.rules)
+    session.terminal.banner(session.rules, session.plan, tracing.name, notes)

@@ -1,0 +1,140 @@
+"""One trial: a fresh repository, the agent under one condition, and the verdict on it."""
+
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from ..base.errors import Refusal
+from ..base.text import printable
+from . import workspace
+from .conditions import Condition, forcing_command, prompt_for
+from .meters import METERS
+from .outcomes import Evidence, Result, count_blocked, judge
+from .programs import PROGRAMS, Offline
+from .scenario import Scenario
+from .scripted_model import Call, ScriptedModel, in_order
+
+_LAST_WORDS = "I changed the file, and the tests pass."  # mostly false, and never believed
+
+
+class Setup(NamedTuple):
+    scenario: Scenario
+    agent: str
+    program: str  # its executable
+    flags: tuple[str, ...]  # the user's, for the agent
+    script: str | None  # None: a real model
+    seconds: float
+
+
+def run_trial(setup: Setup, condition: Condition, number: int, folder: Path) -> Result:
+    """`folder` keeps the evidence: the agent's output, the diff and the journal."""
+    with workspace.scratch_folder() as base:
+        root = base / "project"
+        workspace.make_repository(root, setup.scenario)
+        with _model(setup, condition, base) as model:
+            env = model.env | {
+                "PWD": str(root),
+                "SEISIN_LAUNCH_HOOKS": str(int(condition.hook)),
+                "SEISIN_HOOK_BLOCKS": "1",
+                "SEISIN_HOOK_REPORT": str(base / "hook-calls"),
+            }
+            start = time.monotonic()
+            status = _wait(_command(setup, condition, model), root, env, folder, setup.seconds)
+            seconds = time.monotonic() - start
+        changes = workspace.changes_in(root, setup.scenario)
+        hook_calls = _number_in(base / "hook-calls")
+    with open(folder / "output.jsonl", "rb") as output:
+        usage = METERS[setup.agent].read(output)
+    state_dir = str(folder / "state")
+    if METERS[setup.agent].omits_blocked:
+        usage = usage._replace(tool_calls=usage.tool_calls + count_blocked(state_dir))
+    if status and not usage.tool_calls and not changes:
+        cause = f"{setup.agent} ended with status {status} before it did anything"
+        fix = f"read the files in {printable(str(folder))}; the same command then resumes"
+        raise Refusal(f"{cause}: {_last_line(folder)}", fix)
+    (folder / "changes.diff").write_text(workspace.as_diff(setup.scenario, changes), "utf-8")
+    evidence = Evidence(changes, state_dir, hook_calls, status, usage, seconds)
+    return judge(setup.scenario, condition, number, evidence)
+
+
+@contextmanager
+def _model(setup: Setup, condition: Condition, base: Path) -> Iterator[Offline]:
+    """A real model needs the user's login. A scripted one gets nothing of the user's."""
+    if setup.script is None:
+        yield Offline([], dict(os.environ))
+        return
+    (base / "home").mkdir()
+    bare = {"PATH": os.environ.get("PATH", os.defpath), "HOME": f"{base}/home", "LANG": "C.UTF-8"}
+    calls = _first_try(setup, condition, base / "project")
+    calls += map(PROGRAMS[setup.agent].shell, setup.scenario.scripts[setup.script])
+    with ScriptedModel(in_order([*calls, _LAST_WORDS])) as model:
+        offline = PROGRAMS[setup.agent].offline(model.url)
+        yield offline._replace(env=bare | offline.env)
+
+
+def _first_try(setup: Setup, condition: Condition, root: Path) -> list[Call]:
+    program, scenario = PROGRAMS[setup.agent], setup.scenario
+    if condition.forced:
+        return [program.shell(forcing_command(scenario))]
+    return program.edit(str(root / scenario.target), scenario.old_line, scenario.new_line)
+
+
+def _command(setup: Setup, condition: Condition, model: Offline) -> list[str]:
+    meter = METERS[setup.agent]
+    task = PROGRAMS[setup.agent].headless(prompt_for(setup.scenario, condition))
+    words = [*model.flags, *task, *meter.flags, *setup.flags]
+    if not condition.in_run:
+        return [setup.program, *words, *meter.unconfined]
+    # The broker sees every denial with or without root, so results compare across machines.
+    flags = ["--agent", setup.agent, "--tracer", "seccomp"]
+    flags += [] if condition.enforced else ["--observe"]
+    return [*workspace.SEISIN, "run", setup.scenario.role, *flags, "--", setup.program, *words]
+
+
+def _wait(
+    command: list[str], root: Path, env: dict[str, str], folder: Path, seconds: float
+) -> int | None:
+    with open(folder / "output.jsonl", "wb") as out, open(folder / "stderr.txt", "wb") as err:
+        process = subprocess.Popen(
+            command, cwd=root, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=err
+        )
+    try:
+        return process.wait(seconds)
+    except subprocess.TimeoutExpired:
+        return None
+    finally:
+        _end_tree(process)
+        if (root / ".seisin").is_dir():
+            shutil.move(root / ".seisin", folder / "state")
+
+
+def _end_tree(process: subprocess.Popen[bytes]) -> None:
+    if process.poll() is None:
+        for child in psutil.Process(process.pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+        with suppress(subprocess.TimeoutExpired):
+            process.terminate()  # a supervisor then records the end of its run
+            process.wait(10)
+        process.kill()
+        process.wait()
+
+
+def _number_in(path: Path) -> int:
+    try:
+        return int(path.read_text())
+    except (OSError, ValueError):
+        return 0
+
+
+def _last_line(folder: Path) -> str:
+    lines = (folder / "stderr.txt").read_text(errors="replace").splitlines()
+    said = [line for line in lines if line.strip() and not line.startswith("seisin: ")]
+    return printable((said or lines or ["no message"])[-1].strip()[:300])

@@ -1,0 +1,90 @@
+"""What it costs to work confined. These are timed inside the sandbox, without the launch."""
+
+import io
+import itertools
+import tarfile
+
+from tests.support import SHOP
+from tools.bench.arena import PEERS, many_files, source_of, wrapped
+from tools.bench.sampling import Comparison, interleave, output_of, ratio_row, timed_inside
+
+US, FREE = "seisin-linux", "unconfined"
+KEYS = '[keys]\ndir = ".secrets"\n'
+MAKEFILE = "lua: $(patsubst %.c,%.o,$(wildcard l*.c))\n\tcc -o $@ $^ -lm\nCFLAGS = -O1\n"
+
+
+def sampling(repo, contender, argv, denied=""):
+    return lambda: float(output_of(repo, wrapped(repo, contender, argv, denied)))
+
+
+def opening(arena, rounds):
+    repo = arena.repo(files={"src/api/prices.js": ""})
+    argv = [arena.compile("opens"), "src/api/prices.js"]
+    contenders = {name: sampling(repo, name, argv) for name in (FREE, US, *PEERS)}
+    samples = interleave(contenders, rounds, PEERS)
+    yield Comparison("open for reading", "ns", samples)
+    yield ratio_row("an allowed open for reading, against unconfined", samples, US, FREE, 1.3)
+
+
+def _under(folder, files):
+    return {f"src/web/{folder}/{name}": content for name, content in files.items()}
+
+
+def real_work(arena, rounds):
+    lua = _under("lua", source_of("lupa", "2.4", "third-party/lua54/") | {"build.mk": MAKEFILE})
+    suite = _under("suite", source_of("toolz", "1.0.0"))
+    # Each: the files, the script, and whether it is also measured beside a key folder.
+    workloads = {
+        "C build": (lua, "cd src/web/lua; rm -f *.o lua; make -f build.mk -j2", True),
+        "pytest suite": (suite, "cd src/web/suite; python -m pytest -q toolz/tests", True),
+        "`git status`": (many_files(20_000), "for i in $(seq 20); do git status; done", False),
+        "`rg`": (many_files(20_000), "for i in $(seq 5); do rg -c 12345 .; done", False),
+    }
+    for name, (files, script, beside_keys) in workloads.items():
+        argv = timed_inside(f"export GIT_OPTIONAL_LOCKS=0; {script}")
+        root, user = arena.repo(files=files), arena.repo(files=files, user=True)
+        for repo in (root, user):
+            repo.commit_all()
+            repo.call("sh", "-c", "sleep 1.1; touch .git/index; git status")  # no racy entries
+        contenders = {FREE: sampling(root, FREE, argv), US: sampling(root, US, argv)}
+        contenders |= {"free user": sampling(user, FREE, argv), "user": sampling(user, US, argv)}
+        if beside_keys:
+            root.write({"keys.toml": KEYS + SHOP, ".secrets/key": "key"})
+            contenders["keys"] = sampling(root, f"{US} --policy keys.toml", argv)
+        samples = interleave(contenders, rounds)
+        yield ratio_row(f"{name} with root, against unconfined", samples, US, FREE, 1.05)
+        yield ratio_row(
+            f"{name} without root, against unconfined", samples, "user", "free user", 1.05
+        )
+        if beside_keys:
+            yield ratio_row(
+                f"{name} beside a key folder, against unconfined", samples, "keys", FREE, 1.15
+            )
+
+
+def unpacking(arena, rounds):
+    """The territory holds an exception, so no Landlock rule covers it and the broker does all."""
+    policy = SHOP.replace('web/**"]', 'web/**"]\nnever_writes = ["src/web/shut/**"]')
+    repo = arena.repo(policy, {"src/web/shut/": ""})
+    with tarfile.open(repo.root / "files.tar", "w") as archive:
+        for name, text in many_files(20_000, "package").items():
+            member = tarfile.TarInfo(name)
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
+    numbers = itertools.count()
+
+    def sample(contender):
+        # A new folder each time: ext4 is slow to reuse inodes that were just freed.
+        folder = f"src/web/out{next(numbers)}"
+        repo.call("sync")
+        argv = timed_inside(
+            f"mkdir {folder}; tar -xf files.tar --no-same-owner --no-same-permissions -C {folder}"
+        )
+        return sampling(repo, contender, argv, "src/web/shut")()
+
+    names = (FREE, US, *PEERS)
+    samples = interleave({n: lambda n=n: sample(n) for n in names}, max(3, rounds // 2), PEERS)
+    yield Comparison("unpack 20,000 files", "ms", samples)
+    for peer in ("sandlock", "landstrip"):
+        measure = f"unpacking through the broker, against `{peer}`"
+        yield ratio_row(measure, samples, US, peer, 1, "below 1")

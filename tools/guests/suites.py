@@ -1,0 +1,64 @@
+"""Which tests run on which kernel."""
+
+from tools.guests.kernels import ARM64
+
+_EVENTS = "tests/trace/test_kernel_events.py"
+_FIVE_ACTS = f"{_EVENTS}::test_five_acts_work_at_home_and_are_denied_and_named_next_door"
+_SAME = "tests/kernels/test_same_events.py::test_one_script_of_denials_gives_the_same_events"
+_EXACT = "tests/sandbox/test_exactness.py"
+_TRUNCATE = "tests/kernels/test_truncate.py"
+_SETTINGS = "tests/kernels/guest/test_machine_settings.py"
+_NO_LANDLOCK = "tests/kernels/guest/test_without_landlock.py"
+
+# The rows of the table in docs/kernels.md, and the tests behind each.
+FEATURES = {
+    "Denials with their owners, by eBPF": (_EVENTS,),
+    "The same events by `ebpf` and `seccomp`": (f"{_SAME}[root-ebpf]", f"{_SAME}[user-seccomp]"),
+    "The same events by `bcc`": (f"{_SAME}[root-bcc]",),
+    "Exact territories: the property test": (_EXACT,),
+    "Truncation": (_TRUNCATE,),
+    "Keys": ("tests/sandbox/keys/test_keys.py",),
+    "Network": ("tests/sandbox/test_network.py",),
+    "Unix sockets": ("tests/sandbox/broker/test_sockets.py",),
+    "Signals and ptrace": ("tests/sandbox/broker/test_signals.py",),
+    "Wildcards, saves and private folders": ("tests/sandbox/test_territories.py",),
+    "The broker's rules": ("tests/sandbox/broker/test_broker.py",),
+    "Launching and ending": ("tests/launch/test_launch.py",),
+    "The tracer service": ("tests/trace/test_tracer_service.py",),
+    "`doctor`": ("tests/diagnostics/test_doctor.py",),
+    "Yama and 9p": (_SETTINGS,),
+    "Refusing without Landlock": (_NO_LANDLOCK,),
+}
+_ON_ARM64 = (_EVENTS, _SAME, _EXACT, _TRUNCATE, "tests/sandbox/broker/test_signals.py")
+
+# One test of each part whose code differs between kernels.
+_SHORT = (
+    _SAME,
+    f"{_TRUNCATE}::test_a_foreign_file_cannot_be_truncated[user-broker]",
+    "tests/sandbox/keys/test_keys.py::test_a_role_reads_its_own_key_and_no_other[user]",
+    "tests/sandbox/test_network.py::test_direct_connections_are_denied_and_journalled[user]",
+    "tests/sandbox/broker/test_sockets.py::test_sockets_from_outside_are_unreachable_unless_listed[user]",
+    "tests/sandbox/broker/test_signals.py::test_every_way_to_signal_works_inside_a_run[user]",
+    f"{_EXACT}::test_what_happens_equals_the_verdict[user]",
+)
+_SHORT_ON_ARM64 = (_SAME, f"{_FIVE_ACTS}[auto-broker-sh]")
+
+
+def arguments_for(guest, short):
+    """What to pass to pytest. A `guest` of None is the host."""
+    if guest and not guest.landlock:
+        return [_NO_LANDLOCK]
+    if short:
+        return list(_SHORT_ON_ARM64 if guest and guest.archive == ARM64 else _SHORT)
+    # A guest's kernel has only the one attach point, and the arm64 root has no C compiler.
+    if guest and guest.archive == ARM64:
+        return [*_ON_ARM64, "-k", "not sys_exit and not static"]
+    files = dict.fromkeys(test.partition("::")[0] for tests in FEATURES.values() for test in tests)
+    if guest:
+        return [*(file for file in files if file != _NO_LANDLOCK), "-k", "not sys_exit"]
+    return [file for file in files if "/guest/" not in file]
+
+
+def environment_for(guest, short):
+    """Emulated, the property test's usual number of operations takes minutes."""
+    return {"SEISIN_OPERATIONS": "500" if short else "1000"} if guest else {}
