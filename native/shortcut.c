@@ -23,6 +23,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "write_hook.h"
+
 /* What is known of a path and all below it. Mirrored in broker/shortcut.py. */
 enum { FLOOR_READS = 1, FLOOR_WRITES = 2, ALL_WRITABLE = 4, SYSTEM = 8 };
 
@@ -79,6 +81,26 @@ void shortcut_leave_to_landlock(const char *path, int turns, unsigned long dev, 
 void shortcut_stop_serving(void)
 {
 	may_serve = false;
+}
+
+static write_hook *hook;
+
+void shortcut_set_hook(write_hook *function)
+{
+	hook = function;
+}
+
+/* Comes before each write that is continued or done here, to `name` in `real`. */
+static void tell_hook(const char *name, enum effect effect)
+{
+	if (hook)
+		hook(real, name, effect);
+}
+
+static int continue_write(const char *name, enum effect effect)
+{
+	tell_hook(name, effect);
+	return CONTINUE;
 }
 
 static bool is_known(const char *path, int flag)
@@ -300,11 +322,14 @@ static int on_open(int dirfd, __u64 address, int flags, mode_t mode)
 	exists = !fstatat(folder, name, &file, AT_SYMLINK_NOFOLLOW);
 	if (exists && !S_ISREG(file.st_mode))
 		return PASS;
-	if (is_known(real, FLOOR_WRITES) || takes_a_turn_in_shut(folder))
+	if (is_known(real, FLOOR_WRITES))
+		return continue_write(name, EFFECT_CONTENT);
+	if (takes_a_turn_in_shut(folder))
 		return CONTINUE;
 	if (!may_serve || !is_known(real, ALL_WRITABLE) ||
 	    (flags & (O_CREAT | O_TRUNC) && !(take_umask() && has_room())) || !may_act_on(folder))
 		return pass_entry(folder, name);
+	tell_hook(name, EFFECT_CONTENT);
 	/* Never follow a link and never wait, whatever has taken the name meanwhile. */
 	fd = hold(openat(folder, name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
 			 mode & 07777));
@@ -323,9 +348,10 @@ static int on_mkdir(int dirfd, __u64 address, mode_t mode)
 	if (folder < 0)
 		return PASS;
 	if (is_known(real, FLOOR_WRITES))
-		return CONTINUE;
+		return continue_write(name, EFFECT_ENTRY);
 	if (!may_serve || !is_known(real, ALL_WRITABLE) || !take_umask() || !may_act_on(folder))
 		return PASS;
+	tell_hook(name, EFFECT_ENTRY);
 	return outcome(mkdirat(folder, name, mode & 07777));
 }
 
@@ -337,8 +363,11 @@ static int on_unlink(int dirfd, __u64 address, int flags)
 	if (folder < 0)
 		return folder;
 	if (is_known(real, FLOOR_WRITES))
-		return CONTINUE;
-	return may_serve && may_act_on(folder) ? outcome(unlinkat(folder, name, flags)) : PASS;
+		return continue_write(name, EFFECT_REMOVAL);
+	if (!may_serve || !may_act_on(folder))
+		return PASS;
+	tell_hook(name, EFFECT_REMOVAL);
+	return outcome(unlinkat(folder, name, flags));
 }
 
 /* For calls that Landlock ignores: never CONTINUE. `name` is then the file's name in `own_fds`. */
@@ -354,7 +383,10 @@ static bool pin(int dirfd, __u64 address, int flags, char name[16])
 	if (fd < 0 || fstat(fd, &file) || !(S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)))
 		return false;
 	snprintf(name, 16, "%d", fd);
-	return may_act_on(fd);
+	if (!may_act_on(fd))
+		return false;
+	tell_hook("", EFFECT_ENTRY);
+	return true;
 }
 
 static int on_chmod(int dirfd, __u64 address, mode_t mode)

@@ -10,6 +10,7 @@ from ...policy.rules.verdict import Verdict
 from .call import CONTINUE, Call
 from .gate import Gate
 from .resolve import Place, resolve
+from .write_hook import Effect
 
 _CWD = raw.AT_FDCWD
 
@@ -33,7 +34,14 @@ class Entries:
 
     def _needs_no_help(self, place: Place) -> bool:
         """The name is taken, so the kernel says EEXIST; or Landlock allows it."""
-        return place.info is not None or self.gate.floor.grants(place.above, WRITE_FILE)
+        return place.info is not None or self._floor_allows(place, Effect.ENTRY)
+
+    def _floor_allows(self, place: Place, effect: Effect) -> bool:
+        """If so the call is continued, and the hook has been told."""
+        allowed = self.gate.floor.grants(place.above, WRITE_FILE)
+        if allowed:
+            self.gate.hook.before(place.path, effect)
+        return allowed
 
     def mkdir(self, call: Call, dirfd: int, address: int, mode: int) -> int:
         gate = self.gate
@@ -43,6 +51,7 @@ class Entries:
             verdict = gate.objection("write", place)
             if verdict and not gate.rules.leads_to_grant(place.path):
                 gate.object(call, "write", place.path, verdict)
+            gate.hook.before(place.path, Effect.ENTRY)
             gate.begin(call, place, creates=True)
             os.mkdir(place.name, mode & 0o7777, dir_fd=place.fd)
         return 0
@@ -56,6 +65,7 @@ class Entries:
                 gate.object(call, "write", place.path, verdict)
             if stat.S_IFMT(mode & 0xFFFF) not in (0, stat.S_IFREG, stat.S_IFIFO, stat.S_IFSOCK):
                 return CONTINUE
+            gate.hook.before(place.path, Effect.ENTRY)
             gate.begin(call, place, creates=True)
             os.mknod(place.name, mode & 0xFFFF, dir_fd=place.fd)
         return 0
@@ -70,6 +80,7 @@ class Entries:
                 gate.object(call, "write", place.path, verdict)
             if not gate.rules.may_link_at(place.path):
                 gate.deny(call, "file", "write", place.path, guarded(gate, place.path))
+            gate.hook.before(place.path, Effect.ENTRY)
             gate.begin(call, place)
             os.symlink(text, place.name, dir_fd=place.fd)
         return 0
@@ -78,12 +89,13 @@ class Entries:
         gate = self.gate
         flags &= 0xFFFFFFFF
         with resolve(call, dirfd, call.text(address), False) as place:
-            if not (place.name and place.info) or gate.floor.grants(place.above, WRITE_FILE):
+            if not (place.name and place.info) or self._floor_allows(place, Effect.REMOVAL):
                 return CONTINUE
             if flags & ~raw.AT_REMOVEDIR or (place.slash and not flags):
                 return CONTINUE  # the kernel rejects these unasked
             if verdict := gate.objection("write", place):
                 gate.object(call, "write", place.path, verdict)
+            gate.hook.before(place.path, Effect.REMOVAL)
             gate.begin(call, place)
             (os.rmdir if flags else os.unlink)(place.name, dir_fd=place.fd)
             gate.temporaries.drop(place.path)

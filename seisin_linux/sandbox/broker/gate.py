@@ -18,6 +18,7 @@ from .call import LATER, Call
 from .callers import Callers
 from .resolve import Place
 from .temporaries import Temporaries
+from .write_hook import WriteHook
 
 MAX_WAITING = 256  # calls that wait in threads, for a FIFO's other end or for a connection
 _OBSERVABLE = ("owned", "unowned", "never_writes", "git")
@@ -58,6 +59,7 @@ class Gate:
         temporaries: Temporaries,
         report: Callable[[Report], None],
         kernel_sees: Callable[[Kind], bool],
+        hook: WriteHook | None = None,
     ):
         self._current = rules
         self.rules = rules()
@@ -65,6 +67,7 @@ class Gate:
         self.floor = floor
         self.temporaries = temporaries
         self.kernel_sees = kernel_sees  # does a tracer in the kernel report this kind of denial?
+        self.hook = hook or WriteHook()  # every handler tells it of a write that it allows
         self.base_filters: int | None = None  # set once a process of the run confines itself
         self._report = report
         self._callers = Callers()

@@ -19,6 +19,7 @@ from .resolve import NoFolder
 from .shortcut import receiver_for
 from .signals import Signals
 from .sockets import Sockets
+from .write_hook import may_write
 
 _SYNC_WAKE_UP = 1
 _CONNECTING = ("connect", "listen", "socketpair")
@@ -85,6 +86,8 @@ class Broker:
                     self.gate.report(call, "network", "connect", "?", _UNREADABLE)
                 else:
                     self.gate.report(call, "file", "write", "?", _UNREADABLE)
+            elif may_write(call):
+                self.gate.hook.unseen()
         except OSError as error:
             result, code = self._failed(call, error)
         except Exception as error:  # a bug here must deny one call, not hang the run

@@ -12,6 +12,7 @@ from ..seccomp import ATTRIBUTE_IOCTLS
 from .call import Call, signed
 from .gate import Denied, Gate, is_special
 from .resolve import Place, open_descriptor, resolve
+from .write_hook import Effect
 
 _CWD = raw.AT_FDCWD
 _NOFOLLOW = raw.AT_SYMLINK_NOFOLLOW
@@ -97,6 +98,7 @@ class Metadata:
                         return 0  # `touch /dev/null` works, and changes nothing
                     raise Denied(errno.EPERM, "a device")
                 file.confirm()
+                gate.hook.before(file.path, Effect.ENTRY)
             elif file.kind not in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFIFO, stat.S_IFSOCK):
                 raise Denied(errno.EPERM, "not a file")
             call.confirm()

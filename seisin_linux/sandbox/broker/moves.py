@@ -47,12 +47,17 @@ class Moves:
             resolve(call, dirfd, call.text(at), False) as old,
             resolve(call, new_dirfd, call.text(to), False) as new,
         ):
-            if _kernel_rejects(old, new, flags) or self._landlock_allows(old, new):
+            if _kernel_rejects(old, new, flags):
                 return CONTINUE
-            moves = [(old, new), (new, old)] if flags & raw.RENAME_EXCHANGE else [(old, new)]
+            exchange = bool(flags & raw.RENAME_EXCHANGE)
+            if self._landlock_allows(old, new):
+                self.gate.hook.before_rename(old.path, new.path, exchange)
+                return CONTINUE
+            moves = [(old, new), (new, old)] if exchange else [(old, new)]
             temporary = self._judge_ends(call, old, new, flags)
             for source, target in moves:
                 self._judge_cargo(call, source, target)
+            self.gate.hook.before_rename(old.path, new.path, exchange)
             self.gate.begin(call, old, new)
             racing = [(source, target) for source, target in moves if self._in_floor(source)]
             _rename(old, new, flags | (raw.RENAME_NOREPLACE if temporary else 0))
@@ -148,7 +153,11 @@ class Moves:
             named.pinned() as old,
             resolve(call, new_dirfd, call.text(to), False) as new,
         ):
-            if new.info or new.slash or _apart(old, new) or self._landlock_allows(named, new):
+            if new.info or new.slash or _apart(old, new):
+                return CONTINUE
+            source = None if old.unlinked else old.path
+            if self._landlock_allows(named, new):
+                gate.hook.before_link(source, new.path)
                 return CONTINUE
             theirs, mine = gate.objection("write", old), gate.objection("write", new)
             if theirs and not _is_nameless(old):
@@ -165,6 +174,7 @@ class Moves:
                 gate.object(call, "write", new.path, mine, other=old.path, backed=backed)
             if old.kind == stat.S_IFLNK and not gate.rules.may_link_at(new.path):
                 gate.deny(call, "file", "write", new.path, guarded(gate, new.path), other=old.path)
+            gate.hook.before_link(source, new.path)
             gate.begin(call, old, new)
             os.link(f"/proc/self/fd/{old.fd}", new.name, dst_dir_fd=new.fd, follow_symlinks=True)
         return 0

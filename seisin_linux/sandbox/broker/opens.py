@@ -15,6 +15,7 @@ from .call import CONTINUE, Call, signed
 from .fifos import open_fifo
 from .gate import Denied, Gate, LeftToLandlock, is_special
 from .resolve import Place, open_descriptor, resolve, unless_link
+from .write_hook import Effect
 
 _O_TMPFILE = os.O_TMPFILE & ~os.O_DIRECTORY
 _EXCLUSIVE = os.O_CREAT | os.O_EXCL
@@ -86,6 +87,8 @@ class Opens:
             right = WRITE_FILE if writes else READ_FILE
             backed = self.is_backed(call)
             if place.is_anonymous or (backed and self.floor.grants(place.path, right)):
+                if writes:
+                    self.gate.hook.before(place.path, Effect.CONTENT)
                 return CONTINUE
             if place.kind == stat.S_IFDIR and not writes and backed:
                 return CONTINUE  # names are not hidden
@@ -100,6 +103,8 @@ class Opens:
                 return CONTINUE
             if (creates or flags & os.O_TRUNC) and not call.has_room():
                 raise Denied(errno.EMFILE, "too many open files")
+            if writes:
+                self.gate.hook.before(place.path, Effect.CONTENT)
             self.gate.begin(call, place, creates=creates)
             if place.kind == stat.S_IFIFO and not flags & os.O_NONBLOCK:
                 return self._open_fifo(call, place, flags)
@@ -145,10 +150,12 @@ class Opens:
         ):
             if file.kind != stat.S_IFREG:
                 raise Denied(errno.EISDIR if file.kind == stat.S_IFDIR else errno.EINVAL, "")
-            if backed and self.floor.grants(file.path, TRUNCATE):
-                return CONTINUE
-            if verdict := self.gate.objection("write", file):
+            granted = backed and self.floor.grants(file.path, TRUNCATE)
+            if not granted and (verdict := self.gate.objection("write", file)):
                 self.gate.object(call, "write", file.path, verdict, backed=backed)
+            self.gate.hook.before(file.path, Effect.CONTENT)
+            if granted:
+                return CONTINUE
             self.gate.begin(call, file)
             os.truncate(f"/proc/self/fd/{file.fd}", length)
         return 0

@@ -46,6 +46,7 @@ class Shortcut(Receiver):
         self._seen = {b""}
         self._last, self._repeats = b"", 0
         self._taught: set[tuple[str, int]] = set()
+        self._library.shortcut_set_hook(ctypes.c_void_p(gate.hook.native))
         for folder in system:
             self._teach(folder.rstrip("/"), SYSTEM)
         for folder, identity in gate.floor.folders.items():

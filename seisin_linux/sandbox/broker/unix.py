@@ -15,6 +15,7 @@ from .addresses import Address
 from .call import CONTINUE, Call, signed
 from .gate import Denied, Gate, LeftToLandlock
 from .resolve import Place, resolve
+from .write_hook import Effect
 
 UNLISTED = Verdict(False, "unlisted")
 
@@ -106,11 +107,13 @@ class Unix:
         if address.is_abstract:
             return CONTINUE
         with resolve(call, raw.AT_FDCWD, str(address), False) as place:
-            if place.info or place.slash or gate.floor.grants(place.above, WRITE_FILE):
+            if place.info or place.slash:
                 return CONTINUE
-            if verdict := gate.objection("write", place):
+            granted = gate.floor.grants(place.above, WRITE_FILE)
+            if not granted and (verdict := gate.objection("write", place)):
                 gate.object(call, "write", place.path, verdict)
-            if not gate.plan.features.getfd:
+            gate.hook.before(place.path, Effect.ENTRY)
+            if granted or not gate.plan.features.getfd:
                 return CONTINUE
             gate.begin(call, place, creates=True)
             _bind_at(call, place)
