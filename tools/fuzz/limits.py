@@ -14,8 +14,8 @@ from seisin_linux.base.files import read_limited
 from seisin_linux.compensation.fixes import read_fix
 from seisin_linux.policy.parse.load import load_policy
 from seisin_linux.policy.rules.profiles import find_profile
-from seisin_linux.sandbox.broker.addresses import read_address
 from seisin_linux.sandbox.broker.gate import Denied
+from seisin_linux.sandbox.broker.ipc.addresses import read_address
 from seisin_linux.sandbox.keys import key_files
 from seisin_linux.teamwork.patches import read_patch
 from seisin_linux.trace import layout

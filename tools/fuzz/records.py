@@ -5,8 +5,8 @@ import socket
 import struct
 
 from seisin_linux.base.errors import Refusal
-from seisin_linux.sandbox.broker.addresses import parse_address
 from seisin_linux.sandbox.broker.gate import Denied
+from seisin_linux.sandbox.broker.ipc.addresses import parse_address
 from seisin_linux.trace import layout
 from seisin_linux.trace.calls import call_names
 from seisin_linux.trace.decode import Decoder

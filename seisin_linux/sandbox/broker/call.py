@@ -32,6 +32,15 @@ class Unreadable(Exception):
     """The caller's memory is closed to us: it is not dumpable, or Yama says no."""
 
 
+class Denied(OSError):
+    """Ends a handler: the call fails, and is not continued."""
+
+
+def status_field(status: bytes, name: bytes) -> bytes:
+    """One value from the text of /proc/TID/status."""
+    return status.partition(b"\n%b:\t" % name)[2].partition(b"\n")[0]
+
+
 def signed(value: int) -> int:
     """The kernel reads an `int` argument from the lower half of its register."""
     value &= 0xFFFFFFFF
@@ -73,7 +82,8 @@ class Call:
         self.args = args
         self.observed = False
         self.acted = False
-        # Of an open for writing that the shortcut has resolved: a folder to close, and a name.
+        # If the shortcut has resolved this open's path: the folder, which we must close, and the
+        # last name.
         self.entry: tuple[int, str] | None = None
 
     def read(self, address: int, size: int) -> bytes:
@@ -98,8 +108,7 @@ class Call:
         )
 
     def status(self, field: bytes) -> bytes:
-        text = read_proc(f"/proc/{self.tid}/status")
-        return text.partition(b"\n%b:\t" % field)[2].partition(b"\n")[0]
+        return status_field(read_proc(f"/proc/{self.tid}/status"), field)
 
     def pid(self) -> int:
         return int(self.status(b"Tgid"))
@@ -121,7 +130,8 @@ class Call:
             return False
 
     def has_room(self) -> bool:
-        """For one more descriptor. The kernel asks this before it makes or empties a file."""
+        """Can the caller get one more descriptor? The kernel checks that before it makes or
+        empties a file."""
         import resource
 
         folder = f"/proc/{self.tid}/fd"
@@ -134,7 +144,8 @@ class Call:
             return True  # the handover will tell
 
     def confirm(self) -> None:
-        """Comes before each act. If the caller still waits, its tid has named it all along."""
+        """Comes before each act: raises unless the caller still waits. If it does, its tid was not
+        reused, so all that we read through that tid was the caller's."""
         fcntl.ioctl(self.listener, NOTIF_ID_VALID, struct.pack("Q", self.id))
         self.acted = True
 

@@ -50,7 +50,7 @@ class Entries:
                 return CONTINUE
             verdict = gate.objection("write", place)
             if verdict and not gate.rules.leads_to_grant(place.path):
-                gate.object(call, "write", place.path, verdict)
+                gate.deny_or_defer(call, "write", place.path, verdict)
             gate.hook.before(place.path, Effect.ENTRY)
             gate.begin(call, place, creates=True)
             os.mkdir(place.name, mode & 0o7777, dir_fd=place.fd)
@@ -62,7 +62,7 @@ class Entries:
             if self._needs_no_help(place) or place.slash:
                 return CONTINUE
             if verdict := gate.objection("write", place):
-                gate.object(call, "write", place.path, verdict)
+                gate.deny_or_defer(call, "write", place.path, verdict)
             if stat.S_IFMT(mode & 0xFFFF) not in (0, stat.S_IFREG, stat.S_IFIFO, stat.S_IFSOCK):
                 return CONTINUE
             gate.hook.before(place.path, Effect.ENTRY)
@@ -77,7 +77,7 @@ class Entries:
                 return CONTINUE
             text = call.text(text_address)
             if verdict := gate.objection("write", place):
-                gate.object(call, "write", place.path, verdict)
+                gate.deny_or_defer(call, "write", place.path, verdict)
             if not gate.rules.may_link_at(place.path):
                 gate.deny(call, "file", "write", place.path, guarded(gate, place.path))
             gate.hook.before(place.path, Effect.ENTRY)
@@ -94,7 +94,7 @@ class Entries:
             if flags & ~raw.AT_REMOVEDIR or (place.slash and not flags):
                 return CONTINUE  # the kernel rejects these unasked
             if verdict := gate.objection("write", place):
-                gate.object(call, "write", place.path, verdict)
+                gate.deny_or_defer(call, "write", place.path, verdict)
             gate.hook.before(place.path, Effect.REMOVAL)
             gate.begin(call, place)
             (os.rmdir if flags else os.unlink)(place.name, dir_fd=place.fd)

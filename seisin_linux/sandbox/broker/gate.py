@@ -2,7 +2,6 @@
 
 import errno
 import os
-import threading
 import time
 from collections.abc import Callable
 from typing import NamedTuple, NoReturn
@@ -14,13 +13,13 @@ from ...policy.rules.paths import within
 from ...policy.rules.verdict import Rules, Verdict
 from ..floor import Floor
 from ..plan import Plan
-from .call import LATER, Call
+from .call import Call, Denied
 from .callers import Callers
 from .resolve import Place
 from .temporaries import Temporaries
+from .waiting import Waiting
 from .write_hook import WriteHook
 
-MAX_WAITING = 256  # calls that wait in threads, for a FIFO's other end or for a connection
 _OBSERVABLE = ("owned", "unowned", "never_writes", "git")
 
 
@@ -46,10 +45,6 @@ class LeftToLandlock(Exception):
     """Ends a handler: the call is continued."""
 
 
-class Denied(OSError):
-    """Ends a handler: the call fails, and is not continued."""
-
-
 class Gate:
     def __init__(
         self,
@@ -71,16 +66,17 @@ class Gate:
         self.base_filters: int | None = None  # set once a process of the run confines itself
         self._report = report
         self._callers = Callers()
-        self._waiting = threading.BoundedSemaphore(MAX_WAITING)
+        self.waiting = Waiting()
 
     def refresh(self) -> None:
         self.rules = self._current()
 
     def objection(self, action: Action, place: Place) -> Verdict | None:
+        """The verdict that denies it, or None if it is allowed."""
         verdict = self.rules.judge(action, place.path)
         return None if verdict.allowed or self.temporaries.holds(place) else verdict
 
-    def object(
+    def deny_or_defer(
         self,
         call: Call,
         action: Action,
@@ -91,8 +87,11 @@ class Gate:
         backed: bool = True,
         code: int = errno.EACCES,
     ) -> None:
-        """Deny a call on a file; this returns only under --observe. `backed`: Landlock denies it
-        too, for the same plain reason, so a tracer in the kernel can be left to report it."""
+        """Deny a call on a file, or defer to Landlock if it will deny the call and eBPF will report
+        that. Pass `backed=False` if Landlock would allow it, or deny it for another reason.
+
+        Under --observe this may only report the call, and return.
+        """
         if self._observes(action, path, verdict):
             if not call.observed:
                 call.observed = True
@@ -136,11 +135,21 @@ class Gate:
     ) -> None:
         now = time.time_ns() // 1_000_000
         pid, comm = self._callers.identify(call, now)
-        policy = self.rules.policy.digest
         self._report(
             Report(
-                *(now, kind, action, call.name, code, target, other, verdict),
-                *(pid, call.tid, comm, policy, observed),
+                at=now,
+                kind=kind,
+                action=action,
+                syscall=call.name,
+                code=code,
+                target=target,
+                other=other,
+                verdict=verdict,
+                pid=pid,
+                tid=call.tid,
+                comm=comm,
+                policy=self.rules.policy.digest,
+                observed=observed,
             )
         )
 
@@ -163,29 +172,10 @@ class Gate:
             os.umask(int(call.status(b"Umask"), 8))
         call.confirm()
 
-    def in_thread(self, call: Call, work: Callable[[], int], *held: int) -> int:
-        """Answer a call that may wait, without holding up the others. Closes `held` afterwards."""
-
-        def finish() -> None:
-            try:
-                result, code = work(), 0
-            except OSError as error:
-                result, code = 0, error.errno or errno.EIO
-            for fd in held:
-                os.close(fd)
-            self._waiting.release()
-            call.answer(result, code)
-
-        if not self._waiting.acquire(blocking=False):
-            for fd in held:
-                os.close(fd)
-            raise Denied(errno.EAGAIN, "too many calls wait")
-        threading.Thread(target=finish, daemon=True).start()
-        return LATER
-
 
 def is_special(path: str) -> bool:
-    """The broker could do more there than the caller, such as read another process's memory."""
+    """In /proc, /sys and /dev the broker never acts: it could do more there than the caller, such
+    as read another process's memory."""
     return path.startswith(("/proc/", "/sys/", "/dev/")) and not path.startswith("/dev/shm/")
 
 

@@ -8,17 +8,17 @@ from contextlib import suppress
 
 from ...linux.processes import read_proc
 from ...policy.rules.verdict import Verdict
-from .call import CHECKED, CONTINUE, LATER, NAMES, NOTIF_SET_FLAGS, Call, Memory, Unreadable
-from .connections import Connections
+from .call import CHECKED, CONTINUE, LATER, NAMES, NOTIF_SET_FLAGS, Call, Denied, Memory, Unreadable
 from .entries import Entries
-from .gate import Denied, Gate, LeftToLandlock, own_umask
+from .gate import Gate, LeftToLandlock, own_umask
+from .ipc.connections import Connections
+from .ipc.signals import Signals
+from .ipc.sockets import Sockets
 from .metadata import Metadata
 from .moves import Moves
 from .opens import Opens
 from .resolve import NoFolder
 from .shortcut import receiver_for
-from .signals import Signals
-from .sockets import Sockets
 from .write_hook import may_write
 
 _SYNC_WAKE_UP = 1

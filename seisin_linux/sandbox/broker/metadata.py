@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 from ...linux import raw
 from ..seccomp import ATTRIBUTE_IOCTLS
-from .call import Call, signed
-from .gate import Denied, Gate, is_special
+from .call import Call, Denied, signed
+from .gate import Gate, is_special
 from .resolve import Place, open_descriptor, resolve
 from .write_hook import Effect
 
@@ -92,7 +92,7 @@ class Metadata:
             # A pipe, a socket or a file with no name left is nobody's but its holders'.
             if file.path.startswith("/") and file.info and file.info.st_nlink:
                 if verdict := gate.objection("write", file):
-                    gate.object(call, "write", file.path, verdict, backed=False)
+                    gate.deny_or_defer(call, "write", file.path, verdict, backed=False)
                 if is_special(file.path) or file.kind in (stat.S_IFCHR, stat.S_IFBLK):
                     if "utime" in call.name:
                         return 0  # `touch /dev/null` works, and changes nothing

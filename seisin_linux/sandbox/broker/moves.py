@@ -11,9 +11,9 @@ from ...linux import raw
 from ...linux.features import WRITE_FILE
 from ...policy.rules.paths import within
 from ...policy.rules.verdict import Verdict
-from .call import CONTINUE, Call
+from .call import CONTINUE, Call, Denied
 from .entries import guarded
-from .gate import Denied, Gate
+from .gate import Gate
 from .resolve import Place, open_descriptor, resolve
 
 _CWD = raw.AT_FDCWD
@@ -73,7 +73,7 @@ class Moves:
         gate = self.gate
         held = gate.temporaries.holds(old)
         if verdict := gate.objection("write", old):
-            gate.object(call, "write", old.path, verdict, other=new.path)
+            gate.deny_or_defer(call, "write", old.path, verdict, other=new.path)
         verdict = gate.rules.judge("write", new.path)
         # An editor moves the file that it saves to a backup name beside it.
         backup = old.kind == stat.S_IFREG and gate.rules.stands_for(new.path) == old.path
@@ -83,7 +83,7 @@ class Moves:
             return False
         if backup and not held and gate.temporaries.may_make(gate.rules, new, verdict):
             return True
-        gate.object(call, "write", new.path, verdict, other=old.path, backed=not held)
+        gate.deny_or_defer(call, "write", new.path, verdict, other=old.path, backed=not held)
         return False
 
     def _judge_cargo(self, call: Call, source: Place, target: Place) -> None:
@@ -93,7 +93,7 @@ class Moves:
             self._keep_rules_in_place(source, target)
         for path, verdict in self._objections(source.path, source.kind, source.path, target.path):
             other = target.path if within(path, source.path) else source.path
-            gate.object(call, "write", path, verdict, other=other, backed=False)
+            gate.deny_or_defer(call, "write", path, verdict, other=other, backed=False)
 
     def _keep_rules_in_place(self, folder: Place, target: Place) -> None:
         """Landlock's rules follow inodes. After EXDEV, `mv` copies instead."""
@@ -166,12 +166,12 @@ class Moves:
                 if gate.plan.mode.observe:  # the second name would outlast this run
                     gate.deny(call, "file", "write", old.path, theirs, other=new.path, code=code)
                 backed = bool(mine) or self._in_floor(new)
-                gate.object(
+                gate.deny_or_defer(
                     call, "write", old.path, theirs, other=new.path, backed=backed, code=code
                 )
             if mine:
                 backed = not gate.temporaries.holds(old)
-                gate.object(call, "write", new.path, mine, other=old.path, backed=backed)
+                gate.deny_or_defer(call, "write", new.path, mine, other=old.path, backed=backed)
             if old.kind == stat.S_IFLNK and not gate.rules.may_link_at(new.path):
                 gate.deny(call, "file", "write", new.path, guarded(gate, new.path), other=old.path)
             gate.hook.before_link(source, new.path)

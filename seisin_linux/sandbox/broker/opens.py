@@ -11,9 +11,8 @@ from ...base.terms import Action
 from ...linux import raw
 from ...linux.features import READ_FILE, TRUNCATE, WRITE_FILE
 from ...policy.rules.verdict import Verdict
-from .call import CONTINUE, Call, signed
-from .fifos import open_fifo
-from .gate import Denied, Gate, LeftToLandlock, is_special
+from .call import CONTINUE, Call, Denied, signed
+from .gate import Gate, LeftToLandlock, is_special
 from .resolve import Place, open_descriptor, resolve, unless_link
 from .write_hook import Effect
 
@@ -128,16 +127,22 @@ class Opens:
             if gate.temporaries.may_make(gate.rules, place, verdict):
                 return True
             gate.temporaries.note_denied(gate.rules, place, call.tid)
-        gate.object(call, action, place.path, verdict, backed=backed)
+        gate.deny_or_defer(call, action, place.path, verdict, backed=backed)
         return False
 
     def _open_fifo(self, call: Call, place: Place, flags: int) -> int:
         pinned, cloexec = place.pinned(), bool(flags & os.O_CLOEXEC)
+        if pinned.kind != stat.S_IFIFO:  # another file has just taken its name
+            os.close(pinned.fd)
+            raise LeftToLandlock
 
         def wait() -> int:
-            return call.give(open_fifo(call, lambda: _open_place(pinned, flags, 0)), cloexec)
+            # Not os.open, which would try again after a signal.
+            plain = flags & ~(os.O_NOFOLLOW | os.O_CREAT | os.O_EXCL) | os.O_CLOEXEC
+            fd = raw.checked(raw.libc.open(b"/proc/self/fd/%d" % pinned.fd, plain))
+            return call.give(fd, cloexec)
 
-        return self.gate.in_thread(call, wait, pinned.fd)
+        return self.gate.waiting.answer_later(call, wait, pinned.fd)
 
     def truncate(self, call: Call) -> int:
         length = call.args[1]
@@ -152,7 +157,7 @@ class Opens:
                 raise Denied(errno.EISDIR if file.kind == stat.S_IFDIR else errno.EINVAL, "")
             granted = backed and self.floor.grants(file.path, TRUNCATE)
             if not granted and (verdict := self.gate.objection("write", file)):
-                self.gate.object(call, "write", file.path, verdict, backed=backed)
+                self.gate.deny_or_defer(call, "write", file.path, verdict, backed=backed)
             self.gate.hook.before(file.path, Effect.CONTENT)
             if granted:
                 return CONTINUE

@@ -1,15 +1,15 @@
 """connect(2), bind(2) and listen(2). The floor grants no port, as its rules ignore the address."""
 
-import _socket
 import errno
 import os
+import socket
 from collections.abc import Callable
 
-from ...linux import raw, sock_diag
-from ..seccomp import AF_UNIX
+from ....linux import raw, sock_diag
+from ...seccomp import AF_UNIX
+from ..call import CONTINUE, Call, Denied
+from ..gate import Gate, LeftToLandlock
 from .addresses import AF_UNSPEC, Address, read_address
-from .call import CONTINUE, Call
-from .gate import Denied, Gate, LeftToLandlock
 from .sockets import PROTOCOL, socket_protocol
 from .unix import UNLISTED, Unix
 
@@ -39,7 +39,7 @@ class Connections:
         if not address.ip or protocol not in ("TCP", "UDP"):
             if self.is_backed():
                 return CONTINUE
-            if address.family in (AF_UNSPEC, _socket.AF_NETLINK):  # neither reaches anyone
+            if address.family in (AF_UNSPEC, socket.AF_NETLINK):  # neither reaches anyone
                 return self._dial(call, address.raw, None)
             raise Denied(errno.EAFNOSUPPORT if protocol else errno.ENOTSOCK, "")
         allowed = self._admits(address)
@@ -87,7 +87,7 @@ class Connections:
                 os.close(fd)
             raise
         # Always in a thread: the caller can clear O_NONBLOCK at any moment.
-        return self.gate.in_thread(
+        return self.gate.waiting.answer_later(
             call, lambda: raw.checked(raw.libc.connect(fds[-1], address, len(address))), *fds
         )
 
@@ -105,28 +105,28 @@ class Connections:
             if self.gate.plan.features.ports and self.gate.kernel_sees("network"):
                 return CONTINUE
             self.gate.deny(call, "network", "bind", str(address), UNLISTED)
-        socket = call.socket(call.args[0])
+        fd = call.socket(call.args[0])
         try:
             call.confirm()
-            return raw.checked(raw.libc.bind(socket, address.raw, len(address.raw)))
+            return raw.checked(raw.libc.bind(fd, address.raw, len(address.raw)))
         finally:
-            os.close(socket)
+            os.close(fd)
 
     def listen(self, call: Call) -> int:
         """Landlock ignores it, and on an unbound socket it takes a port."""
         fd = call.socket(call.args[0])
         try:
-            socket = _socket.socket(fileno=fd)
+            server = socket.socket(fileno=fd)
         except OSError:
             os.close(fd)
             raise
         try:
-            if socket.family != AF_UNIX and not self.gate.rules.role.local_binding:
-                host, port = socket.getsockname()[:2]
+            if server.family != AF_UNIX and not self.gate.rules.role.local_binding:
+                host, port = server.getsockname()[:2]
                 target = f"[{host}]:{port}" if ":" in str(host) else f"{host}:{port}"
                 self.gate.deny(call, "network", "bind", target, UNLISTED)
             call.confirm()
             self._own.add(os.fstat(fd).st_ino)
             return raw.checked(raw.libc.listen(fd, call.args[1] & 0x7FFFFFFF))
         finally:
-            socket.close()
+            server.close()

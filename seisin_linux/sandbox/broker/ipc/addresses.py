@@ -1,14 +1,13 @@
 """A `struct sockaddr`, copied from a caller."""
 
-import _socket
 import errno
 import os
+import socket
 import struct
 from typing import NamedTuple
 
-from ..seccomp import AF_INET, AF_INET6, AF_UNIX
-from .call import Call, signed
-from .gate import Denied
+from ...seccomp import AF_INET, AF_INET6, AF_UNIX
+from ..call import Call, Denied, signed
 
 AF_UNSPEC = 0
 _SOCKADDR_MAX = 128
@@ -37,8 +36,8 @@ class Address(NamedTuple):
         if self.family == AF_UNIX:
             return f"@{os.fsdecode(self.name[1:])}" if self.is_abstract else os.fsdecode(self.name)
         if len(self.ip) == 4:
-            return f"{_socket.inet_ntop(AF_INET, self.ip)}:{self.port}"
-        return f"[{_socket.inet_ntop(AF_INET6, self.ip)}]:{self.port}"
+            return f"{socket.inet_ntop(AF_INET, self.ip)}:{self.port}"
+        return f"[{socket.inet_ntop(AF_INET6, self.ip)}]:{self.port}"
 
 
 def parse_address(data: bytes) -> Address:

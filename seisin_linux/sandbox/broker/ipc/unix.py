@@ -6,16 +6,16 @@ import stat
 import struct
 from collections.abc import Callable
 
-from ...linux import raw, sock_diag
-from ...linux.features import WRITE_FILE
-from ...policy.rules.paths import within
-from ...policy.rules.verdict import Verdict
-from ..seccomp import AF_UNIX
+from ....linux import raw, sock_diag
+from ....linux.features import WRITE_FILE
+from ....policy.rules.paths import within
+from ....policy.rules.verdict import Verdict
+from ...seccomp import AF_UNIX
+from ..call import CONTINUE, Call, Denied, signed
+from ..gate import Gate, LeftToLandlock
+from ..resolve import Place, resolve
+from ..write_hook import Effect
 from .addresses import Address
-from .call import CONTINUE, Call, signed
-from .gate import Denied, Gate, LeftToLandlock
-from .resolve import Place, resolve
-from .write_hook import Effect
 
 UNLISTED = Verdict(False, "unlisted")
 
@@ -111,7 +111,7 @@ class Unix:
                 return CONTINUE
             granted = gate.floor.grants(place.above, WRITE_FILE)
             if not granted and (verdict := gate.objection("write", place)):
-                gate.object(call, "write", place.path, verdict)
+                gate.deny_or_defer(call, "write", place.path, verdict)
             gate.hook.before(place.path, Effect.ENTRY)
             if granted or not gate.plan.features.getfd:
                 return CONTINUE

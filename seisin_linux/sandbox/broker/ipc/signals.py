@@ -5,10 +5,10 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
-from ...linux.processes import descendants, descends_from, look_up, read_proc
-from ...policy.rules.verdict import Verdict
-from .call import CHECKED, Call, signed
-from .gate import Denied, Gate
+from ....linux.processes import descendants, descends_from, look_up, read_proc
+from ....policy.rules.verdict import Verdict
+from ..call import CHECKED, Call, Denied, signed
+from ..gate import Gate
 
 _OUTSIDE = Verdict(False, "outside")
 _PIDFD_SELF = (-10000, -10001)

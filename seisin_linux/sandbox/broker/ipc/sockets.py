@@ -1,15 +1,15 @@
 """Which sockets a run can make, and what it can send without connecting."""
 
-import _socket
 import ctypes
 import errno
 import os
+import socket
 import struct
 from collections.abc import Callable
 from contextlib import suppress
 
-from ...policy.rules.verdict import Verdict
-from ..seccomp import (
+from ....policy.rules.verdict import Verdict
+from ...seccomp import (
     AF_INET,
     AF_INET6,
     AF_UNIX,
@@ -19,9 +19,9 @@ from ..seccomp import (
     SOCK_STREAM,
     SOCK_TYPE_MASK,
 )
+from ..call import CHECKED, Call, Denied, Unreadable, signed
+from ..gate import Gate
 from .addresses import Address, read_address
-from .call import CHECKED, Call, Unreadable, signed
-from .gate import Denied, Gate
 from .unix import Unix
 
 PROTOCOL = Verdict(False, "protocol")
@@ -47,9 +47,9 @@ class Sockets:
         options, kind = kind & ~SOCK_TYPE_MASK, kind & SOCK_TYPE_MASK
         inet = family in (AF_INET, AF_INET6)
         if family == AF_UNIX and kind == SOCK_DGRAM:
-            made = _socket.socket(AF_UNIX, SOCK_SEQPACKET | options)
+            made = socket.socket(AF_UNIX, SOCK_SEQPACKET | options)
         elif inet and kind == SOCK_DGRAM and protocol in (0, 17) and self.gate.plan.network:
-            made = _mute(_socket.socket(family, SOCK_DGRAM | options))
+            made = _mute(socket.socket(family, SOCK_DGRAM | options))
         else:
             name = _FAMILIES.get(family, f"family {family}")
             if inet:
@@ -64,7 +64,7 @@ class Sockets:
         if family != AF_UNIX or kind & SOCK_TYPE_MASK != SOCK_DGRAM:
             raise Denied(errno.EOPNOTSUPP, "no such pair")
         options = kind & ~SOCK_TYPE_MASK
-        pair = _socket.socketpair(AF_UNIX, SOCK_SEQPACKET | options)
+        pair = socket.socketpair(AF_UNIX, SOCK_SEQPACKET | options)
         fds = [call.give(end.detach(), bool(options & os.O_CLOEXEC)) for end in pair]
         call.write(call.args[3], struct.pack("2i", *fds))
         return 0
@@ -109,13 +109,13 @@ def _destination(call: Call) -> Address | None:
     return read_address(call, pointer, size) if pointer and size else None
 
 
-def _mute(udp: _socket.socket) -> _socket.socket:
+def _mute(udp: socket.socket) -> socket.socket:
     """Programs make UDP sockets just to ask about interfaces, so they get one that can neither
     send nor receive. Neither change can be undone, and the first address named is reported."""
     with suppress(OSError):  # ENOTCONN, yet it takes effect: inet_shutdown() sets sk_shutdown
-        udp.shutdown(_socket.SHUT_WR)
+        udp.shutdown(socket.SHUT_WR)
     drop_all = ctypes.create_string_buffer(struct.pack("HBBI", 0x06, 0, 0, 0))
     program = struct.pack("HP", 1, ctypes.addressof(drop_all))
-    udp.setsockopt(_socket.SOL_SOCKET, _SO_ATTACH_FILTER, program)
-    udp.setsockopt(_socket.SOL_SOCKET, _SO_LOCK_FILTER, 1)
+    udp.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, program)
+    udp.setsockopt(socket.SOL_SOCKET, _SO_LOCK_FILTER, 1)
     return udp
