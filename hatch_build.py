@@ -12,6 +12,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent
 OBJECT = "seisin_linux/trace/trace.bpf.o"
 SHORTCUT = f"seisin_linux/sandbox/broker/shortcut.{os.uname().machine}.so"
+RING = f"seisin_linux/trace/ring.{os.uname().machine}.so"
 ZIG = "ziglang>=0.13,<0.16"
 BPF_FLAGS = [
     "-target",
@@ -63,6 +64,7 @@ def compile_all(folder: Path) -> None:
     compile_one([*bpf, *BPF_FLAGS], "bpf/trace.bpf.c", folder / OBJECT)
     native = [cc] if cc else [*zig, "cc", "-target", f"{os.uname().machine}-linux-gnu"]
     compile_one([*native, *NATIVE_FLAGS], "native/shortcut.c", folder / SHORTCUT)
+    compile_one([*native, *NATIVE_FLAGS], "native/ring.c", folder / RING)
 
 
 if __name__ == "__main__":
@@ -80,7 +82,7 @@ else:
             else:  # the checkout may be another user's
                 self._built = tempfile.TemporaryDirectory()
                 compile_all(Path(self._built.name))
-                for name in (OBJECT, SHORTCUT):
+                for name in (OBJECT, SHORTCUT, RING):
                     build_data["force_include"][f"{self._built.name}/{name}"] = name
             platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
             build_data["pure_python"] = False

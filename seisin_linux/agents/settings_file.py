@@ -1,13 +1,10 @@
 """Putting our hooks into an agent's own settings file, and taking them out, with nothing lost."""
 
-import codecs
 import contextlib
 import os
-import shutil
-import tempfile
 
 from ..base.errors import Refusal
-from ..base.files import decode, read_limited
+from ..base.files import decode, encoded_like, read_limited, write_atomically
 from . import settings
 from .adapter import Adapter
 
@@ -44,28 +41,15 @@ def _save(path: str, old_data: bytes, old: str | None, new: str | None) -> bool:
             with contextlib.suppress(OSError):
                 os.rmdir(os.path.dirname(path))
         else:
-            _replace(os.path.realpath(path), _encoded_like(old_data, new or "{}\n"))
+            _replace(os.path.realpath(path), old_data, new or "{}\n")
     except OSError as error:
         cause = f"cannot write it: {error.strerror}"
         raise Refusal(cause, "check its permissions, and its folder's", file=path) from None
     return True
 
 
-def _encoded_like(old: bytes, text: str) -> bytes:
-    mark = codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) else b""
-    return mark + (text.replace("\n", "\r\n") if b"\r\n" in old else text).encode()
-
-
-def _replace(path: str, data: bytes) -> None:
-    """A crash leaves the old settings or the new, never a part."""
+def _replace(path: str, old: bytes, text: str) -> None:
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".seisin-wire-", dir=os.path.dirname(path)) as folder:
-        with open(f"{folder}/new", "wb") as file:
-            if os.path.exists(path):
-                shutil.copymode(path, file.name)
-                with contextlib.suppress(PermissionError):  # only root can give a file away
-                    os.chown(file.name, os.stat(path).st_uid, os.stat(path).st_gid)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(file.name, path)
+    write_atomically(
+        path, encoded_like(old, text.replace("\n", "\r\n") if b"\r\n" in old else text)
+    )

@@ -1,10 +1,15 @@
-"""Reads files as people save them, up to a limit."""
+"""Reads files as people save them, up to a limit, and replaces files in one step."""
 
 import codecs
 import os
 import stat
+from contextlib import suppress
 
 from .errors import Refusal
+
+# What Windows calls "Unicode". Everything else is read as UTF-8.
+_UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_BOM = "\ufeff"
 
 
 def read_limited(path: str, limit: int) -> bytes:
@@ -27,17 +32,45 @@ def read_limited(path: str, limit: int) -> bytes:
     return data
 
 
+def as_text(data: bytes, errors: str = "strict") -> str:
+    """The one way from a file's bytes to its text: without a BOM, and with its own line ends."""
+    return data.decode(_UTF16.get(data[:2], "utf-8"), errors).lstrip(_BOM)
+
+
+def encoded_like(old: bytes, text: str) -> bytes:
+    """The reverse of `as_text`, with the encoding and the BOM that `old` has."""
+    encoding = _UTF16.get(old[:2], "utf-8")
+    return ((_BOM if old.startswith(_BOM.encode(encoding)) else "") + text).encode(encoding)
+
+
 def decode(data: bytes, path: str) -> str:
-    """Decode UTF-8 or UTF-16, with or without a BOM, and make every line end a newline."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    """The text with a newline for every line end, or a refusal that names the line."""
     try:
-        text = data.decode("utf-16" if wide else "utf-8")
+        text = as_text(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         cause = f"byte 0x{data[error.start]:02x} is not UTF-8"
         raise Refusal(cause, "save the file as UTF-8", file=path, line=line) from None
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: str, limit: int) -> str:
     return decode(read_limited(path, limit), path)
+
+
+def write_atomically(path: str, data: bytes, mode: int = 0o666) -> None:
+    """A crash leaves the old file or the new, never a part. A file that exists keeps its mode."""
+    fresh = f"{os.path.dirname(path) or '.'}/.seisin-{os.urandom(6).hex()}"
+    fd = os.open(fresh, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    try:
+        with open(fd, "wb") as file:
+            with suppress(FileNotFoundError):
+                os.fchmod(fd, stat.S_IMODE(os.stat(path).st_mode))
+            file.write(data)
+            file.flush()
+            os.fsync(fd)
+        os.replace(fresh, path)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(fresh)
+        raise

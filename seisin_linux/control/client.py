@@ -4,8 +4,8 @@ A message is one line of words that ends with the length of a body, and then tha
 server sends its answer and closes the connection.
 """
 
-import _socket
 import os
+import socket
 
 from ..base.variables import CONTROL_SOCKET
 
@@ -19,7 +19,7 @@ PATIENCE = 50  # seconds; the agents give up on our hook at 60
 
 def exchange(words: str, body: bytes) -> bytes:
     """Raises OSError if the control socket cannot be reached."""
-    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    connection = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
     try:
         connection.connect(os.environ.get(CONTROL_SOCKET, ""))
         connection.settimeout(PATIENCE)

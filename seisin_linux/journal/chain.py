@@ -2,8 +2,8 @@
 
 from _sqlite3 import Connection
 from collections.abc import Iterable, Sequence
+from hashlib import sha256
 
-from ..base.digest import Hasher, bulk_sha256, sha256
 from .escape import escape
 from .event import Event
 from .schema import CONTEXT_COLUMNS, ENTRY_COLUMNS
@@ -32,11 +32,10 @@ def row_hash(
     other: str,
     pid: int,
     count: int,
-    hasher: Hasher = sha256,
 ) -> str:
     """Stored text holds no NUL, so the fields cannot run into each other."""
     text = f"{previous}\0{at}\0{context}\0{target}\0{other}\0{pid}\0{count}"
-    return hasher(text.encode()).hexdigest()
+    return sha256(text.encode()).hexdigest()
 
 
 def head(db: Connection) -> tuple[int, str]:
@@ -58,7 +57,6 @@ class Chain:
         """Returns the last row's number."""
         seq, digest = head(self._db)
         known = self._contexts.get
-        hasher = bulk_sha256() if len(events) > 100 else sha256
         values: list[object] = []
         for event in events:
             (at, run, role, policy, source, verdict, kind, action, syscall, errno,
@@ -70,7 +68,7 @@ class Chain:
             other = escape(other) if other else ""
             pid = pid or 0
             seq += 1
-            digest = row_hash(digest, at, context, target, other, pid, count, hasher)
+            digest = row_hash(digest, at, context, target, other, pid, count)
             values += (seq, at, number, target, other, pid, count, digest)
         self._insert(values)
         return seq

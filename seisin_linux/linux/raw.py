@@ -20,6 +20,7 @@ RESOLVE_NO_MAGICLINKS = 0x02
 RESOLVE_NO_SYMLINKS = 0x04
 RESOLVE_IN_ROOT = 0x10
 CLONE_FS = 0x200
+MAP_SHARED = 1
 
 PR_SET_PDEATHSIG = 1
 PR_SET_DUMPABLE = 4
@@ -77,6 +78,15 @@ def open_real(path: str, flags: int = 0) -> int:
 def signalfd(signals: Iterable[int]) -> int:
     mask = sum(1 << (number - 1) for number in signals)
     return checked(libc.signalfd(-1, struct.pack("Q120x", mask), os.O_CLOEXEC))
+
+
+def map_shared(fd: int, offset: int, length: int, protection: int) -> int:
+    """The address of a new mapping. Python's `mmap` gives none for memory that is read-only."""
+    return syscall("mmap", 0, length, protection, MAP_SHARED, fd, offset)
+
+
+def unmap(address: int, length: int) -> None:
+    syscall("munmap", address, length)
 
 
 def mount_id(fd: int) -> int:

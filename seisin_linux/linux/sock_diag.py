@@ -3,8 +3,8 @@
 A verdict waits for these answers, so they are read by hand: pyroute2 takes 300 ms to import.
 """
 
-import _socket
 import os
+import socket
 import struct
 from collections.abc import Iterator
 
@@ -20,7 +20,7 @@ _UDIAG_SHOW_NAME_AND_VFS = 0b11
 
 
 def _dump(request: bytes) -> Iterator[bytes]:
-    link = _socket.socket(_socket.AF_NETLINK, _socket.SOCK_RAW, _NETLINK_SOCK_DIAG)
+    link = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG)
     try:
         header = struct.pack("IHH8x", 16 + len(request), _SOCK_DIAG_BY_FAMILY, _NLM_F_DUMP_REQUEST)
         link.send(header + request)
@@ -42,8 +42,8 @@ def tcp_listeners(port: int) -> set[int]:
     """The inodes of the sockets that listen on a port, at any address."""
     return {
         struct.unpack_from("I", message, 68)[0]
-        for family in (_socket.AF_INET, _socket.AF_INET6)
-        for message in _dump(struct.pack("BBxxI48x", family, _socket.IPPROTO_TCP, 1 << _TCP_LISTEN))
+        for family in (socket.AF_INET, socket.AF_INET6)
+        for message in _dump(struct.pack("BBxxI48x", family, socket.IPPROTO_TCP, 1 << _TCP_LISTEN))
         if struct.unpack_from("!H", message, 4)[0] == port
     }
 
@@ -66,7 +66,7 @@ def unix_listeners(
 ) -> set[int]:
     """The inodes of the sockets that listen on an abstract name, or on a `file_id`."""
     states = 0xFFFFFFFF if any_state else 1 << _TCP_LISTEN
-    request = struct.pack("B3xIII8x", _socket.AF_UNIX, states, 0, _UDIAG_SHOW_NAME_AND_VFS)
+    request = struct.pack("B3xIII8x", socket.AF_UNIX, states, 0, _UDIAG_SHOW_NAME_AND_VFS)
     wanted = (_UNIX_DIAG_NAME, name) if file is None else (_UNIX_DIAG_VFS, file)
     found = set()
     for message in _dump(request):

@@ -28,13 +28,17 @@ _X86_64_AND_ARM64: dict[str, tuple[int, int | None]] = {
     "rt_sigqueueinfo": (129, 138), "rt_tgsigqueueinfo": (297, 240),
     "seccomp": (317, 277), "statx": (332, 291), "capset": (126, 91),
     "process_vm_readv": (310, 270), "process_vm_writev": (311, 271),
+    "ftruncate": (77, 46), "mount": (165, 40), "umount2": (166, 39), "pivot_root": (155, 41),
+    "read": (0, 63), "write": (1, 64), "futex": (202, 98), "exit_group": (231, 94),
+    "brk": (12, 214), "mmap": (9, 222), "mremap": (25, 216), "munmap": (11, 215),
+    "madvise": (28, 233), "rt_sigreturn": (15, 139),
 }
 _EVERYWHERE = {
     "pidfd_send_signal": 424, "io_uring_setup": 425, "io_uring_enter": 426,
     "io_uring_register": 427, "open_tree": 428, "fsopen": 430, "fspick": 433, "openat2": 437,
     "pidfd_getfd": 438, "landlock_create_ruleset": 444, "landlock_restrict_self": 446,
     "fchmodat2": 452, "setxattrat": 463, "removexattrat": 466, "open_tree_attr": 467,
-    "file_setattr": 469,
+    "file_setattr": 469, "move_mount": 429,
 }
 # fmt: on
 

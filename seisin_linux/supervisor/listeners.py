@@ -1,7 +1,7 @@
 """The two sockets by which a run talks to its supervisor. What serves them loads at first use."""
 
-import _socket
 import os
+import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,7 +20,7 @@ MAX_CONTROL_CALLERS = 32
 
 class ControlListener:
     def __init__(self, path: str):
-        self.socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
         try:
             self.socket.bind(path)
         except OSError as error:
@@ -68,7 +68,7 @@ class ControlListener:
 
 class ProxyListener:
     def __init__(self) -> None:
-        self.socket = _socket.socket(_socket.AF_INET, _socket.SOCK_STREAM)
+        self.socket = socket.socket(socket.AF_INET, socket.SOCK_STREAM)
         self.port: int | None = None
         with suppress(OSError):  # with loopback down, the network is simply shut
             self.socket.bind(("127.0.0.1", 0))

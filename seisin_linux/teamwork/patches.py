@@ -1,12 +1,10 @@
 """Read a patch as it was saved, keeping the line ends and bytes of the files that it changes."""
 
-import codecs
-import os
 import re
 import sys
 
 from ..base.errors import Refusal
-from ..base.files import read_limited
+from ..base.files import as_text, read_limited
 from .handoffs import MAX_PATCH
 
 
@@ -15,10 +13,10 @@ def read_patch(path: str) -> str:
     data = sys.stdin.buffer.read(MAX_PATCH + 1) if path == "-" else read_limited(path, MAX_PATCH)
     if len(data) > MAX_PATCH:
         raise Refusal(f"the patch is larger than the limit of {MAX_PATCH:,} bytes", "shorten it")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    else:
-        text = os.fsdecode(data).lstrip("\ufeff")
+    try:
+        text = as_text(data, "surrogateescape")
+    except UnicodeDecodeError:  # UTF-16 that was cut short
+        text = as_text(data, "replace")
     if "\n" not in text:
         text = text.replace("\r", "\n")
     # A diff of a CRLF file has plain headers. CRLF there too was added when the patch was saved.

@@ -4,7 +4,7 @@ import ctypes
 import os
 import struct
 
-from .calls import MACHINE
+from ..linux.syscalls import MACHINE
 
 BPF_MAP_TYPE_HASH = 1
 BPF_MAP_TYPE_ARRAY = 2

@@ -1,8 +1,8 @@
 """Turns the kernel's records into denials."""
 
-import _socket
 import errno
 import os
+import socket
 import struct
 import sys
 import time
@@ -184,6 +184,6 @@ def _corrected(source: str, destination: str, folder: str, access: int) -> tuple
 
 def _address(sockaddr: bytes) -> str:
     port = int.from_bytes(sockaddr[2:4], "big")
-    if int.from_bytes(sockaddr[:2], sys.byteorder) == _socket.AF_INET6:
-        return f"[{_socket.inet_ntop(_socket.AF_INET6, sockaddr[8:24])}]:{port}"
-    return f"{_socket.inet_ntop(_socket.AF_INET, sockaddr[4:8])}:{port}"
+    if int.from_bytes(sockaddr[:2], sys.byteorder) == socket.AF_INET6:
+        return f"[{socket.inet_ntop(socket.AF_INET6, sockaddr[8:24])}]:{port}"
+    return f"{socket.inet_ntop(socket.AF_INET, sockaddr[4:8])}:{port}"

@@ -179,7 +179,7 @@ from seisin_linux.agents import client
 from seisin_linux.base.errors import Refusal
 for message in (b"", b"\\n", b"x" * 128, b"ask -1\\n",
         b"ask 99999999999\\n", b"ask 5\\n{", b"\\xff 0\\n"):
-    with socket.socket(socket.AF_UNIX) as control socket:
+    with socket.socket(socket.AF_UNIX) as control:
         control.connect(os.environ["SEISIN_DESK"])
         control.sendall(message)
         control.shutdown(socket.SHUT_WR)

@@ -41,6 +41,13 @@ def parse():
     return options
 
 
+def compile_for_arm64():
+    """The ring's barriers are C, and the arm64 guest has no compiler."""
+    target = CHECKOUT / "seisin_linux/trace/ring.aarch64.so"
+    flags = ["--target=aarch64-linux-gnu", "-fuse-ld=lld", "-O2", "-shared", "-fPIC", "-nostdlib"]
+    subprocess.run(["clang", *flags, CHECKOUT / "native/ring.c", "-o", target], check=True)
+
+
 def compile_on_host():
     """Leave bytecode for all that the tests import: emulated, compiling it takes minutes."""
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
@@ -100,6 +107,8 @@ def run_and_keep(name, options):
 def main():
     options = parse()
     compile_on_host()
+    if "arm64" in options.only:
+        compile_for_arm64()
     try:
         with ThreadPoolExecutor(max(1, options.jobs)) as pool:
             outcomes = list(pool.map(lambda name: run_and_keep(name, options), options.only))

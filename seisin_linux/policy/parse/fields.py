@@ -1,6 +1,7 @@
 """Readers for the kinds of value that a policy holds. Each refuses what it cannot mean."""
 
 import os
+import socket
 
 from ..rules.model import Advice, Entry
 from ..rules.patterns import ANY_DEPTH, Pattern, parse_pattern
@@ -125,12 +126,10 @@ def addresses(table: Table, key: str) -> tuple[Entry, ...]:
 
 
 def _is_range(text: str) -> bool:
-    import _socket  # `ipaddress` would cost the launch 3 ms
-
     address, slash, size = text.partition("/")
-    family, bits = (_socket.AF_INET6, 128) if ":" in address else (_socket.AF_INET, 32)
+    family, bits = (socket.AF_INET6, 128) if ":" in address else (socket.AF_INET, 32)
     try:
-        _socket.inet_pton(family, address)
+        socket.inet_pton(family, address)
     except OSError:
         return False
     return not slash or _is_number(size, 0, bits)

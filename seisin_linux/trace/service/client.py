@@ -1,7 +1,7 @@
 """A probe that the tracer service holds for us."""
 
-import _socket
 import os
+import socket
 import struct
 
 from ...base.errors import Refusal
@@ -16,7 +16,7 @@ _RESTART = "restart it: sudo systemctl restart seisin-linux-tracer"
 
 class RemoteProbe:
     def __init__(self, path: str, settings: Settings) -> None:
-        self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
         self._socket.settimeout(PATIENCE_SECONDS)
         self._lost = 0
         try:
@@ -33,7 +33,7 @@ class RemoteProbe:
 
     def _connect(self, path: str) -> None:
         self._socket.connect(path)
-        peer = self._socket.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
+        peer = self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
         # Whatever answers here writes our journal's events.
         if struct.unpack("=iII", peer)[1] != 0:
             cause = "what listens here is not root's, so it is not the tracer service"
@@ -68,11 +68,11 @@ class RemoteProbe:
     def _ask(self, verb: int, option: int = 0, value: int = 0, pidfd: int | None = None) -> bytes:
         request = protocol.REQUEST.pack(protocol.VERSION, verb, option, value)
         rights = [] if pidfd is None else [struct.pack("=i", pidfd)]
-        control = [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, fd) for fd in rights]
+        control = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, fd) for fd in rights]
         try:
             # A service that refuses at the door hangs up at once; its reason can still be read.
             try:
-                self._socket.sendmsg([request], control, _socket.MSG_NOSIGNAL)
+                self._socket.sendmsg([request], control, socket.MSG_NOSIGNAL)
             except BrokenPipeError:
                 self._socket.settimeout(0)
             kind = protocol.READY
