@@ -19,6 +19,7 @@ WhyAllowed = Literal[
     "git",
     "scratch",
     "profile",
+    "generated",
     "device",
     "readable",
     "key",

@@ -24,6 +24,7 @@ def checkup_lines(checkup: Checkup) -> Iterator[str]:
     yield f"{printable(policy.path)}: {plural(len(policy.roles), 'role')} · {kernel}"
     for report in checkup.roles:
         yield from _section(report.role.name, list(_role_lines(report)))
+    yield from _section("Generated", _generated_lines(checkup))
     yield from _section("No role owns", [printable(f"{name}/") for name in checkup.unowned])
     yield from _section("Warnings", [*_warning_lines(checkup), *_overlap_lines(checkup)])
     inert = [f"{_place(checkup, line)}{printable(text)}" for text, line in policy.inert]
@@ -35,6 +36,14 @@ def _section(title: str, lines: Sequence[str]) -> Iterator[str]:
     if lines:
         yield f"\n{title}"
         yield from (f"  {line}" for line in lines)
+
+
+def _generated_lines(checkup: Checkup) -> list[str]:
+    patterns = ", ".join(printable(pattern.text) for pattern in checkup.policy.generated)
+    note = (
+        "Every role writes what git does not track there. What one role generates, another may run."
+    )
+    return [patterns, note] if patterns else []
 
 
 def _rulings(report: RoleReport) -> Sequence[Ruling]:
@@ -137,6 +146,7 @@ def checkup_json(checkup: Checkup, verified: Mapping[str, Verification]) -> Json
         "roles": [_role_json(each, verified.get(each.role.name)) for each in checkup.roles],
         "overlaps": [overlap._asdict() for overlap in checkup.overlaps.found],
         "overlaps_complete": checkup.overlaps.complete,
+        "generated": [pattern.text for pattern in checkup.policy.generated],
         "unowned": [escape(name) for name in checkup.unowned],
         "warnings": [{"line": line or None, "text": text} for text, line in checkup.warnings],
         "inert": [{"line": line, "key": text} for text, line in checkup.policy.inert],

@@ -18,7 +18,13 @@ from .limits import limits_of
 LANDLOCK = "Landlock"
 BROKER = "broker"
 
-_WRITE_GRANTS = (MarkKind.ONLY, MarkKind.SCRATCH, MarkKind.PROFILE, MarkKind.OWN_SPACE)
+_WRITE_GRANTS = (
+    MarkKind.ONLY,
+    MarkKind.SCRATCH,
+    MarkKind.PROFILE,
+    MarkKind.GENERATED,
+    MarkKind.OWN_SPACE,
+)
 _READ_GRANTS = (
     *(
         MarkKind.READABLE,
@@ -152,11 +158,11 @@ class _Planner:
         return [folder for folder in named if self.rules.judge("write", folder).allowed]
 
     def left_out(self, writable: tuple[str, ...]) -> list[str]:
-        """What profiles grant and Landlock alone cannot."""
+        """What profiles and `generated` grant, and Landlock alone cannot."""
         return [
             pattern.text
             for pattern, mark in self.grants
-            if mark.kind in (MarkKind.SCRATCH, MarkKind.PROFILE)
+            if mark.kind in (MarkKind.SCRATCH, MarkKind.PROFILE, MarkKind.GENERATED)
             and not any(within(base_of(pattern), folder) for folder in writable)
         ]
 

@@ -26,6 +26,7 @@ TOTAL = int(os.environ.get("SEISIN_OPERATIONS", 4000))
 PER_POLICY = 250
 FOLDERS = ["a", "b", "c"]
 FILES = ["x.md", "y.js", "db.sqlite", "db.sqlite-wal", ".envrc"]
+UNTOUCHED = {".seisin", ".git"}
 PAIRS = ["rename", "rename", "exchange", "link"]
 SINGLES = ["unlink", "mkdir", "mkdir", "rmdir", "symlink", "truncate"]
 METADATA = ["chmod", "fchmod", "utime", "xattr"]
@@ -42,7 +43,11 @@ def draw_policy(rng):
     never = [p for p in (draw_pattern(rng) for _ in range(rng.randint(0, 2))) if p != "**"]
     theirs = [draw_pattern(rng) for _ in range(2)]
     private = ["/".join(rng.choices(FOLDERS, k=2))] if rng.random() < 0.3 else []
+    drawn = (draw_pattern(rng) for _ in range(rng.choice([0, 2])))
+    generated = [p for p in drawn if p != "**"]
+    generated += [f"**/{rng.choice(FOLDERS)}/**"] if generated else []
     return (
+        f"[runtime]\ngenerated = {json.dumps(generated)}\n"
         f"[roles.me]\nwrites = {json.dumps(mine)}\nnever_writes = {json.dumps(never)}\n"
         f"[roles.other]\nwrites = {json.dumps(theirs)}\nprivate = {json.dumps(private)}\n"
     )
@@ -68,7 +73,7 @@ def draw_operation(rng, existing, number):
 def snapshot(root):
     found = {}
     for folder, folders, files in os.walk(root):
-        for name in {*folders, *files} - {".seisin"}:
+        for name in {*folders, *files} - UNTOUCHED:
             path = os.path.join(folder, name)
             info = os.lstat(path)
             state = [info.st_mode, info.st_mtime if info.st_mtime < 10**9 else None]
@@ -79,7 +84,7 @@ def snapshot(root):
             if stat.S_ISREG(info.st_mode):
                 state += [info.st_nlink, Path(path).read_bytes()]
             found[os.path.relpath(path, root)] = state
-        folders[:] = set(folders) - {".seisin"}
+        folders[:] = set(folders) - UNTOUCHED
     return found
 
 
@@ -155,6 +160,8 @@ def try_one_policy(make_repo, who, seed, tally):
     files = {f"{rng.choice(['.', *folders])}/{rng.choice(FILES)}": "old" for _ in range(14)}
     policy = draw_policy(rng)
     repo = make_repo(policy, {f"{folder}/": "" for folder in folders} | files, user=who)
+    repo.git("init", "-q")
+    repo.git("add", "--", *rng.sample(sorted(files), 5))
     source = Path(operations.__file__).read_text()
     command = ("run", "me", "--quiet", "--", repo.python, "-BIc", source)
     shortcut = {"SEISIN_SHORTCUT": "0" if seed % 3 == 2 else "1"}
@@ -178,6 +185,11 @@ def try_one_policy(make_repo, who, seed, tally):
                 assert state == snapshot(twin), context
             else:
                 assert result and state == before, context
+            if (
+                not result
+                and oracle.rules.judge("write", oracle.entry(operation[1])).reason == "generated"
+            ):
+                tally["generated"] += 1
             denials += result == "EACCES"
             tally["done" if not result else "denied" if result == "EACCES" else "failed"] += 1
     assert process.communicate()[1] == ""
@@ -191,4 +203,4 @@ def test_what_happens_equals_the_verdict(make_repo, who):
     for seed in range(who == "user", max(2, TOTAL // PER_POLICY), 2):
         try_one_policy(make_repo, who, seed, tally)
     print(dict(tally))
-    assert tally["done"] and tally["denied"]
+    assert tally["done"] and tally["denied"] and tally["generated"]

@@ -21,6 +21,7 @@ _WRITE_KINDS = (
     MarkKind.GIT_FOLDER,
     MarkKind.PROTECTED,
     MarkKind.PROFILE,
+    MarkKind.GENERATED,
 )
 _READ_KINDS = (MarkKind.PRIVATE, MarkKind.KEY, MarkKind.OWN_KEY, MarkKind.HIDDEN)
 _MAY_BE_MISSING = (MarkKind.WRITES, MarkKind.NEVER, MarkKind.PRIVATE)

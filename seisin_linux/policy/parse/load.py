@@ -9,6 +9,7 @@ from ...base.text import printable
 from ...base.variables import CONFIG, RUN_ID
 from ..rules.model import Entry, Policy
 from ..rules.paths import ancestors
+from ..rules.patterns import ANY_DEPTH, Pattern
 from . import fields, key_fields
 from .roles import ROLE_KEYS, read_roles
 from .table import Table, parse_table
@@ -19,7 +20,7 @@ MAX_BYTES = 1 << 20
 _TABLES = {
     "keys": ("dir", "providers"),
     "network": ("allow", "deny_addresses"),
-    "runtime": ("writes", "isolate", "read", "redact"),
+    "runtime": ("writes", "generated", "isolate", "read", "redact"),
     "protect": ("instructions",),
 }
 _INERT = ("sandbox", "console", "scan", "notify")
@@ -101,11 +102,28 @@ def _settings(top: Table, path: str, digest: str) -> Policy:
         hosts=fields.hosts(network, "allow"),
         deny_addresses=fields.addresses(network, "deny_addresses"),
         scratch=runtime.entries("writes") if "writes" in runtime.values else None,
+        generated=_generated(runtime),
         isolate=_isolate(runtime),
         read=runtime.choice("read", ("all", "territory")) or "all",
         redact=runtime.flag("redact", True),
         protect_instructions=top.table("protect").flag("instructions", False),
     )
+
+
+def _generated(runtime: Table) -> tuple[Pattern, ...]:
+    found = fields.patterns(runtime, "generated")
+    for pattern in found:
+        entry = Entry(pattern.text, pattern.line)
+        fix = 'name what a build makes, such as "**/dist/**"'
+        if pattern.prefix[:1] == ("..",):
+            raise runtime.reject("generated", entry, "is outside the repository", fix)
+        if (
+            not pattern.prefix
+            and ANY_DEPTH in pattern.rest
+            and set(pattern.rest) <= {ANY_DEPTH, "*"}
+        ):
+            raise runtime.reject("generated", entry, "would open every territory to all roles", fix)
+    return found
 
 
 def _isolate(runtime: Table) -> str:

@@ -170,6 +170,10 @@ class _Survey:
                 self.marks += ((parse_pattern(t).anchored(folder), Mark(kind)) for t in texts)
         for profile in profiles.agent_profiles().values():
             self._protect(profile)
+        if self.policy.generated:
+            from .generated import generated_marks
+
+            self.marks += generated_marks(self.policy.generated, self.root, layout.trees)
 
     def _protect(self, profile: Profile) -> None:
         for text in profile.protected:

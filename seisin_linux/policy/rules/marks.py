@@ -28,6 +28,8 @@ class MarkKind(StrEnum):
     GIT_DATA = "git data"
     SCRATCH = "scratch"
     PROFILE = "profile"
+    GENERATED = "generated"
+    TRACKED = "tracked"  # a file among the generated paths that git tracks
     DEVICE = "device"
     READABLE = "readable"
     FOREIGN_PRIVATE = "another role's private"  # what PRIVATE is to every role but its own

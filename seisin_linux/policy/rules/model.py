@@ -59,6 +59,7 @@ class Policy(NamedTuple):
     hosts: tuple[Entry, ...] = ()
     deny_addresses: tuple[Entry, ...] = ()
     scratch: tuple[Entry, ...] | None = None  # None: the baseline profile's
+    generated: tuple[Pattern, ...] = ()
     isolate: str = "none"  # or "credentials", "home"
     read: str = "all"  # or "territory"
     redact: bool = True

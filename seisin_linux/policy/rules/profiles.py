@@ -35,6 +35,10 @@ class Profile(NamedTuple):
     hosts: tuple[str, ...] = ()
     host_vars: tuple[str, ...] = ()
     set: tuple[tuple[str, str], ...] = ()
+    # These grant nothing. `init` proposes the profile, and these generated paths, to a repository
+    # that has a file with one of these names.
+    markers: tuple[str, ...] = ()
+    generated: tuple[str, ...] = ()
 
 
 _shipped: dict[str, Profile] = {}
@@ -52,6 +56,10 @@ def baseline() -> Profile:
 
 def agent_profiles() -> dict[str, Profile]:
     return {name: _load_shipped(f"agents/{name}") for name in _names(f"{SHIPPED}/agents")}
+
+
+def toolchain_profiles() -> dict[str, Profile]:
+    return {name: _load_shipped(f"toolchains/{name}") for name in _names(f"{SHIPPED}/toolchains")}
 
 
 def agent_for(program: str) -> str | None:

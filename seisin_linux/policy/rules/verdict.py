@@ -4,7 +4,7 @@ All here is pure. Paths are absolute and real; `context` has gathered every fact
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from ...base.terms import Action, Reason
 from .marks import Mark, Marked, MarkKind
 from .memo import ByFolder
 from .model import Entry, Policy, Role
-from .patterns import ANY_DEPTH, Index, Pattern, Segments, join, split, tree
+from .patterns import ANY_DEPTH, Index, Pattern, Segments, is_wild, join, split, tree
 from .profiles import Profile, baseline
 
 # How the temporary names of sed and perl begin. They save only a file that they hold open.
@@ -31,7 +31,9 @@ _GRANTS: dict[MarkKind, Reason] = {
     MarkKind.SCRATCH: "scratch",
     MarkKind.DEVICE: "device",
 }
-_OPENINGS = (*_GRANTS, MarkKind.OWN_SPACE, MarkKind.GIT_DATA)
+_OPENINGS = (*_GRANTS, MarkKind.GENERATED, MarkKind.OWN_SPACE, MarkKind.GIT_DATA)
+
+_NEVER_GENERATED = (MarkKind.TRACKED, MarkKind.GIT_FOLDER, MarkKind.PRIVATE)
 
 
 class Verdict(NamedTuple):
@@ -100,6 +102,12 @@ class Rules:
             return verdict._replace(advice=tuple(dict.fromkeys(text for _, text in advice)))
         return verdict
 
+    def judge_tracked(self, path: str) -> Verdict:
+        """The verdict on writing the path if git tracked it, and so if it were not generated."""
+        names = split(path)
+        found = self._index.covering(names)
+        return self._write([e for e in found if e[1].kind != MarkKind.GENERATED], names)
+
     def owners(self, path: str) -> tuple[str, ...]:
         return tuple(_owners(self._index.covering(split(path))))
 
@@ -123,9 +131,12 @@ class Rules:
         ):
             return True
         holes = (hole for _, mark in whole for hole in mark.holes)
-        if verdict.reason != "territory" and any(hole[: len(names)] == names for hole in holes):
+        owned = verdict.reason in ("territory", "generated")
+        if not owned and any(hole[: len(names)] == names for hole in holes):
             return False
-        return self.exception_in(folder, verdict.reason == "territory") is None
+        if verdict.reason == "generated" and self._narrowed and self.role.private:
+            return False  # its own private folder may lie inside, and --only applies there
+        return self.exception_in(folder, owned) is None
 
     def may_write_in(self, folder: str) -> bool:
         """False if no grant to this role reaches anything that could ever be in the folder."""
@@ -144,7 +155,8 @@ class Rules:
             for pattern, mark in entries:
                 open_to_it = mark.role == self.role.name and not self._narrowed
                 claimed = not owned and mark.kind == MarkKind.WRITES and not open_to_it
-                if (claimed or self._shuts(mark)) and pattern.reaches_below(names):
+                shut = claimed or self._shuts(mark) or self._is_foreign_source(pattern, mark)
+                if shut and pattern.reaches_below(names):
                     return pattern
         return None
 
@@ -163,16 +175,22 @@ class Rules:
                 and pattern.reaches_below(names)
             ):
                 return False
-        return not any(m.kind in _GRANTS or self._shuts(m) for _, m in self._index.beneath(names))
+        return not any(
+            mark.kind in _GRANTS or self._shuts(mark) or self._is_foreign_source(pattern, mark)
+            for pattern, mark in self._index.beneath(names)
+        )
 
     def leads_to_grant(self, folder: str) -> bool:
         """Is this a folder that must exist before the role can write what it was granted?"""
         if self.judge("write", folder).reason not in ("unowned", "owned", "outside"):
             return False
         names = split(folder)
-        here = (e for e in self._index.along(names) if e[0].prefix == names)
+        along = self._index.along(names)
+        if any(m.kind == MarkKind.GENERATED and _names_on_the_way(p, names) for p, m in along):
+            return True
+        here = (e for e in along if e[0].prefix == names)
         return any(
-            mark.kind in (MarkKind.PROFILE, MarkKind.SCRATCH)
+            mark.kind in (MarkKind.PROFILE, MarkKind.SCRATCH, MarkKind.GENERATED)
             or (mark.kind in (MarkKind.WRITES, MarkKind.PRIVATE) and mark.role == self.role.name)
             for entries in (here, self._index.beneath(names))
             for _, mark in entries
@@ -185,7 +203,7 @@ class Rules:
             single = pattern.is_tree and not pattern.names_a_folder
             if (
                 single
-                and mark.kind in (MarkKind.WRITES, MarkKind.PROFILE)
+                and mark.kind in (MarkKind.WRITES, MarkKind.PROFILE, MarkKind.GENERATED)
                 and pattern.prefix[:-1] == names
             ):
                 yield join(pattern.prefix)
@@ -207,6 +225,10 @@ class Rules:
         if mark.role == self.role.name:
             return mark.kind in _SHUT or mark.kind == MarkKind.NEVER
         return mark.kind in _SHUT or mark.kind == MarkKind.PRIVATE
+
+    def _is_foreign_source(self, pattern: Pattern, mark: Mark) -> bool:
+        """A tracked file among the generated paths, which this role may not write."""
+        return mark.kind == MarkKind.TRACKED and not self._writes(join(pattern.prefix)).allowed
 
     def _sorted(self, found: list[Marked], names: Segments) -> dict[MarkKind, Pattern]:
         """The deepest pattern of each kind that bears on this role."""
@@ -247,6 +269,8 @@ class Rules:
         for kind, reason in _DENIALS:
             if kind in kinds:
                 return False, reason, kinds[kind]
+        if _is_generated(kinds):
+            return True, "generated", kinds[MarkKind.GENERATED]
         if self.role.name in owners:
             if not self._narrowed or MarkKind.ONLY in kinds:
                 return True, "territory", owners[self.role.name]
@@ -314,7 +338,23 @@ def _deeper(kinds: dict[MarkKind, Pattern], candidates: Iterable[MarkKind], than
     return any(kind in kinds and len(kinds[kind].prefix) >= depth for kind in candidates)
 
 
+def _is_generated(kinds: Container[MarkKind]) -> bool:
+    """A branch named `dist` is git's data, and a private folder is its role's throughout."""
+    return MarkKind.GENERATED in kinds and not any(kind in kinds for kind in _NEVER_GENERATED)
+
+
+def _names_on_the_way(pattern: Pattern, folder: Segments) -> bool:
+    """Is it a folder that the pattern spells out after a wildcard, as `.yarn` in `**/.yarn/x`?"""
+    return any(
+        pattern._replace(rest=pattern.rest[: at + 1]).covers(folder)
+        for at, name in enumerate(pattern.rest[:-1])
+        if not is_wild(name)
+    )
+
+
 def _owners(found: list[Marked]) -> dict[str, Pattern]:
+    if _is_generated({mark.kind for _, mark in found}):
+        return {}
     claims = [e for e in found if e[1].kind == MarkKind.WRITES or e[1].kind == MarkKind.PRIVATE]
     if not claims:
         return {}

@@ -13,7 +13,14 @@ from ...policy.rules.paths import Resolver
 from ...policy.rules.patterns import Index, split
 from ...policy.rules.profiles import agent_profiles
 
-_GRANTS = (MarkKind.WRITES, MarkKind.PRIVATE, MarkKind.SCRATCH, MarkKind.PROFILE, MarkKind.GIT_DATA)
+_GRANTS = (
+    MarkKind.WRITES,
+    MarkKind.PRIVATE,
+    MarkKind.SCRATCH,
+    MarkKind.PROFILE,
+    MarkKind.GENERATED,
+    MarkKind.GIT_DATA,
+)
 
 
 class Exposure:
