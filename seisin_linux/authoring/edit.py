@@ -41,7 +41,7 @@ class Addition(NamedTuple):
     comment: str = ""
 
 
-class Draft:
+class PolicyEditor:
     """A policy being edited. `policy` is what the file would load as if it were saved now."""
 
     def __init__(self, path: str):
@@ -99,7 +99,7 @@ class Draft:
 
 
 @contextmanager
-def editing(path: str) -> Iterator[Draft]:
+def editing(path: str) -> Iterator[PolicyEditor]:
     """Hold the policy's lock. It is on the folder, as saving replaces the file."""
     try:
         fd = os.open(os.path.dirname(os.path.realpath(path)), os.O_RDONLY | os.O_DIRECTORY)
@@ -107,18 +107,18 @@ def editing(path: str) -> Iterator[Draft]:
         raise Refusal(f"cannot open it: {error.strerror}", "check the path", file=path) from None
     try:
         _lock(fd, path)
-        yield Draft(path)
+        yield PolicyEditor(path)
     finally:
         os.close(fd)
 
 
 def add_entries(path: str, additions: Iterable[Addition], staging: str | None = None) -> Policy:
     """Make all the additions or none. A role that does not exist yet is made."""
-    with editing(path) as draft:
+    with editing(path) as editor:
         for addition in additions:
-            draft.add(addition)
-        draft.save(staging)
-        return draft.policy
+            editor.add(addition)
+        editor.save(staging)
+        return editor.policy
 
 
 def can_spell(path: str) -> bool:
