@@ -38,14 +38,13 @@ def draw_pattern(rng):
     return "/".join([*folders, ending]).strip("/") or "**"
 
 
-def draw_policy(rng):
+def draw_policy(rng, generates):
     mine = [draw_pattern(rng) for _ in range(rng.randint(2, 5))]
     never = [p for p in (draw_pattern(rng) for _ in range(rng.randint(0, 2))) if p != "**"]
     theirs = [draw_pattern(rng) for _ in range(2)]
     private = ["/".join(rng.choices(FOLDERS, k=2))] if rng.random() < 0.3 else []
-    drawn = (draw_pattern(rng) for _ in range(rng.choice([0, 2])))
-    generated = [p for p in drawn if p != "**"]
-    generated += [f"**/{rng.choice(FOLDERS)}/**"] if generated else []
+    drawn = [draw_pattern(rng), draw_pattern(rng), f"**/{rng.choice(FOLDERS)}/**"]
+    generated = [p for p in drawn if p != "**" and generates]
     return (
         f"[runtime]\ngenerated = {json.dumps(generated)}\n"
         f"[roles.me]\nwrites = {json.dumps(mine)}\nnever_writes = {json.dumps(never)}\n"
@@ -158,7 +157,7 @@ def try_one_policy(make_repo, who, seed, tally):
     rng = random.Random(seed)
     folders = ["/".join(rng.choices(FOLDERS, k=rng.randint(1, 3))) for _ in range(8)]
     files = {f"{rng.choice(['.', *folders])}/{rng.choice(FILES)}": "old" for _ in range(14)}
-    policy = draw_policy(rng)
+    policy = draw_policy(rng, generates=seed % 4 < 2)
     repo = make_repo(policy, {f"{folder}/": "" for folder in folders} | files, user=who)
     repo.git("init", "-q")
     repo.git("add", "--", *rng.sample(sorted(files), 5))
