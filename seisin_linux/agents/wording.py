@@ -89,7 +89,7 @@ def opening(rules: Rules, handoffs: str, observing: bool) -> str:
 
 
 def _territory(role: Role) -> str:
-    owned = _listed([pattern.text for pattern in (*role.writes, *role.private)])
+    owned = _listed(role.territory_in_words())
     taken = _listed([pattern.text for pattern in role.never_writes])
     return f"{owned}, except {taken}" if owned and taken else owned or "nothing"
 

@@ -50,8 +50,7 @@ def _rulings(report: RoleReport) -> Sequence[Ruling]:
     """With no plan, the territory is still shown."""
     if report.plan:
         return report.plan.rulings
-    role = report.role
-    lists = {"writes": role.writes, "private": role.private, "never_writes": role.never_writes}
+    lists = report.role.pattern_lists()
     return [Ruling(key, p.text, p.line, "") for key, each in lists.items() for p in each]
 
 
@@ -71,7 +70,7 @@ def _role_lines(report: RoleReport) -> Iterator[str]:
 def _enforcer(ruling: Ruling) -> str:
     if ruling.by == "proxy":
         return "proxy" if ruling.line else "proxy, from a profile"
-    telling = ruling.why and ruling.key in ("writes", "private", "never_writes")
+    telling = ruling.why and ruling.key in ("writes", "private", "except", "never_writes")
     return f"{ruling.by}: {printable(ruling.why)}" if telling else ruling.by
 
 
@@ -160,7 +159,7 @@ def _refusal_json(refusal: Refusal | None) -> Json | None:
 
 def _role_json(report: RoleReport, found: Verification | None) -> Json:
     role, plan = report.role, report.plan
-    lists = {"writes": role.writes, "private": role.private, "never_writes": role.never_writes}
+    lists = role.pattern_lists()
     return {
         "name": role.name,
         "line": role.line,

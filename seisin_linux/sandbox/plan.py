@@ -195,13 +195,12 @@ class _Planner:
                 why = self._beyond_landlock(pattern.anchored(self.root))
                 yield Ruling(key, pattern.text, pattern.line, BROKER if why else LANDLOCK, why)
         granted = Index((p, None) for p, mark in self.grants if mark.role)
-        for pattern in role.never_writes:
+        taken = [("except", exception.pattern) for exception in role.exceptions]
+        for key, pattern in (*taken, *(("never_writes", p) for p in role.never_writes)):
             own = pattern.anchored(self.root)
             inside = any(own.reaches_below(p.prefix) for p, _ in granted.meeting(own.prefix))
             why = "it is an exception inside a granted folder" if inside else ""
-            yield Ruling(
-                "never_writes", pattern.text, pattern.line, BROKER if why else LANDLOCK, why
-            )
+            yield Ruling(key, pattern.text, pattern.line, BROKER if why else LANDLOCK, why)
         for pattern, mark in self.grants:
             if mark.kind == MarkKind.ONLY and not self._is_folder(pattern):
                 yield Ruling("--only", pattern.text, None, BROKER, "it is not a folder")

@@ -16,7 +16,8 @@ def test_every_role_key_is_documented():
 
 
 def test_the_examples_load(tmp_path):
-    policy, profile = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
+    policy, *others, profile = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
+    assert all(parse_policy(text, f"{tmp_path}/seisin.toml").roles for text in others)
     assert parse_policy(policy, "/shop/seisin.toml").warnings == ()
     (tmp_path / ".seisin-profiles").mkdir()
     (tmp_path / ".seisin-profiles/gradle.toml").write_text(profile)

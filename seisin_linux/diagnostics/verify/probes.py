@@ -14,6 +14,7 @@ from ...policy.rules.verdict import Rules
 
 _WRITE_KINDS = (
     MarkKind.WRITES,
+    MarkKind.EXCEPT,
     MarkKind.NEVER,
     MarkKind.PRIVATE,
     MarkKind.SCRATCH,

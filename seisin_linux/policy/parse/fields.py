@@ -20,10 +20,10 @@ def is_variable(text: str) -> bool:
 
 
 def patterns(table: Table, key: str) -> tuple[Pattern, ...]:
-    return tuple(_pattern(table, key, entry) for entry in table.entries(key))
+    return tuple(one_pattern(table, key, entry) for entry in table.entries(key))
 
 
-def _pattern(table: Table, key: str, entry: Entry) -> Pattern:
+def one_pattern(table: Table, key: str, entry: Entry) -> Pattern:
     table.source.patterns += 1
     if table.source.patterns > MAX_PATTERNS:
         cause = f"the policy has more than the limit of {MAX_PATTERNS:,} patterns"
@@ -79,7 +79,7 @@ def advice(table: Table) -> tuple[Advice, ...]:
         if not (where and sentence):
             fix = 'write "PATTERN => what to do instead"'
             raise table.reject("advice", entry, "lacks a pattern or a sentence", fix)
-        found.append(Advice(_pattern(table, "advice", Entry(where, entry.line)), sentence))
+        found.append(Advice(one_pattern(table, "advice", Entry(where, entry.line)), sentence))
     return tuple(found)
 
 

@@ -4,13 +4,15 @@ from ...base.text import quoted
 from ..rules.model import Entry, Policy, Role
 from . import fields, key_fields
 from .table import Table
+from .territory import read_writes
 
 MAX_ROLES = 1000
 MAX_NAME = 64
 
 _INERT = ("browsers", "trustd", "handoff_exempt")
 _NEED_INTERCEPTION = ("inject_hosts", "requests")
-_OURS = tuple(key for key in Role._fields if key not in ("name", "line", "unenforceable"))
+_NOT_KEYS = ("name", "line", "exceptions", "unenforceable")
+_OURS = tuple(key for key in Role._fields if key not in _NOT_KEYS)
 ROLE_KEYS = (*_OURS, *_NEED_INTERCEPTION, *_INERT)
 
 _ELSEWHERE = {
@@ -70,10 +72,12 @@ def _role(name: str, table: Table, policy: Policy) -> Role:
     table.only(ROLE_KEYS, _ELSEWHERE)
     given = table.values
     table.source.inert += [Entry(table.name(k), table.line(k)) for k in given if k in _INERT]
+    writes, exceptions = read_writes(table)
     role = Role(
         name=name,
         line=table.line(),
-        writes=fields.patterns(table, "writes"),
+        writes=writes,
+        exceptions=exceptions,
         never_writes=fields.patterns(table, "never_writes"),
         private=fields.private_folders(table),
         keys=key_fields.keys(table, policy),

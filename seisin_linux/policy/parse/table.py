@@ -108,16 +108,20 @@ class Table:
         if key not in self.values:
             return ()
         value = self.values[key]
-        found = []
-        for index, item in enumerate(value if isinstance(value, list) else [value]):
-            line = self.line(key, index)
-            text = str(item) if numbers and type(item) is int and abs(item) < 1 << 63 else item
-            if not isinstance(text, str):
-                cause = f"{printable(self.name(key))} takes strings, not {_kind(item)}"
-                example = "[8080]" if numbers else '["one", "two"]'
-                raise self.source.refuse(line, cause, f"write a list such as {key} = {example}")
-            found.append(self._checked(key, Entry(text, line), blank))
-        return tuple(found)
+        return tuple(
+            self.entry(key, item, self.line(key, index), numbers=numbers, blank=blank)
+            for index, item in enumerate(value if isinstance(value, list) else [value])
+        )
+
+    def entry(
+        self, key: str, item: object, line: int, *, numbers: bool = False, blank: bool = False
+    ) -> Entry:
+        text = str(item) if numbers and type(item) is int and abs(item) < 1 << 63 else item
+        if not isinstance(text, str):
+            cause = f"{printable(self.name(key))} takes strings, not {_kind(item)}"
+            example = "[8080]" if numbers else '["one", "two"]'
+            raise self.source.refuse(line, cause, f"write a list such as {key} = {example}")
+        return self._checked(key, Entry(text, line), blank)
 
     def texts(self, key: str) -> tuple[str, ...]:
         return tuple(entry.text for entry in self.entries(key))

@@ -10,6 +10,7 @@ MAX_PAIRS = 500_000
 def refuse_if_crowded(rules: Rules) -> None:
     role, root = rules.role, rules.context.root
     compared = [*(p for p in (*role.writes, *role.private) if p.is_tree), *role.never_writes]
+    compared += (exception.pattern for exception in role.exceptions)
     if len(compared) * len(rules.marks) <= MAX_PAIRS:
         return
     index = Index((pattern, None) for pattern, mark in rules.marks if mark.role)

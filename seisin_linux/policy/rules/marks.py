@@ -12,6 +12,7 @@ from .patterns import Pattern, Segments
 
 class MarkKind(StrEnum):
     WRITES = "writes"
+    EXCEPT = "except"
     NEVER = "never_writes"
     PRIVATE = "private"
     ONLY = "only"
@@ -40,6 +41,8 @@ class Mark(NamedTuple):
     role: str = ""  # for the patterns of a role
     order: int = 0  # that role's place in the policy
     holes: tuple[Segments, ...] = ()  # in a grant: the folders that lead to the root and to HOME
+    place: int = -1  # of WRITES: the pattern's index in its role's `writes`
+    takes_from: range = range(0)  # of EXCEPT: the places of the patterns that it takes from
 
 
 Marked = tuple[Pattern, Mark]

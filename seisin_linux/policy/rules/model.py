@@ -17,6 +17,13 @@ class Advice(NamedTuple):
     sentence: str
 
 
+class Except(NamedTuple):
+    """An exception in a role's `writes`. It takes only from patterns that stand above it."""
+
+    pattern: Pattern
+    takes_from: range  # their indexes in `writes`
+
+
 class Provider(NamedTuple):
     command: tuple[str, ...]
     mode: str | None
@@ -27,6 +34,7 @@ class Role(NamedTuple):
     name: str
     line: int = 0
     writes: tuple[Pattern, ...] = ()
+    exceptions: tuple[Except, ...] = ()
     never_writes: tuple[Pattern, ...] = ()
     private: tuple[Pattern, ...] = ()
     keys: tuple[Entry, ...] = ()
@@ -47,6 +55,20 @@ class Role(NamedTuple):
     advice: tuple[Advice, ...] = ()
     test: tuple[str, ...] = ()
     unenforceable: tuple[Entry, ...] = ()  # keys that need TLS interception: `run` refuses them
+
+    def pattern_lists(self) -> dict[str, tuple[Pattern, ...]]:
+        return {
+            "writes": self.writes,
+            "private": self.private,
+            "except": tuple(exception.pattern for exception in self.exceptions),
+            "never_writes": self.never_writes,
+        }
+
+    def territory_in_words(self) -> list[str]:
+        """As the policy orders it: `**`, `not scripts/**`, `scripts/bench`."""
+        words = [(e.takes_from.stop, f"not {e.pattern.text}") for e in self.exceptions]
+        words += enumerate(pattern.text for pattern in (*self.writes, *self.private))
+        return [text for _, text in sorted(words, key=lambda word: word[0])]
 
 
 class Policy(NamedTuple):

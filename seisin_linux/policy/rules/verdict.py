@@ -136,7 +136,7 @@ class Rules:
             return False
         if verdict.reason == "generated" and self._narrowed and self.role.private:
             return False  # its own private folder may lie inside, and --only applies there
-        return self.exception_in(folder, owned) is None
+        return self.exception_in(folder, owned, generated=verdict.reason == "generated") is None
 
     def may_write_in(self, folder: str) -> bool:
         """False if no grant to this role reaches anything that could ever be in the folder."""
@@ -147,7 +147,7 @@ class Rules:
             for pattern, mark in entries
         )
 
-    def exception_in(self, folder: str, owned: bool) -> Pattern | None:
+    def exception_in(self, folder: str, owned: bool, *, generated: bool = False) -> Pattern | None:
         """A rule that takes something in the folder away. Others' claims do, unless `owned`."""
         names = split(folder)
         wild = (e for e in self._index.along(names) if not e[0].is_tree)
@@ -155,6 +155,8 @@ class Rules:
             for pattern, mark in entries:
                 open_to_it = mark.role == self.role.name and not self._narrowed
                 claimed = not owned and mark.kind == MarkKind.WRITES and not open_to_it
+                if mark.kind == MarkKind.EXCEPT:  # it takes from nothing but its role's territory
+                    claimed = owned and not generated and mark.role == self.role.name
                 shut = claimed or self._shuts(mark) or self._is_foreign_source(pattern, mark)
                 if shut and pattern.reaches_below(names):
                     return pattern
@@ -361,18 +363,22 @@ def _owners(found: list[Marked]) -> dict[str, Pattern]:
     if len(claims) > 1:
         claims.sort(key=lambda entry: entry[1].order)
     excluded = [mark.role for _, mark in found if mark.kind == MarkKind.NEVER]
-    return {mark.role: pattern for pattern, mark in claims if mark.role not in excluded}
+    exceptions = [mark for _, mark in found if mark.kind == MarkKind.EXCEPT]
+    return {
+        mark.role: pattern
+        for pattern, mark in claims
+        if mark.role not in excluded
+        and not any(e.role == mark.role and mark.place in e.takes_from for e in exceptions)
+    }
 
 
 def _role_marks(policy: Policy) -> Iterable[Marked]:
     for order, role in enumerate(policy.roles.values()):
-        lists = (
-            (MarkKind.WRITES, role.writes),
-            (MarkKind.NEVER, role.never_writes),
-            (MarkKind.PRIVATE, role.private),
-        )
-        for kind, patterns in lists:
-            mark = Mark(kind, role.name, order)
-            for pattern in patterns:
-                for each in pattern.anchored(policy.root).with_side_files():
-                    yield each, mark
+        mark = partial(Mark, role=role.name, order=order)
+        marked = [(p, mark(MarkKind.WRITES, place=at)) for at, p in enumerate(role.writes)]
+        marked += ((p, mark(MarkKind.EXCEPT, takes_from=above)) for p, above in role.exceptions)
+        marked += ((pattern, mark(MarkKind.NEVER)) for pattern in role.never_writes)
+        marked += ((pattern, mark(MarkKind.PRIVATE)) for pattern in role.private)
+        for pattern, meaning in marked:
+            for each in pattern.anchored(policy.root).with_side_files():
+                yield each, meaning
