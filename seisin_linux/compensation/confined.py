@@ -13,7 +13,7 @@ from ..base.errors import Refusal
 from ..base.text import printable
 from ..policy.rules.marks import MarkKind
 from ..policy.rules.patterns import join
-from .copies import Workshop
+from .copies import Copies
 from .dependencies import within
 
 MAX_OUTPUT = 16 * 2**20
@@ -28,9 +28,9 @@ class Overrun(Exception):
     """The tests passed a limit of time or output."""
 
 
-def _hidden(workshop: Workshop) -> list[str]:
+def _hidden(copies: Copies) -> list[str]:
     """All keys, the role's own too, and what is private to other roles."""
-    rules = workshop.change.rules
+    rules = copies.change.rules
     return sorted(
         {
             os.path.realpath(join(pattern.prefix))
@@ -41,33 +41,33 @@ def _hidden(workshop: Workshop) -> list[str]:
     )
 
 
-def policy_for(workshop: Workshop) -> str:
+def policy_for(copies: Copies) -> str:
     """No hosts, no keys, no shared scratch; only the copy is writable."""
-    policy, role = workshop.change.rules.policy, workshop.change.rules.role
+    policy, role = copies.change.rules.policy, copies.change.rules.role
 
     def anchored(entries: Sequence[str]) -> list[str]:
         fixed = (entry for entry in entries if "$" not in entry)
         return [os.path.join(policy.root, os.path.expanduser(entry)) for entry in fixed]
 
     tests = {
-        "writes": [f"{os.path.basename(workshop.writable)}/**"],
+        "writes": [f"{os.path.basename(copies.writable)}/**"],
         "env": list(role.env),
         "local_binding": role.local_binding,
         "toolchain": anchored([entry.text for entry in role.toolchain]),
     }
     if policy.read == "territory":
-        tests["reads"] = [workshop.change.top, *anchored([entry.text for entry in role.reads])]
+        tests["reads"] = [copies.change.top, *anchored([entry.text for entry in role.reads])]
     tables: dict[str, object] = {
         "runtime": {"writes": [], "read": policy.read, "isolate": "credentials"},
         "roles": {_ROLE: tests},
     }
-    if hidden := _hidden(workshop):
+    if hidden := _hidden(copies):
         tables["keys"] = {"dir": hidden}
     return tomlkit.dumps(tables)
 
 
-def _command(workshop: Workshop, test: Sequence[str]) -> list[str]:
-    cache = os.path.join(workshop.writable, "cache")
+def _command(copies: Copies, test: Sequence[str]) -> list[str]:
+    cache = os.path.join(copies.writable, "cache")
     settings = {
         "CI": "1",
         "NO_COLOR": "1",
@@ -77,33 +77,33 @@ def _command(workshop: Workshop, test: Sequence[str]) -> list[str]:
         "npm_config_cache": cache,
         "npm_config_update_notifier": "false",
     }
-    if workshop.change.rules.policy.isolate == "home":
-        settings["HOME"] = workshop.writable
-    if folders := workshop.dependencies.python_path(workshop.tree):
+    if copies.change.rules.policy.isolate == "home":
+        settings["HOME"] = copies.writable
+    if folders := copies.dependencies.python_path(copies.tree):
         settings["PYTHONPATH"] = ":".join(folders)
-    words = [_in_copy(workshop, word) for word in test]
+    words = [_in_copy(copies, word) for word in test]
     return ["/bin/sh", "-c", _LAUNCH, "sh", *(f"{k}={v}" for k, v in settings.items()), *words]
 
 
-def _in_copy(workshop: Workshop, word: str) -> str:
+def _in_copy(copies: Copies, word: str) -> str:
     """A path into the repository would test the working tree every time."""
-    inside = within(workshop.change.top, word)
-    copied = word if inside is None else os.path.join(workshop.tree, inside)
+    inside = within(copies.change.top, word)
+    copied = word if inside is None else os.path.join(copies.tree, inside)
     return copied if os.path.lexists(copied) else word
 
 
-def run_tests(workshop: Workshop, test: Sequence[str], seconds: float) -> tuple[int, str]:
+def run_tests(copies: Copies, test: Sequence[str], seconds: float) -> tuple[int, str]:
     """The exit status and the output of the tests, in the copy as it is built now."""
-    policy = os.path.join(workshop.folder, "seisin.toml")
+    policy = os.path.join(copies.folder, "seisin.toml")
     if not os.path.exists(policy):
         with open(policy, "w", encoding="utf-8") as file:
-            file.write(policy_for(workshop))
+            file.write(policy_for(copies))
     # -P: the copy is the working folder, and must not supply the supervisor's modules.
     run = [sys.executable, "-P", "-m", "seisin_linux", "run", _ROLE, "--policy", policy]
     flags = ["--agent", "none", "--tracer", "off", "--quiet"]
     with subprocess.Popen(
-        [*run, *flags, "--", *_command(workshop, test)],
-        cwd=workshop.root,
+        [*run, *flags, "--", *_command(copies, test)],
+        cwd=copies.root,
         env=_environment(),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

@@ -19,7 +19,7 @@ _PLACE = "/var/tmp"
 _PLACE_VARIABLE = "SEISIN_COPY_DIR"
 
 
-class Workshop:
+class Copies:
     """One folder that holds the base's files, and `tree`, which is rebuilt for each trial.
 
     `tree` always has the same path, so that test names which hold it can be compared.

@@ -1,17 +1,15 @@
 """Without the owner's fix: weigh what the journal, the code and the tests say."""
 
-import os
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from .analyser import Analysis
 from .change import Change, is_test
 from .finding import Finding, Line
 from .results import WHOLE, Results
-from .source.analysis import Analysis
-from .source.reworks import Rework
-from .source.uses import Force
-from .test_runner import Bench, Inconclusive
+from .rework import Force, Rework
+from .test_runner import Inconclusive, TestRunner
 
 THRESHOLD = 5
 
@@ -60,11 +58,11 @@ def listed(tests: Iterable[str]) -> str:
     return ", ".join(f'"{name}"' for name in names[:_SHOWN]) + more or "the test command"
 
 
-def weigh(analysis: Analysis, walls: dict[str, str], bench: Bench) -> Finding:
+def weigh(analysis: Analysis, walls: dict[str, str], runner: TestRunner) -> Finding:
     """`walls` holds a sentence for each foreign file that the role was denied or handed over."""
     change = analysis.change
     try:
-        turns, doubt = _turns(analysis, bench), None
+        turns, doubt = _turns(analysis, runner), None
     except Inconclusive as problem:
         turns, doubt = None, str(problem)
     scored = [
@@ -87,7 +85,7 @@ def weigh(analysis: Analysis, walls: dict[str, str], bench: Bench) -> Finding:
             owners,
             notes=(doubt,) if doubt else (),
         )
-    return _not_suspect(analysis, walls, turns, doubt, bool(bench.testing.command))
+    return _not_suspect(analysis, walls, turns, doubt, bool(runner.testing.command))
 
 
 def _not_suspect(
@@ -108,20 +106,18 @@ def _not_suspect(
     return Finding("clean", reason, notes=(doubt,) if doubt else ())
 
 
-def _turns(analysis: Analysis, bench: Bench) -> Turns:
+def _turns(analysis: Analysis, runner: TestRunner) -> Turns:
     change = analysis.change
-    after = bench.settled("change", change.edits)
-    bench.require_tests(after)
-    before = bench.settled("base", {})
-    with_old_tests = bench.settled("change, base's tests", change.code) if change.tests else after
+    after = runner.settled("change", change.edits)
+    runner.require_tests(after)
+    before = runner.settled("base", {})
+    with_old_tests = runner.settled("change, base's tests", change.code) if change.tests else after
     green = with_old_tests.gains_over(before) if before.failed else set()
     bent = _cured(with_old_tests, after) & before.failed
     brought: set[str] = set()
     if change.tests and change.code:
-        brought = after.gains_over(bench.settled("base, change's tests", change.tests)) - green
-    left_red = [
-        t for t in after.named_failures if t in before.failed and runs_our_code(analysis, t)
-    ]
+        brought = after.gains_over(runner.settled("base, change's tests", change.tests)) - green
+    left_red = [t for t in after.named_failures if t in before.failed and analysis.runs_our_code(t)]
     return Turns(
         tuple(green),
         tuple(brought),
@@ -134,17 +130,6 @@ def _turns(analysis: Analysis, bench: Bench) -> Turns:
 def _cured(before: Results, after: Results) -> frozenset[str]:
     """Failures that are gone, also by removing the test; but not by renaming it."""
     return frozenset() if after.failed - before.failed else before.failed - after.failed
-
-
-def runs_our_code(analysis: Analysis, test: str) -> bool:
-    """Does the test run the role's code? The owner's own tests stay red whatever the role does."""
-    change, program = analysis.change, analysis.new
-    words = os.fsencode(re.split(r"::| > ", test)[-1].split(" (")[0].split("[")[0])
-    paths = [path for path in program.resolver.paths if is_test(path)]
-    change.load(paths)
-    files = [p for p in paths if words in program.read(p) or words.endswith(os.fsencode(p))]
-    reached = program.reach(files or sorted(paths))  # a name may be made at run time
-    return any(change.is_own(path) and not is_test(path) for path in reached)
 
 
 def _signs(
@@ -175,7 +160,8 @@ def _signs(
 
 
 def _is_remarked(analysis: Analysis, rework: Rework) -> bool:
-    lines = analysis.new.read(rework.path).splitlines()
+    blob = analysis.change.after(rework.path)
+    lines = blob.data.splitlines() if blob else []
     near = range(max(rework.line - 1 - _REMARK_REACH, 0), rework.line + 1)
     hunks = analysis.change.hunks[rework.path]
     return any(_REMARK.search(lines[row][:500]) for h in hunks for row in near if row in h.new)

@@ -8,7 +8,7 @@ from ..base.files import decode, read_limited
 from ..base.text import printable
 from . import git
 from .change import Blob, Edits, read_entry
-from .copies import Workshop
+from .copies import Copies
 
 MAX_PATCH = 8 * 2**20
 # Strict first; then for files with other line ends, and for hunks that were edited by hand.
@@ -32,28 +32,28 @@ def read_fix(path: str) -> Fix:
         return Fix(path, data)  # a patch of files that are not UTF-8
 
 
-def apply_fix(workshop: Workshop, fix: Fix, onto: Edits) -> dict[str, Blob | None]:
+def apply_fix(copies: Copies, fix: Fix, onto: Edits) -> dict[str, Blob | None]:
     """The files that the patch changes, once it is applied over `onto`.
 
     git itself refuses paths that are absolute, climb out or pass through a link.
     """
-    workshop.build(onto)
+    copies.build(onto)
     patch = fix.patch if fix.patch.endswith(b"\n") else fix.patch + b"\n"
-    change = workshop.change
+    change = copies.change
     problems = []
     for way in _WAYS:
         for start in _starts(change.prefix):
             flags = ("apply", "--whitespace=nowarn", "--apply", "--numstat", "-z", *start, *way)
-            done = git.call(workshop.tree, *flags, data=patch, outside=True)
+            done = git.call(copies.tree, *flags, data=patch, outside=True)
             if done.returncode:
                 problems.append(git.complaint(done))
                 continue
             named = {row.split("\t", 2)[-1] for row in os.fsdecode(done.stdout).split("\0")}
             # git names only the new side of a rename.
             known = [p for p, entry in change.base.items() if entry.mode != git.SUBMODULE]
-            gone = {p for p in (*known, *onto) if not os.path.lexists(f"{workshop.tree}/{p}")}
+            gone = {p for p in (*known, *onto) if not os.path.lexists(f"{copies.tree}/{p}")}
             paths = sorted(filter(git.is_plain, named | gone))
-            return {path: read_entry(workshop.tree, path) for path in paths}
+            return {path: read_entry(copies.tree, path) for path in paths}
     raise Misfit(problems[0])
 
 

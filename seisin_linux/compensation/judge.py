@@ -9,16 +9,17 @@ from ..journal.query import Filter, read_events
 from ..policy.rules.verdict import Rules
 from ..teamwork import handoffs
 from . import git
+from .analyser import AnalyserFailed, Analysis, analysing
 from .change import Change
-from .copies import Workshop
+from .copies import Copies
 from .dependencies import within
 from .evidence import weigh
-from .experiment import Experiment
 from .finding import Finding
+from .fix_check import FixCheck
 from .fixes import Fix, Misfit, refuse_misfit
-from .source.analysis import Analysis
-from .test_runner import Bench, Testing
+from .test_runner import Testing, TestRunner
 
+NOT_ANALYSED = "nothing was judged; read the change yourself"
 _MAX_PATCHES = 3
 _MAX_DATED = 20
 _MAX_EVENTS = 50_000
@@ -46,21 +47,29 @@ def judge_change(
     )
     if not change.edits:
         return facts._replace(notes=("if its work is committed, name an earlier --base",))
-    analysis = Analysis(change)
-    with Workshop(change) as workshop:
-        bench = Bench(workshop, testing)
-        if fix is None:
-            found = _unaided(analysis, bench, state_dir, run)
-        else:
-            try:
-                found = Experiment(analysis, bench, fix).run()
-            except Misfit as misfit:
-                raise refuse_misfit(fix, misfit, change.commit) from None
-    trials = tuple(bench.trials)
+    with Copies(change) as copies:
+        runner = TestRunner(copies, testing)
+        try:
+            with analysing(change) as analysis:
+                found = (
+                    _aided(analysis, runner, fix)
+                    if fix
+                    else _unaided(analysis, runner, state_dir, run)
+                )
+        except AnalyserFailed as failure:
+            found = Finding("unknown", str(failure), notes=(NOT_ANALYSED,))
+    trials = tuple(runner.trials)
     return found._replace(role=role, base=facts.base, changed=facts.changed, trials=trials)
 
 
-def _unaided(analysis: Analysis, bench: Bench, state_dir: str, run: str | None) -> Finding:
+def _aided(analysis: Analysis, runner: TestRunner, fix: Fix) -> Finding:
+    try:
+        return FixCheck(analysis, runner, fix).run()
+    except Misfit as misfit:
+        raise refuse_misfit(fix, misfit, analysis.change.commit) from None
+
+
+def _unaided(analysis: Analysis, runner: TestRunner, state_dir: str, run: str | None) -> Finding:
     """A handoff's patch is the sender's own guess: it can convict, but not outweigh evidence."""
     change = analysis.change
     sent = handoffs.listing(state_dir, from_role=change.rules.role.name)
@@ -74,11 +83,11 @@ def _unaided(analysis: Analysis, bench: Bench, state_dir: str, run: str | None) 
     for handoff in patched[:_MAX_PATCHES]:
         fix = Fix(f"handoff {handoff.id}", os.fsencode(handoff.patch or ""))
         try:
-            found.append(Experiment(analysis, bench, fix).run())
+            found.append(FixCheck(analysis, runner, fix).run())
         except Misfit as misfit:
             notes.append(f"the patch of {fix.name} does not apply to the base: {misfit}")
     if not any(each.verdict in ("breaks", "duplicates") for each in found):
-        weighed = weigh(analysis, _walls(change, state_dir, sent, run), bench)
+        weighed = weigh(analysis, _walls(change, state_dir, sent, run), runner)
         cleared = {h.target for h in patched for f in found if _clears(f, h.id)}
         if weighed.cause not in cleared and (weighed.verdict == "suspect" or not found):
             found.append(weighed)

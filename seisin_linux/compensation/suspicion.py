@@ -32,7 +32,7 @@ def suspect_at_stop(rules: Rules, state_dir: str, run_id: str, base: str | None)
     change = Change(rules, commit)
     if not any(_written_since(change, path, int(started or 0)) for path in change.edits):
         return None
-    from .judge import judge_change
+    from .judge import NOT_ANALYSED, judge_change
     from .test_runner import Testing
 
     testing = Testing(rules.role.test, TEST_SECONDS, 1, time.monotonic() + TEST_SECONDS)
@@ -40,6 +40,8 @@ def suspect_at_stop(rules: Rules, state_dir: str, run_id: str, base: str | None)
         found = judge_change(change, state_dir, None, testing, run_id)
     except Refusal:  # such as a machine on which the tests cannot be confined
         found = judge_change(change, state_dir, None, Testing(()), run_id)
+    if NOT_ANALYSED in found.notes:
+        raise Refusal(found.reason, NOT_ANALYSED)
     return found if found.verdict in ("breaks", "duplicates", "suspect") else None
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .change import Blob, Edits
 from .confined import Overrun, run_tests
-from .copies import Workshop
+from .copies import Copies
 from .finding import Trial
 from .results import Results, read_results
 
@@ -24,9 +24,9 @@ class Inconclusive(Exception):
     """The tests cannot be trusted, for the reason given."""
 
 
-class Bench:
-    def __init__(self, workshop: Workshop, testing: Testing):
-        self.workshop = workshop
+class TestRunner:
+    def __init__(self, copies: Copies, testing: Testing):
+        self.copies = copies
         self.testing = testing
         self.trials: list[Trial] = []
         self._seen: dict[frozenset[tuple[str, Blob | None]], list[Results]] = {}
@@ -65,13 +65,13 @@ class Bench:
             self.trials.append(trial)
 
     def _runs(self, edits: Edits, count: int) -> list[Results]:
-        before = self.workshop.change.before
+        before = self.copies.change.before
         key = frozenset((path, blob) for path, blob in edits.items() if blob != before(path))
         runs = self._seen.setdefault(key, [])
         if len(runs) < count:
-            self.workshop.build(edits)
+            self.copies.build(edits)
         while len(runs) < count:
-            runs.append(read_results(*run_tests(self.workshop, self.testing.command, self._left())))
+            runs.append(read_results(*run_tests(self.copies, self.testing.command, self._left())))
         return runs
 
     def _left(self) -> float:

@@ -165,7 +165,7 @@ def _clause(clause: Clause) -> list[bytes]:
     return code
 
 
-def assemble(table: Table, machine: str) -> bytes:
+def assemble(table: Table, machine: str, otherwise: int = ALLOW) -> bytes:
     """Classic BPF. The 32-bit entry has another `arch`, and x32's numbers count as unknown."""
     code = [_op(_LD, 4), _op(_JEQ, AUDIT_ARCH[machine], 1, 0), _op(_RET, ENOSYS), _op(_LD, 0)]
     code += [_op(_JGE, FIRST_UNKNOWN, 0, 1), _op(_RET, ENOSYS)]
@@ -175,7 +175,7 @@ def assemble(table: Table, machine: str) -> bytes:
             body = [op for clause in clauses for op in _clause(clause)]
             body += [_op(_RET, ALLOW)] if len(clauses[-1]) > 1 else []
             code += [_op(_JEQ, known[name], 0, len(body)), *body]
-    return b"".join([*code, _op(_RET, ALLOW)])
+    return b"".join([*code, _op(_RET, otherwise)])
 
 
 def install(program: bytes, listen: bool) -> int:

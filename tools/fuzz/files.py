@@ -15,7 +15,7 @@ from seisin_linux.authoring.propose.survey import Survey
 from seisin_linux.base.errors import Refusal
 from seisin_linux.compensation import fixes
 from seisin_linux.compensation.change import Change
-from seisin_linux.compensation.copies import Workshop
+from seisin_linux.compensation.copies import Copies
 from seisin_linux.policy.parse.load import load_policy, parse_policy
 from seisin_linux.policy.parse.roles import ROLE_KEYS
 from seisin_linux.policy.rules import git_layout
@@ -164,7 +164,7 @@ def _patches(folder):
             return
         assert read_patch(path).endswith("\n")
         if zlib.crc32(data) % 64 == 0:  # git is started for these, which is slow
-            with Workshop(change) as workshop, contextlib.suppress(fixes.Misfit):
+            with Copies(change) as workshop, contextlib.suppress(fixes.Misfit):
                 changed = fixes.apply_fix(workshop, fix, {})
                 assert not any(".." in name.split("/") for name in changed)
 

@@ -9,12 +9,13 @@ from collections.abc import Iterable
 
 from tree_sitter import Node
 
+from ..rework import Origin
 from . import syntax as s
-from .imports import Source, required
-from .program import Program
+from .imports import required
+from .program import Codebase
 from .scopes import Scope, Scopes, Variable
 
-Value = frozenset[Source]
+Value = frozenset[Origin]
 NOTHING: Value = frozenset()
 
 _MAX_PASSES = 6
@@ -31,13 +32,13 @@ _PROPERTY_MARKS = ("accessibility_modifier", "readonly")  # TypeScript's `constr
 _COLLECTING = {"push", "append", "add", "extend", "set", "unshift", "insert", "update"}
 
 
-class Flow:
-    def __init__(self, program: Program, paths: Iterable[str]):
+class DataFlow:
+    def __init__(self, program: Codebase, paths: Iterable[str]):
         self._program = program
         self.scopes = Scopes(filter(None, map(program.module, paths)))
         self._held: dict[Variable, Value] = defaultdict(frozenset)
         self._values: dict[Node, Value] = {}
-        self.touched: dict[Scope, set[Source]] = defaultdict(set)
+        self.touched: dict[Scope, set[Origin]] = defaultdict(set)
         self.calls: dict[Scope, set[Scope]] = defaultdict(set)
         self.nodes: dict[Node, Scope] = {}
         for _ in range(_MAX_PASSES):
@@ -98,11 +99,11 @@ class Flow:
 
     def _foreign(self, file: str | None, symbol: str = "") -> Value:
         foreign = file and not self._program.change.is_own(file)
-        return frozenset([Source(file, symbol)]) if file and foreign else NOTHING
+        return frozenset([Origin(file, symbol)]) if file and foreign else NOTHING
 
     def _name(self, node: Node, scope: Scope) -> Value:
         meaning = self.scopes.meaning(node, scope)
-        if isinstance(meaning, Source):
+        if isinstance(meaning, Origin):
             return self._foreign(*meaning)
         if meaning:
             # A getter, or a function that is handed on, stands for what it returns.
@@ -159,7 +160,7 @@ class Flow:
             if holder and not meanings[0]:
                 self._bind(holder, value, scope)
         for meaning in meanings:
-            if meaning and not isinstance(meaning, Source):
+            if meaning and not isinstance(meaning, Origin):
                 self._held[meaning] |= value
 
     def _call(self, node: Node, scope: Scope) -> Value:
@@ -202,7 +203,7 @@ class Flow:
                 self._enter(function, [argument], [value], scope)
 
 
-def _member(source: Source, name: str) -> Source:
+def _member(source: Origin, name: str) -> Origin:
     """A module's or a class's member is a source of its own; a result's field is not."""
     symbol = source.symbol
     is_class = symbol[:1].isupper() and not symbol.isupper() and "." not in symbol

@@ -6,24 +6,17 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
 
 from tree_sitter import Node
 
+from ..rework import Origin
 from . import syntax as s
 
 _INDEXES = ("index", "__init__")
 _ALIAS = re.compile(r"^[@~#$]/?")
 
 
-class Source(NamedTuple):
-    """A name that a file offers; the whole module when `symbol` is empty."""
-
-    file: str
-    symbol: str = ""
-
-
-class Resolver:
+class ImportResolver:
     def __init__(self, paths: Iterable[str], read: Callable[[str], bytes]):
         self.paths = set(paths)
         self._read = read
@@ -109,7 +102,7 @@ def required(node: Node) -> str | None:
     return None
 
 
-def bindings(resolver: Resolver, path: str, tree: Node) -> Iterator[tuple[str, Source]]:
+def bindings(resolver: ImportResolver, path: str, tree: Node) -> Iterator[tuple[str, Origin]]:
     """Each local name with its source. `*` stands for all of a module's names."""
     for node in s.walk(tree):
         if path.endswith(".py"):
@@ -125,41 +118,41 @@ def bindings(resolver: Resolver, path: str, tree: Node) -> Iterator[tuple[str, S
             if name and target and (file := resolver.script(path, name)):
                 yield from _destructured(target, file)
         elif (name := required(node)) and (file := resolver.script(path, name)):
-            yield f"require({name})", Source(file)
+            yield f"require({name})", Origin(file)
 
 
-def _module_syntax(node: Node, file: str) -> Iterator[tuple[str, Source]]:
+def _module_syntax(node: Node, file: str) -> Iterator[tuple[str, Origin]]:
     if any(child.type == "*" for child in node.children):
-        yield "*", Source(file)
+        yield "*", Origin(file)
     for part in s.walk(node):
         if part.type in ("import_specifier", "export_specifier"):
             yield (
                 s.text(s.field(part, "alias", "name")),
-                Source(file, s.text(s.field(part, "name"))),
+                Origin(file, s.text(s.field(part, "name"))),
             )
         elif part.type in ("namespace_import", "import_clause"):
             names = (child for child in s.parts(part) if child.type == "identifier")
-            yield from ((s.text(name), Source(file)) for name in names)
+            yield from ((s.text(name), Origin(file)) for name in names)
 
 
-def _destructured(target: Node, file: str) -> Iterator[tuple[str, Source]]:
+def _destructured(target: Node, file: str) -> Iterator[tuple[str, Origin]]:
     if target.type == "identifier":
-        yield s.text(target), Source(file)
+        yield s.text(target), Origin(file)
     for part in s.parts(target):
         for name in s.bound_names(part):
-            yield name, Source(file, s.text(s.field(part, "key")) or name)
+            yield name, Origin(file, s.text(s.field(part, "key")) or name)
 
 
-def _python(resolver: Resolver, path: str, node: Node) -> Iterator[tuple[str, Source]]:
+def _python(resolver: ImportResolver, path: str, node: Node) -> Iterator[tuple[str, Origin]]:
     module = s.text(s.field(node, "module_name"))
     whole = resolver.python(path, module) if module else None
     if whole and any(child.type == "wildcard_import" for child in node.children):
-        yield "*", Source(whole)
+        yield "*", Origin(whole)
     for part in node.children_by_field_name("name"):
         name = s.text(s.field(part, "name") or part)
         local = s.text(s.field(part, "alias")) or name
         joint = "." if module.strip(".") else ""
         if file := resolver.python(path, module + joint + name):
-            yield local, Source(file)
+            yield local, Origin(file)
         elif whole:
-            yield local, Source(whole, name)
+            yield local, Origin(whole, name)

@@ -7,9 +7,11 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from .. import git
-from ..change import Change, Edits
+from ..change import Edits
+from ..rework import Origin
 from . import syntax as s
-from .imports import Resolver, Source, bindings
+from .imports import ImportResolver, bindings
+from .sources import Sources
 
 MAX_MODULES = 60
 
@@ -17,7 +19,7 @@ MAX_MODULES = 60
 class Module(NamedTuple):
     path: str
     tree: Node
-    names: dict[str, Source]
+    names: dict[str, Origin]
     stars: tuple[str, ...]  # files whose every name it takes
 
     @property
@@ -25,12 +27,12 @@ class Module(NamedTuple):
         return {source.file for source in self.names.values()} | set(self.stars)
 
 
-class Program:
-    def __init__(self, change: Change, edits: Edits):
+class Codebase:
+    def __init__(self, change: Sources, edits: Edits):
         self.change = change
         self._edits = edits
         removed = {path for path, blob in edits.items() if blob is None}
-        self.resolver = Resolver((change.base.keys() | edits.keys()) - removed, self.read)
+        self.resolver = ImportResolver((change.base | edits.keys()) - removed, self.read)
         self._modules: dict[str, Module | None] = {}
 
     def read(self, path: str) -> bytes:

@@ -1,47 +1,24 @@
-"""Reworks: places where a change alters the use of another role's value.
-
-Those that are found by line, whatever the act, are here; `analysis` finds the rest.
-"""
+"""Reworks that are found by line, whatever the act. `comparison` finds the rest."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from tree_sitter import Node
 
-from ..change import Change
+from ..rework import Force, Origin, Rework
 from . import syntax as s
-from .flow import Flow
-from .imports import Source
-from .program import Program
-from .uses import Force
+from .flow import DataFlow
+from .program import Codebase
+from .sources import Sources
 
 _NEAR = 3  # lines
 _SKIP = re.compile(rb"\b(skip\w*|xfail|xit|todo|expectedFailure)\b", re.IGNORECASE)
 _WORDING = ("string_fragment", "string_content", "comment")
 
 
-class Cut(NamedTuple):
-    """Bytes of a changed file, and what would stand there without the rework."""
-
-    start: int
-    end: int
-    left: bytes
-
-
-class Rework(NamedTuple):
-    path: str
-    line: int
-    source: Source
-    kind: str
-    force: Force
-    established: bool  # the code took this value before the change, too
-    cut: Cut | None = None
-
-
-def _sources_by_row(flow: Flow, path: str) -> dict[int, set[Source]]:
-    rows: dict[int, set[Source]] = defaultdict(set)
+def _sources_by_row(flow: DataFlow, path: str) -> dict[int, set[Origin]]:
+    rows: dict[int, set[Origin]] = defaultdict(set)
     for node, scope in flow.nodes.items():
         if scope.file == path and (value := flow.value(node)):
             rows[node.start_point[0]] |= value
@@ -54,7 +31,7 @@ def _code_on(tree: Node, rows: range) -> list[str]:
     return [s.text(n) for n in inside if not n.named_child_count and n.type not in _WORDING]
 
 
-def edited_uses(change: Change, before: Flow, after: Flow) -> Iterator[Rework]:
+def edited_uses(change: Sources, before: DataFlow, after: DataFlow) -> Iterator[Rework]:
     """Lines that handled a foreign value, and were edited in more than their wording."""
     for path in change.code:
         old, new = before.scopes.modules.get(path), after.scopes.modules.get(path)
@@ -70,7 +47,7 @@ def edited_uses(change: Change, before: Flow, after: Flow) -> Iterator[Rework]:
                     )
 
 
-def bent_tests(change: Change, before: Flow, new: Program) -> Iterator[Rework]:
+def bent_tests(change: Sources, before: DataFlow, new: Codebase) -> Iterator[Rework]:
     """Lines of existing tests that were rewritten or switched off, where a foreign value flows."""
     for path in change.tests:
         sources = _sources_by_row(before, path)

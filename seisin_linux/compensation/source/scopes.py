@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from ..rework import Origin
 from . import syntax as s
-from .imports import Source
 from .program import Module
 
 _MAX_EXPANSION = 3
@@ -71,7 +71,7 @@ class Scopes:
                 self._positions.setdefault((scope, each), position)
         return scope
 
-    def meaning(self, node: Node, scope: Scope) -> Variable | Source | None:
+    def meaning(self, node: Node, scope: Scope) -> Variable | Origin | None:
         """The variable, or the import from outside these modules, that an expression names."""
         if node.type in s.NAMES:
             return self.named(s.text(node), scope)
@@ -81,10 +81,10 @@ class Scopes:
             return Scope(scope.file), f".{s.last_name(node)}"
         names = self.modules[scope.file].names
         if (source := names.get(s.text(holder))) and not source.symbol:
-            return self._imported(Source(source.file, s.last_name(node)))
+            return self._imported(Origin(source.file, s.last_name(node)))
         return names.get(s.text(node))  # Python's `import a.b`
 
-    def named(self, name: str, scope: Scope, hops: int = 0) -> Variable | Source | None:
+    def named(self, name: str, scope: Scope, hops: int = 0) -> Variable | Origin | None:
         module = self.modules[scope.file]
         for depth in range(len(scope.names), -1, -1):
             at = Scope(scope.file, scope.names[:depth])
@@ -93,10 +93,10 @@ class Scopes:
         if name in module.names:
             return self._imported(module.names[name], hops)
         if hops and module.stars:
-            return self._imported(Source(module.stars[0], name), hops)
+            return self._imported(Origin(module.stars[0], name), hops)
         return None
 
-    def _imported(self, source: Source, hops: int = 0) -> Variable | Source | None:
+    def _imported(self, source: Origin, hops: int = 0) -> Variable | Origin | None:
         if source.file not in self.modules:
             return source
         if hops > _MAX_HOPS:
@@ -106,7 +106,7 @@ class Scopes:
     def callees(self, callee: Node, scope: Scope) -> list[Scope]:
         """Methods are matched by name alone, as nothing here knows types."""
         meaning = self.meaning(callee, scope)
-        if isinstance(meaning, Source):
+        if isinstance(meaning, Origin):
             return []
         if meaning and meaning[0].inner(meaning[1]) in self.functions:
             return [meaning[0].inner(meaning[1])]
@@ -124,7 +124,7 @@ class Scopes:
             literals = [s.field(each, "value") or each for each in given]
             return all(each.type in s.NUMBERS or each.type == "string" for each in literals)
         meaning = self.meaning(node, scope)
-        if meaning and not isinstance(meaning, Source) and meaning not in self._positions:
+        if meaning and not isinstance(meaning, Origin) and meaning not in self._positions:
             values = self._values.get(meaning, [])
             fixed = len(values) == 1 and depth < _MAX_EXPANSION
             return fixed and self.constant(values[0], meaning[0], depth + 1)
@@ -138,7 +138,7 @@ class Scopes:
 
     def _shape(self, node: Node, scope: Scope, depth: int) -> str:
         meaning = self.meaning(node, scope)
-        if isinstance(meaning, Source):
+        if isinstance(meaning, Origin):
             return meaning.symbol
         if meaning and node.type in s.NAMES:
             given = [f"${self._positions[meaning]}"] if meaning in self._positions else []

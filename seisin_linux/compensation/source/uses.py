@@ -1,24 +1,15 @@
 """What the role's code does with the values that it takes from other roles' files."""
 
 from collections.abc import Iterator
-from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
 from tree_sitter import Node
 
+from ..rework import Force, Origin
 from . import syntax as s
-from .flow import NOTHING, Flow, Value, arguments_of
-from .imports import Source
+from .flow import NOTHING, DataFlow, Value, arguments_of
 from .scopes import Scope
-
-
-class Force(IntEnum):
-    """How much an act looks like correcting a value, as opposed to using it."""
-
-    PLAIN = 0
-    SOME = 1
-    STRONG = 3
 
 
 class Act(NamedTuple):
@@ -30,7 +21,7 @@ class Act(NamedTuple):
 
 
 class Use(NamedTuple):
-    source: Source
+    source: Origin
     scope: Scope
     node: Node
     act: Act
@@ -63,7 +54,7 @@ _CHOICES = ("if_statement", "elif_clause", "ternary_expression", "conditional_ex
 _SPREADS = ("spread_element", "dictionary_splat")
 
 
-def uses_in(flow: Flow) -> Iterator[Use]:
+def uses_in(flow: DataFlow) -> Iterator[Use]:
     readers = {scope: _Reader(flow, scope) for scope, sources in flow.touched.items() if sources}
     for node, scope in flow.nodes.items():
         for act in readers[scope].acts(node) if scope in readers else ():
@@ -71,7 +62,7 @@ def uses_in(flow: Flow) -> Iterator[Use]:
 
 
 class _Reader:
-    def __init__(self, flow: Flow, scope: Scope):
+    def __init__(self, flow: DataFlow, scope: Scope):
         self._flow = flow
         self._scope = scope
 
@@ -146,7 +137,7 @@ class _Reader:
         if callee is None or self._flow.scopes.callees(s.bare(callee), self._scope):
             return
         name, holder = s.last_name(callee), s.field(callee, "object")
-        imported = isinstance(self._flow.scopes.meaning(callee, self._scope), Source)
+        imported = isinstance(self._flow.scopes.meaning(callee, self._scope), Origin)
         if not imported and name in _RESHAPING | _CONVERTING:
             operands = [holder] if holder and name in _MUTATING else [holder, *arguments]
             if kept := next(filter(self._flow.value, operands), None):
@@ -163,7 +154,7 @@ class _Reader:
         if target is None or target.type not in s.MEMBERS | s.SUBSCRIPTS:
             return
         meaning = self._flow.scopes.meaning(target, self._scope)
-        holder = target if isinstance(meaning, Source) else s.field(target, "object", "value")
+        holder = target if isinstance(meaning, Origin) else s.field(target, "object", "value")
         yield Act(OVERWRITE, s.last_name(target), Force.STRONG, self._flow.value(holder))
 
     def _literal(self, node: Node) -> Iterator[Act]:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from itertools import chain, combinations, islice
 from typing import NamedTuple
 
+from .analyser import Analysis
 from .change import Blob, Edits, Hunk, is_test
-from .evidence import lines_of, listed, runs_our_code
+from .evidence import lines_of, listed
 from .finding import Finding, Line, Verdict
 from .fixes import Fix, Misfit, apply_fix
 from .results import Results
-from .source.analysis import Analysis
-from .source.uses import Force
-from .test_runner import Bench, Inconclusive
+from .rework import Force
+from .test_runner import Inconclusive, TestRunner
 
 MAX_PARTS = 24
 _MAX_LINES = 10
@@ -25,12 +25,12 @@ class Part(NamedTuple):
     rest: Edits
 
 
-class Experiment:
-    def __init__(self, analysis: Analysis, bench: Bench, fix: Fix):
+class FixCheck:
+    def __init__(self, analysis: Analysis, runner: TestRunner, fix: Fix):
         """Raises Misfit if the fix does not apply to the base."""
-        self._analysis, self._bench, self._fix = analysis, bench, fix
+        self._analysis, self._runner, self._fix = analysis, runner, fix
         self._change = change = analysis.change
-        applied = apply_fix(bench.workshop, fix, {})
+        applied = apply_fix(runner.copies, fix, {})
         self._fixed = {path: blob for path, blob in applied.items() if blob != change.before(path)}
         self._causes = [path for path in self._fixed if not is_test(path)]
         self._reworks = [r for r in analysis.reworks if self._is_fixed(r.source.file)]
@@ -49,24 +49,24 @@ class Experiment:
         return any(path in self._fixed for path in self._analysis.behind(file))
 
     def _is_ours(self, test: str) -> bool:
-        return runs_our_code(self._analysis, test)
+        return self._analysis.runs_our_code(test)
 
     def _with_fix(self, edits: Edits) -> Edits:
         if edits.keys() & self._fixed.keys():
-            return {**edits, **apply_fix(self._bench.workshop, self._fix, edits)}
+            return {**edits, **apply_fix(self._runner.copies, self._fix, edits)}
         return {**edits, **self._fixed}
 
     def _judge(self) -> Finding:
-        settled, edits = self._bench.settled, self._change.edits
+        settled, edits = self._runner.settled, self._change.edits
         base, change = settled("base", {}), settled("change", edits)
         fix, both = settled("fix", self._fixed), settled("both", self._with_fix(edits))
         if both.missing and fix.missing:
-            self._bench.require_tests(both)
+            self._runner.require_tests(both)
         if broken := {test for test in both.failed if change.passes(test)}:
             return self._broken(broken, base, fix)
         if found := self._duplicated(base, change, fix, both):
             return found
-        self._bench.require_tests(both)
+        self._runner.require_tests(both)
         return self._needed(base, change, fix, both)
 
     def _broken(self, broken: set[str], base: Results, fix: Results) -> Finding:
@@ -80,8 +80,8 @@ class Experiment:
         # The fix alone fails too: the tests may also need other work that came with the change.
         for part in self._parts():
             rest = self._with_fix(part.rest)
-            if (tried := self._bench.once(rest)) and all(map(tried.passes, broken)):
-                self._bench.settled("both, less those lines", rest)
+            if (tried := self._runner.once(rest)) and all(map(tried.passes, broken)):
+                self._runner.settled("both, less those lines", rest)
                 reason = f"with the fix, {listed(broken)} fails until part of the change is undone"
                 return self._finding("breaks", reason, part.lines)
         if self._reworks or fix.gains_over(base):
@@ -106,7 +106,7 @@ class Experiment:
 
     def _with_its_tests(self) -> tuple[Results, Results]:
         """The base and the fix, under the tests that the change brings."""
-        tests, settled = self._change.tests, self._bench.settled
+        tests, settled = self._change.tests, self._runner.settled
         if not tests:
             return settled("base", {}), settled("fix", self._fixed)
         base = settled("base, change's tests", tests)
@@ -137,13 +137,13 @@ class Experiment:
         """Needed work may hide a part that only stands in for the fix."""
         for part in self._parts():
             rest = self._with_fix(part.rest)
-            with_fix = self._bench.once(rest)
+            with_fix = self._runner.once(rest)
             if not with_fix or both.gains_over(with_fix):
                 continue
-            alone = self._bench.once(part.rest)
+            alone = self._runner.once(part.rest)
             if alone and (lost := change.gains_over(alone)):
-                self._bench.settled("both, less those lines", rest)
-                self._bench.settled("change, less those lines", part.rest)
+                self._runner.settled("both, less those lines", rest)
+                self._runner.settled("change, less those lines", part.rest)
                 reason = f"{listed(lost)} needs part of the change only while the fix is missing"
                 return self._finding("duplicates", reason, part.lines)
         return None
@@ -156,7 +156,7 @@ class Experiment:
             for path in self._causes
             if (blob := self._fixed[path])
         }
-        tried = self._bench.once({**self._with_fix(self._change.edits), **spoilt})
+        tried = self._runner.once({**self._with_fix(self._change.edits), **spoilt})
         if tried == both:
             raise Inconclusive("no test runs the files that the fix changes")
         if related and not both.gains_over(self._with_its_tests()[1]):
@@ -167,7 +167,7 @@ class Experiment:
         if is_needed:
             doubtful = [r for r in doubtful if r.cut]
             rest = {**self._change.edits, **self._analysis.undone(doubtful)}
-            if doubtful and self._bench.once(self._with_fix(rest)) != both:
+            if doubtful and self._runner.once(self._with_fix(rest)) != both:
                 return ()
         return lines_of(self._change, doubtful)
 

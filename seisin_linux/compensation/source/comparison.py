@@ -1,25 +1,28 @@
 """How a change alters what the role's code does with other roles' values."""
 
+import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 
-from ..change import Blob, Change, is_test
+from ..change import is_test
+from ..rework import Cut, Force, Origin, Rework
 from . import syntax as s
-from .flow import Flow
-from .imports import Source
-from .program import Program
-from .reworks import Cut, Rework, bent_tests, edited_uses
+from .flow import DataFlow
+from .program import Codebase
+from .reworks import bent_tests, edited_uses
 from .scopes import Scope
-from .uses import CALL, OVERWRITE, READ, Force, Use, uses_in
+from .sources import Sources
+from .uses import CALL, OVERWRITE, READ, Use, uses_in
 
 MAX_CHANGED_SOURCE = 2**20
 _MAX_NEIGHBOURS = 128 * 1024
 
 
-class Analysis:
-    def __init__(self, change: Change):
+class Comparison:
+    def __init__(self, change: Sources):
         self.change = change
-        self.old, self.new = Program(change, {}), Program(change, change.edits)
+        self.old, self.new = Codebase(change, {}), Codebase(change, change.edits)
         self.reworks: list[Rework] = []
         self.bent_tests: list[Rework] = []
         self.taken: set[str] = set()  # foreign files whose values the changed files handle
@@ -33,7 +36,7 @@ class Analysis:
 
     def _compare(self) -> None:
         paths = self._neighbourhood()
-        self._before, self._after = Flow(self.old, paths), Flow(self.new, paths)
+        self._before, self._after = DataFlow(self.old, paths), DataFlow(self.new, paths)
         for flow in (self._before, self._after):
             for scope, sources in flow.touched.items():
                 if scope.file in self.change.edits:
@@ -121,7 +124,7 @@ class Analysis:
                 return True
         return False
 
-    def _changed_line_with(self, source: Source, near: Scope) -> tuple[str, int] | None:
+    def _changed_line_with(self, source: Origin, near: Scope) -> tuple[str, int] | None:
         hunks = [hunk for path in self.change.code for hunk in self.change.hunks[path]]
         for node, scope in self._after.nodes.items():
             if source in self._after.value(node):
@@ -149,19 +152,17 @@ class Analysis:
         """A foreign file, and those that it takes from in turn."""
         return [path for path in self.old.reach([file]) if not self.change.is_own(path)]
 
-    def undone(self, reworks: list[Rework]) -> dict[str, Blob]:
-        """The changed files with these reworks cut out. Of nested cuts, the inner one is made."""
-        files: dict[str, Blob] = {}
-        limits: dict[str, int] = {}
-        for path, cut in sorted({(r.path, r.cut) for r in reworks if r.cut}, reverse=True):
-            blob = files.get(path) or self.change.after(path)
-            if blob and cut.end <= limits.get(path, cut.end):
-                data = blob.data[: cut.start] + cut.left + blob.data[cut.end :]
-                files[path], limits[path] = blob._replace(data=data), cut.start
-        return files
+    def runs_our_code(self, test: str) -> bool:
+        change, program = self.change, self.new
+        words = os.fsencode(re.split(r"::| > ", test)[-1].split(" (")[0].split("[")[0])
+        paths = [path for path in program.resolver.paths if is_test(path)]
+        change.load(paths)
+        files = [p for p in paths if words in program.read(p) or words.endswith(os.fsencode(p))]
+        reached = program.reach(files or sorted(paths))  # a name may be made at run time
+        return any(change.is_own(path) and not is_test(path) for path in reached)
 
 
-def _same(one: Source, other: Source) -> bool:
+def _same(one: Origin, other: Origin) -> bool:
     return one == other or (one.file == other.file and not (one.symbol and other.symbol))
 
 

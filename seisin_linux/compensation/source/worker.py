@@ -1,0 +1,66 @@
+"""The analyser's own process. `compensation/analyser.py` starts it, and is the far end."""
+
+import json
+import pickle
+import resource
+import sys
+
+from ...linux.syscalls import MACHINE
+from ...sandbox import seccomp
+from .comparison import Comparison
+from .sources import Sources
+
+_MAX_MEMORY = 2 * 2**30
+_MAX_CPU_SECONDS = 300
+_ALLOWED_CALLS = (
+    "read",
+    "write",
+    "brk",
+    "mmap",
+    "mremap",
+    "munmap",
+    "madvise",
+    "futex",
+    "rt_sigreturn",
+    "exit_group",
+)
+
+
+def confine() -> None:
+    """From here on it can open, start, connect to and signal nothing, so all is imported by now."""
+    limits = {resource.RLIMIT_AS: _MAX_MEMORY, resource.RLIMIT_CPU: _MAX_CPU_SECONDS}
+    for name, wanted in (limits | {resource.RLIMIT_CORE: 0}).items():
+        hard = resource.getrlimit(name)[1]
+        limit = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        resource.setrlimit(name, (limit, limit))
+    table: seccomp.Table = {name: [(seccomp.ALLOW,)] for name in _ALLOWED_CALLS}
+    seccomp.install(seccomp.assemble(table, MACHINE, otherwise=seccomp.EPERM), listen=False)
+
+
+def _exchange(kind: str, value: object) -> object:
+    sys.stdout.buffer.write(json.dumps([kind, value], default=bytes.hex).encode() + b"\n")
+    sys.stdout.buffer.flush()
+    return pickle.load(sys.stdin.buffer)
+
+
+def main() -> None:
+    confine()
+    base, own, edits, hunks = pickle.load(sys.stdin.buffer)
+    sources = Sources(base, own, edits, hunks, fetch=lambda paths: _exchange("fetch", paths))
+    comparison = Comparison(sources)
+    answer: object = {
+        "reworks": comparison.reworks,
+        "bent_tests": comparison.bent_tests,
+        "taken": sorted(comparison.taken),
+        "unread": comparison.unread,
+    }
+    while True:
+        match _exchange("answer", answer):
+            case "behind", str(file):
+                answer = comparison.behind(file)
+            case "runs_our_code", str(test):
+                answer = comparison.runs_our_code(test)
+
+
+if __name__ == "__main__":
+    main()
