@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .base.errors import Refusal
-from .control import explaining
 from .journal import query
 from .journal.event import Event
 from .policy.parse import load
-from .policy.rules.context import locate, rules_for, state_dir_for
+from .policy.rules.context import rules_for, state_dir_for
+from .policy.rules.explaining import explain
 from .policy.rules.model import Policy
 from .policy.rules.verdict import Verdict
+from .supervisor.live import surroundings
 
 __all__ = ["Event", "Policy", "Refusal", "Verdict", "load_policy", "read_events", "run", "verdict"]
 
@@ -27,10 +28,8 @@ def load_policy(path: PathLike | None = None) -> Policy:
 
 def verdict(policy: Policy, role: str, action: str, target: PathLike) -> Verdict:
     """May `role` `read`, `write`, `connect` to or use (`mcp`) it? Paths start at the root."""
-    text = os.fspath(target)
-    if action in explaining.ON_FILES:
-        text = locate(text, policy.root)
-    return explaining.judge(rules_for(policy, role), action, text)
+    rules, around = rules_for(policy, role), surroundings(policy.root)
+    return explain(rules, action, os.fspath(target), policy.root, around).verdict
 
 
 def run(

@@ -24,6 +24,7 @@ WhyAllowed = Literal[
     "readable",
     "key",
     "listed",
+    "own_server",
 ]
 WhyDenied = Literal[
     "owned",
@@ -43,6 +44,7 @@ WhyDenied = Literal[
     "unlisted",
     "address",
     "protocol",
+    "direct",
 ]
 WhyLost = Literal["ring", "queue", "journal", "unwatched"]
 Reason = WhyAllowed | WhyDenied | WhyLost

@@ -10,11 +10,11 @@ from ..agents import wording
 from ..agents.adapter import Access, HookEvent, Json, adapter_for
 from ..agents.briefing import briefing
 from ..agents.launch import started_session
-from ..agents.servers import judge_server
 from ..base.errors import Refusal
 from ..base.terms import Kind
 from ..journal.event import LOST, Event
 from ..policy.rules.answers import MAX_PATH
+from ..policy.rules.explaining import judge_server
 from ..policy.rules.profiles import agent_profiles
 from ..teamwork import handoffs
 from ..teamwork.temporary_names import as_meant, is_unnamed, verdicts

@@ -1,6 +1,7 @@
 """What a run may ask its supervisor. Each method of `Questions` in `_OPS` is one question."""
 
 import json
+import os
 
 from ..base.errors import Refusal
 from ..base.text import printable
@@ -8,9 +9,9 @@ from ..journal import render
 from ..journal.escape import escape
 from ..policy.rules.answers import MAX_PATH
 from ..policy.rules.context import locate
+from ..policy.rules.explaining import explain
 from ..policy.rules.model import Role
 from ..teamwork import handoffs
-from .explaining import ON_FILES, judge
 from .state import RunState
 
 Json = dict[str, object]
@@ -20,7 +21,7 @@ MAX_DENIALS = 100
 
 _OPS = {
     "whose": ("paths",),
-    "explain": ("action", "target"),
+    "explain": ("action", "target", "cwd"),
     "territory": (),
     "denials": (),
     "handoff": ("path", "reason", "patch"),
@@ -51,11 +52,10 @@ class Questions:
         judged = ((real, rules.judge("write", real)) for real in map(self._located, paths))
         return [{"path": escape(rules.display(p)), **v._asdict()} for p, v in judged]
 
-    def explain(self, action: str, target: str) -> Json:
+    def explain(self, action: str, target: str, cwd: str) -> Json:
         rules = self._run.rules
-        real = self._located(target) if action in ON_FILES else target
-        verdict = judge(rules, action, real)
-        target = rules.display(real) if action in ON_FILES else target
+        cwd = os.path.join(rules.context.root, cwd)
+        target, verdict = explain(rules, action, target, cwd, self._run.surroundings)
         asked: Json = {"role": rules.role.name, "action": action, "target": escape(target)}
         return asked | verdict._asdict()
 

@@ -7,6 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 from ..base.terms import Action, Kind, Witness
 from ..journal.event import Event
 from ..journal.writer import now
+from ..policy.rules.connections import NO_RUNS
 from ..policy.rules.verdict import Rules
 
 
@@ -46,6 +47,7 @@ class RunState:
         self.agent = agent
         self.tracer = tracer
         self.environ = os.environ
+        self.surroundings = NO_RUNS  # until the broker, which knows the run's servers, has started
         self._rules = rules
         self._recorder = recorder
 

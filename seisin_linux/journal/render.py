@@ -24,6 +24,7 @@ _WHY = {
     "unlisted": "the policy does not list it for this role",
     "address": "it leads to an address that is shut",
     "protocol": "this protocol is shut",
+    "direct": "the program skipped the run's proxy",
 }
 _LOST_WHY = {
     "ring": "the kernel's ring buffer was full",
@@ -66,7 +67,14 @@ def explain(event: Event) -> str | None:
         return f"it is private to {owners or 'another role'}"
     if event.reason == "outside" and event.kind not in ("file", "key"):
         return "it is outside this run"
+    if is_name_lookup(event):
+        return "a run has no DNS, and the program skipped its proxy"
     return _WHY.get(event.reason or "", event.reason)
+
+
+def is_name_lookup(event: Event) -> bool:
+    is_dns = event.kind == "network" and (event.target or "").endswith(":53")
+    return is_dns and event.action == "connect" and event.reason == "protocol"
 
 
 def _subject(event: Event) -> str:

@@ -4,12 +4,15 @@ import errno
 import os
 from collections.abc import Callable
 
-from ..base.terms import Kind, Reason
+from ..base.terms import Action, Kind, Reason
 from ..journal.event import Event
+from ..policy.rules.connections import Destination, Endpoint, UnixSocket, held_by, judge_connection
+from ..policy.rules.hosts import ANY_PORT, is_loopback, split_target
 from ..policy.rules.patterns import name_matches
 from ..policy.rules.verdict import Rules, Verdict
 from ..sandbox.broker.gate import Report
 from ..trace.tracer import Denial
+from . import live
 
 _UNREACHABLE = Verdict(False, "unreachable")
 _NAMED_KEYS = 3  # of one folder, for one process; a search would otherwise name every key
@@ -83,7 +86,7 @@ class Attribution:
                         continue  # ordinary permissions, or a sandbox of the program's own
                     verdict = _UNREACHABLE._replace(owners=verdict.owners)
             else:
-                verdict = Verdict(False, "outside" if kind == "signal" else "unlisted")
+                verdict = _why_shut(rules, kind, action, path)
             kind, path, other, owners, reason = self._named(
                 rules, kind, path, other, verdict, pid, at, comm, call
             )
@@ -129,9 +132,9 @@ class Attribution:
         syscall: str,
     ) -> tuple[Kind, str, str | None, tuple[str, ...], Reason]:
         if kind != "file":
-            owners = self.holders(kind, path, at)
+            verdict = self.with_holders(kind, path, at, verdict)
             target = rules.display(path) if kind == "socket" else path
-            return kind, target, None, owners, "owned" if owners else verdict.reason
+            return kind, target, None, verdict.owners, verdict.reason
         if verdict.reason == "key":
             return "key", rules.display(self._key(path, pid)), None, verdict.owners, "key"
         harmless = rules.is_harmless(path) or (comm == "git" and _is_gits_tidying(syscall, path))
@@ -154,31 +157,44 @@ class Attribution:
             named.add(path)
         return path if path in named else folder
 
-    def holders(self, kind: Kind, target: str, at: int) -> tuple[str, ...]:
-        """The roles whose live runs hold a port, a socket or a process."""
+    def with_holders(self, kind: Kind, target: str, at: int, verdict: Verdict) -> Verdict:
+        """Name the roles whose live runs hold a port, a socket or a process."""
         since, owners = self._holders.get((kind, target), (0, ()))
         if at - since > _OWNER_LIFE:
             if len(self._holders) > _REMEMBERED:
                 self._holders.clear()
             owners = self._look_up(kind, target)
             self._holders[kind, target] = at, owners
-        return owners
+        if kind == "signal" and owners:
+            return Verdict(False, "owned", owners)
+        return held_by(verdict, owners)
 
     def _look_up(self, kind: Kind, target: str) -> tuple[str, ...]:
-        from ..policy.rules.hosts import is_loopback
-        from . import live
-
         root = self._rules().context.root
         if all(run.run == self._run for run in live.live_runs(root)):
             return ()
         if kind == "signal":
             return live.owners_of_pid(int(target), root) if target.isdecimal() else ()
-        if kind == "socket":
-            return live.owners_of_socket(target, root)
-        host, _, port = target.rpartition(":")
-        host = host.strip("[]")
-        here = port.isdecimal() and (host in ("0.0.0.0", "::") or is_loopback(host))
-        return live.owners_of_port(int(port), root) if here else ()
+        to = _destination(kind, target)
+        is_here = isinstance(to, UnixSocket) or (to and is_loopback(to.host))
+        return live.surroundings(root).holders(to) if to and is_here else ()
+
+
+def _destination(kind: Kind, target: str) -> Destination | None:
+    if kind == "socket":
+        return UnixSocket(target)
+    found = split_target(target, ANY_PORT) if ":" in target else None
+    return found and Endpoint(host=found[0], port=found[1], direct=True)
+
+
+def _why_shut(rules: Rules, kind: Kind, action: Action, target: str) -> Verdict:
+    """The kernel reports a denied connection or signal without a reason."""
+    if kind == "signal":
+        return Verdict(False, "outside")
+    if action == "connect" and (to := _destination(kind, target)):
+        verdict = judge_connection(rules, to)
+        return _UNREACHABLE if verdict.allowed else verdict
+    return Verdict(False, "unlisted")
 
 
 def _is_gits_tidying(syscall: str, path: str) -> bool:

@@ -14,8 +14,8 @@ from ..policy.rules.context import rules_for
 from ..policy.rules.model import Policy
 from ..policy.rules.verdict import Rules
 from ..sandbox.environment import environment_for
-from ..sandbox.proxy.variables import proxy_variables
 from .options import RunOptions
+from .proxy_clients.variables import lead_to_proxy
 
 
 class Subject(NamedTuple):
@@ -93,7 +93,7 @@ def invocation_of(
         env |= delivery.env
         secrets = delivery.secrets
     if proxy_port:
-        env |= proxy_variables(proxy_port, env.get("NODE_OPTIONS", ""))
+        env |= lead_to_proxy(env, proxy_port, rules, folder.path)
     env |= own
     argv = list(options.command)
     if options.handoff:

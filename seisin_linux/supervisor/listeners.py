@@ -3,12 +3,14 @@
 import os
 import socket
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..base.errors import Refusal
 from ..base.terms import Reason
+from ..policy.rules.connections import Surroundings, judge_connection
+from ..policy.rules.hosts import join_target
+from ..policy.rules.verdict import Verdict
 
 if TYPE_CHECKING:
     from ..control.server import ControlServer
@@ -75,27 +77,25 @@ class ProxyListener:
             self.socket.listen(1024)
             self.port = self.socket.getsockname()[1]
 
-    def open(
-        self, run: "RunState", attribution: "Attribution", admits_port: Callable[[int], bool | None]
-    ) -> None:
+    def open(self, run: "RunState", attribution: "Attribution") -> None:
+        # A denial's holders are looked up for its event, where they are remembered for a while.
+        around = Surroundings(serves_port=run.surroundings.serves_port)
+
+        def denied(host: str, port: int, reason: Reason) -> None:
+            target = join_target(host, port)
+            event = run.event("proxy", "network", "connect", target)
+            verdict = attribution.with_holders("network", target, event.at, Verdict(False, reason))
+            run.record([event._replace(owners=verdict.owners, reason=verdict.reason)])
+
         def serve() -> None:
-            import socket
-
-            from ..policy.rules.hosts import join_target
             from ..sandbox.proxy import server
+            from ..sandbox.proxy.admission import Admission
 
-            def denied(host: str, port: int, reason: Reason) -> None:
-                event = run.event("proxy", "network", "connect", join_target(host, port))
-                owners = attribution.holders("network", join_target(host, port), event.at)
-                run.record([event._replace(owners=owners, reason="owned" if owners else reason)])
-
-            server.serve(
-                socket.socket(fileno=os.dup(self.socket.fileno())),
-                hosts=lambda: run.rules.hosts,
-                deny_addresses=[entry.text for entry in run.rules.policy.deny_addresses],
-                local_port_allowed=lambda port: bool(admits_port(port)),
+            admission = Admission(
+                judge=lambda endpoint: judge_connection(run.rules, endpoint, around),
                 environ=run.environ,
                 denied=denied,
             )
+            server.serve(self.socket.dup(), admission)
 
         threading.Thread(target=serve, daemon=True).start()

@@ -1,9 +1,10 @@
 """Which runs are live, and which of them holds a port, a socket or a process."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from ..policy.rules.connections import Destination, Surroundings, UnixSocket
 from ..policy.rules.context import runtime_dir
 
 _FILE = "live"
@@ -72,25 +73,27 @@ def owners_of_pid(pid: int, root: str | None = None) -> tuple[str, ...]:
     return (reapers[pid].role,) if pid in reapers else ()
 
 
-def owners_of_port(port: int, root: str | None = None) -> tuple[str, ...]:
-    from .socket_holders import holds, port_inodes
-
-    runs = live_runs(root)
-    inodes = port_inodes(port) if runs else set()
-    return _roles(
-        run for run in runs if holds(inodes, reaper=run.reaper, supervisor=run.supervisor)
-    )
+def surroundings(root: str) -> Surroundings:
+    """What the live runs of a repository add to a verdict on a connection."""
+    return Surroundings(holders=lambda to: _roles(_holding(to, live_runs(root))))
 
 
-def owners_of_socket(address: str, root: str | None = None) -> tuple[str, ...]:
-    """`address` is a path, or `@name` for an abstract socket."""
-    from .socket_holders import holds, socket_inodes
+def seen_from(run: str, root: str, serves_port: Callable[[int], bool]) -> Surroundings:
+    """The same for one of those runs, which also reaches its own servers."""
 
-    runs = live_runs(root)
-    inodes = socket_inodes(address) if runs else set()
-    return _roles(
-        run for run in runs if holds(inodes, reaper=run.reaper, supervisor=run.supervisor)
-    )
+    def serves_socket(address: str) -> bool:
+        return any(each.run == run for each in _holding(UnixSocket(address), live_runs(root)))
+
+    return surroundings(root)._replace(serves_port=serves_port, serves_socket=serves_socket)
+
+
+def _holding(to: Destination, runs: list[LiveRun]) -> list[LiveRun]:
+    if not runs:
+        return []
+    from .socket_holders import holds, port_inodes, socket_inodes
+
+    inodes = socket_inodes(to.address) if isinstance(to, UnixSocket) else port_inodes(to.port)
+    return [run for run in runs if holds(inodes, reaper=run.reaper, supervisor=run.supervisor)]
 
 
 def _roles(runs: Iterable[LiveRun]) -> tuple[str, ...]:

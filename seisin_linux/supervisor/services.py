@@ -66,11 +66,11 @@ class Services:
         if tree.listener is not None:
             broker = self._broker(attribution)
             threading.Thread(target=broker.serve, args=(tree.listener,), daemon=True).start()
+            state.surroundings = live.seen_from(
+                id, rules.context.root, broker.connections.serves_port
+            )
             if (proxy := session.proxy) and proxy.port:
-                admits = broker.connections.admits_port
-                self.listeners[proxy.socket.fileno()] = lambda: proxy.open(
-                    state, attribution, admits
-                )
+                self.listeners[proxy.socket.fileno()] = lambda: proxy.open(state, attribution)
 
     def _broker(self, attribution: Attribution) -> Broker:
         session, recorder, tracer = self._session, self._recorder, self._tracing.kernel

@@ -16,7 +16,7 @@ _LOOPBACK = ("127.0.0.1", "[::1]", "localhost")
 class Want(NamedTuple):
     role: str
     kind: str  # file, host, port or listen
-    target: str  # a path from the root, a host's name, or `localhost:PORT`
+    target: str  # a path from the root, a host with or without its port, or `localhost:PORT`
 
     @property
     def action(self) -> str:
@@ -81,5 +81,5 @@ def _want(event: Event) -> Want | None:
         return Want(event.role, "port", f"localhost:{port}")
     # A program that went around the proxy would be denied again, whatever hosts are listed.
     if event.source == "proxy":
-        return Want(event.role, "host", host.lower().rstrip("."))
+        return Want(event.role, "host", f"{host.lower().rstrip('.')}:{port}")
     return None

@@ -12,9 +12,10 @@ from ..journal.coverage import doubts_about
 from ..journal.escape import escape
 from ..journal.query import read_events, read_runs
 from ..journal.render import plural, timestamp
-from ..policy.rules.connections import judge_connect
+from ..policy.rules.connections import entry_for, judge_connection
 from ..policy.rules.context import locate, rules_for
-from ..policy.rules.hosts import check_host_pattern
+from ..policy.rules.explaining import destination_of
+from ..policy.rules.hosts import check_host_pattern, split_target
 from ..policy.rules.model import Policy
 from ..policy.rules.patterns import is_wild, split
 from ..policy.rules.verdict import Rules
@@ -61,7 +62,7 @@ def read_queue(policy: Policy, state_dir: str, demands: Demands | None = None) -
     decided = decisions(state_dir)
     roles = {demand.want.role for demand in demands} & policy.roles.keys()
     rules = {role: rules_for(policy, role, state_dir=state_dir) for role in roles}
-    wanted = _without_temporary_names(demands, rules)
+    wanted = _as_grants(demands, rules)
     # An agent picks the names, so it could search for two with the same short id.
     short = Counter(demand.want.digest[:8] for demand in wanted)
     requests = []
@@ -114,9 +115,7 @@ def is_served(rules: Rules, want: Want) -> bool:
         return rules.judge("write", os.path.join(rules.context.root, want.target)).allowed
     if want.kind == "listen":
         return rules.role.local_binding
-    if want.kind == "port":
-        return int(want.target.partition(":")[2]) in rules.context.ports
-    return judge_connect(rules, want.target).allowed
+    return judge_connection(rules, destination_of(want.target)).allowed
 
 
 def path_entry(target: str, folder: bool) -> str | None:
@@ -154,13 +153,16 @@ def as_json(request: Request) -> dict[str, Any]:
     }
 
 
-def _without_temporary_names(demands: Demands, rules: dict[str, Rules]) -> list[Demand]:
-    """A random name would be no use as a grant, and its whole folder far too much."""
+def _as_grants(demands: Demands, rules: dict[str, Rules]) -> list[Demand]:
+    """Fold demands that one grant would serve. A random name would be no use as a grant, and its
+    whole folder far too much. A host loses its port, unless the policy lists it port by port."""
     folded: dict[Want, Demand] = {}
     for demand in demands:
         want = demand.want
         if want.kind == "file" and want.role in rules:
             want = want._replace(target=meant(rules[want.role], want.target))
+        elif want.kind == "host" and want.role in rules and (found := split_target(want.target)):
+            want = want._replace(target=entry_for(rules[want.role], *found))
         old = folded.get(want) or demand._replace(want=want, denials=0)
         first, last = min(old.first, demand.first), max(old.last, demand.last)
         folded[want] = old._replace(denials=old.denials + demand.denials, first=first, last=last)

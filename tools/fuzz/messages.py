@@ -9,8 +9,11 @@ from seisin_linux.control.server import ControlServer
 from seisin_linux.control.state import RunState
 from seisin_linux.journal.event import Event
 from seisin_linux.journal.writer import RunStart, Writer
+from seisin_linux.policy.parse.load import parse_policy
+from seisin_linux.policy.rules.connections import judge_connection
+from seisin_linux.policy.rules.context import rules_for
 from seisin_linux.sandbox.proxy import server
-from seisin_linux.sandbox.proxy.admission import Gate, Link
+from seisin_linux.sandbox.proxy.admission import Admission, Link
 from seisin_linux.sandbox.proxy.failures import Failure
 from seisin_linux.sandbox.proxy.handshake import Reader
 from seisin_linux.supervisor.attribution import Attribution
@@ -106,12 +109,15 @@ _RESPONSE = b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nKeep-Alive: 1\r\n\
 THEN_THE_SERVER = b"\n=server=\n"
 
 
-def _proxy(_):
+def _proxy(folder):
+    policy = '[roles.web]\nnetwork = ["*.test", "192.0.2.1"]\nlocal_ports = [8080]\n'
+    rules = rules_for(parse_policy(policy, f"{folder}/seisin.toml"), "web")
+
     def feed(data):
         request, _, response = data.partition(THEN_THE_SERVER)
         opened = []
 
-        class PairedGate(Gate):
+        class Paired(Admission):
             def open(self, host, port, *, plain_http=False):
                 try:
                     self._admit(host, port)
@@ -121,11 +127,11 @@ def _proxy(_):
                 opened.append(host)
                 return Link(stack.enter_context(having_sent(response or _RESPONSE))[1])
 
-        gate = PairedGate(lambda: ["*.test", "192.0.2.1"], (), (8080).__eq__, {}, lambda *_: None)
+        admission = Paired(lambda to: judge_connection(rules, to), {}, lambda *_: None)
         with contextlib.ExitStack() as stack:
             client, proxy = stack.enter_context(having_sent(request))
             try:
-                server._converse(Reader(proxy), gate)
+                server._converse(Reader(proxy), admission)
             except ConnectionError as error:
                 return str(error)
             return None if opened else client.recv(200).decode("latin-1").removeprefix("HTTP/1.1 ")

@@ -79,7 +79,7 @@ def _sockaddr(_):
             return "bad address"
         if address.ip or address.family == socket.AF_UNIX:
             assert str(address)
-            assert not (address.name and address.is_loopback)
+            assert not (address.name and address.ip)
 
     return feed
 

@@ -9,6 +9,7 @@ import typer
 from ...base.errors import Refusal
 from ...base.text import printable
 from ...base.variables import ROLE, inside_run
+from ...policy.parse.load import working_folder
 from ...policy.rules import answers
 from ...policy.rules.context import rules_for
 from ...policy.rules.model import Policy
@@ -56,42 +57,24 @@ def explain(
     state_dir: StateFlag = None,
 ) -> None:
     """Give one verdict, with its reason and the policy's line."""
-    from ...control.explaining import judge
+    from ...journal.escape import unescape
+    from ...policy.rules import explaining
+    from ...supervisor.live import surroundings
 
     loaded = open_policy(policy)
     rules = rules_for(
         loaded, role, state_dir=state_dir, agent=agent_named(agent), variables=parse_variables(var)
     )
-    shown = target
-    if action in (Action.read, Action.write):
-        read = action is Action.read
-        target = answers.path_to_read(loaded, target) if read else answers.real_path(target)
-        shown = rules.display(target)
-    # Only the supervisor knows this run's --only, --deny, agent and TMPDIR.
+    shown, verdict = explaining.explain(rules, action, target, None, surroundings(loaded.root))
+    # Only the supervisor knows this run's --only, --deny, agent, TMPDIR and servers.
     own = role == os.environ.get(ROLE) and not (policy or agent or var)
-    told = _ask("explain", action=action.value, target=target) if own else None
-    verdict = _verdict(told) if told else judge(rules, action.value, target)
-    if action is Action.connect and verdict.reason == "unlisted":
-        verdict = _with_holders(verdict, role, target, loaded.root)
+    if own and (told := _ask("explain", action=action, target=target, cwd=working_folder())):
+        shown, verdict = unescape(told["target"]), _verdict(told)
     if json:
         print_json(_as_json(role, action.value, shown, verdict))
     else:
         _print_verdict(loaded, f"{_VERBS.get(action, action.value)} {shown}", role, verdict)
     raise typer.Exit(0 if verdict.allowed else 1)
-
-
-def _with_holders(verdict: Verdict, role: str, target: str, root: str) -> Verdict:
-    """Name the other roles whose live runs hold the port or the socket, as an event would."""
-    from ...policy.rules.connections import local_port_of, socket_of
-    from ...supervisor import live
-
-    holders: tuple[str, ...] = ()
-    if address := socket_of(target):
-        holders = live.owners_of_socket(address, root)
-    elif port := local_port_of(target):
-        holders = live.owners_of_port(port, root)
-    others = tuple(holder for holder in holders if holder != role)
-    return verdict._replace(reason="owned", owners=others) if others else verdict
 
 
 def _verdict(told: dict[str, Any]) -> Verdict:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from ...base.errors import Refusal
 from ...base.text import quoted
 from .context import locate
-from .model import Policy
 from .verdict import Verdict
 
 MAX_PATH = 4096
@@ -20,6 +19,7 @@ _ALLOWED = {
     "readable": "nothing hides it",
     "key": "it is one of its keys",
     "listed": "the policy admits it",
+    "own_server": "the run itself listens there",
 }
 _DENIED = {
     "unowned": "no role owns it",
@@ -41,22 +41,17 @@ class Holding(NamedTuple):
     protected: bool
 
 
-def real_path(text: str) -> str:
-    """Where a path typed in the current folder really is."""
-    if not text or "\0" in text or len(text) > MAX_PATH:
-        raise Refusal(f"{quoted(text)} is not a path", f"give 1 to {MAX_PATH:,} characters")
+def real_path(text: str, cwd: str | None = None) -> str:
+    """Where a typed path really is. It starts at `cwd`, or with None at the current folder."""
+    refusal = Refusal(f"{quoted(text)} is not a path", f"give 1 to {MAX_PATH:,} characters")
+    if not text or "\0" in text or max(len(text), len(cwd or "")) > MAX_PATH:
+        raise refusal
     try:
-        return locate(os.path.expanduser(text) if text.startswith("~/") else text)
+        return locate(os.path.expanduser(text) if text.startswith("~/") else text, cwd)
+    except (ValueError, RecursionError):
+        raise refusal from None
     except OSError:
         raise Refusal("the current folder no longer exists", "change to one that does") from None
-
-
-def path_to_read(policy: Policy, text: str) -> str:
-    """As `real_path`, but a key file may be named as the policy names it."""
-    path = real_path(text)
-    folders = (os.path.join(policy.root, os.path.expanduser(f.text)) for f in policy.key_dirs)
-    keys = (os.path.join(folder, text) for folder in folders)
-    return path if os.path.lexists(path) else locate(next(filter(os.path.lexists, keys), path))
 
 
 def holding(shown: str, on_writing: Verdict) -> Holding:

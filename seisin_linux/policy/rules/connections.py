@@ -1,82 +1,150 @@
-"""The verdict on a connection, for `explain`. A run also checks where a name leads."""
+"""The verdict on a connection: may this role reach this host, loopback port or Unix socket?
 
-import os
-import re
+The broker asks `judge_connection` about each connect(2). The proxy asks about each request, and
+again about each address that the name resolves to. `explain` asks about what a person typed.
+"""
 
-from ...base.errors import Refusal
-from ...base.text import printable
-from .addresses import DENY_LISTED, address_problem
-from .hosts import host_allowed, is_address, is_loopback, split_target
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ...linux import routes
+from .hosts import (
+    ANY_PORT,
+    covers_port,
+    host_allowed,
+    is_address,
+    is_loopback,
+    join_target,
+    split_pattern,
+)
 from .model import Entry
 from .paths import within
 from .verdict import Rules, Verdict
 
-_URL_PORTS = {"http": 80, "https": 443, "ssh": 22}
+OWN_SERVER = Verdict(True, "own_server")
 
 
-def judge_connect(rules: Rules, target: str) -> Verdict:
-    """`target` is `host[:port]`, a URL, a loopback port, or a unix socket's path or `@name`."""
-    if address := socket_of(target):
-        for listed, (text, line) in zip(
-            rules.context.sockets, rules.role.unix_sockets, strict=False
-        ):
-            if listed == address or (listed[0] == "/" and within(address, listed)):
-                return Verdict(True, "listed", line=line, rule=text)
-        return Verdict(False, "unlisted", advice=("Add it to the role's `unix_sockets`.",))
-    host, port = _destination(target)
-    return _local(rules, port) if is_loopback(host) else _remote(rules, host)
+class Endpoint(NamedTuple):
+    host: str  # canonical
+    port: int
+    address: str | None = None  # one that the name resolves to, once the proxy has looked it up
+    direct: bool = False  # the program dials it itself, and not through the proxy
 
 
-def socket_of(target: str) -> str | None:
-    """The real path or the `@name`, if the target is a unix socket."""
-    if target.startswith(("/", "./", "../")):
-        try:
-            return os.path.realpath(target)
-        except (ValueError, RecursionError):
-            cause = f"`{printable(target[:80])}` is not a path"
-            raise Refusal(cause, "give the socket's path as a shell would") from None
-    return target if target.startswith("@") else None
+class UnixSocket(NamedTuple):
+    address: str  # a real path, or `@name`
 
 
-def local_port_of(target: str) -> int | None:
-    host, port = _destination(target)
-    return port if is_loopback(host) else None
+Destination = Endpoint | UnixSocket
 
 
-def _destination(target: str) -> tuple[str, int]:
-    scheme, is_url, rest = target.partition("://")
-    text = re.split("[/?#]", rest)[0].rpartition("@")[2] if is_url else target
-    if text.isdigit() and len(text) <= 5:
-        text = f"localhost:{text}"
-    place = split_target(text, _URL_PORTS.get(scheme, 0) if is_url else 0)
-    if place is None:
-        fix = "write HOST, HOST:PORT, or the path of a socket"
-        raise Refusal(f"`{printable(target)}` is not a host", fix)
-    if is_loopback(place[0]) and not place[1]:
-        raise Refusal("loopback is granted port by port", "name one, as in localhost:8080")
-    return place
+class Surroundings(NamedTuple):
+    """What a verdict needs to know that no policy says. By default, no run is live."""
+
+    serves_port: Callable[[int], bool] = lambda port: False  # only this run listens there
+    serves_socket: Callable[[str], bool] = lambda address: False
+    holders: Callable[[Destination], tuple[str, ...]] = lambda destination: ()  # live runs' roles
+    is_local: Callable[[str], bool] = routes.is_local
 
 
-def _local(rules: Rules, port: int) -> Verdict:
+NO_RUNS = Surroundings()
+
+
+def judge_connection(rules: Rules, to: Destination, around: Surroundings = NO_RUNS) -> Verdict:
+    if isinstance(to, UnixSocket):
+        verdict = _socket(rules, to.address, around)
+    elif is_loopback(to.host):
+        verdict = _loopback(rules, to.port, around)
+    else:
+        return Verdict(False, "direct") if to.direct else _remote(rules, to, around)
+    return held_by(verdict, around.holders(to)) if verdict.reason == "unlisted" else verdict
+
+
+def held_by(verdict: Verdict, holders: tuple[str, ...]) -> Verdict:
+    """A port or a socket that the policy does not list belongs to the runs that hold it."""
+    is_held = holders and verdict.reason == "unlisted"
+    return verdict._replace(reason="owned", owners=holders) if is_held else verdict
+
+
+def host_entries(rules: Rules) -> tuple[Entry, ...]:
+    """The policy's hosts for the role, then those of its profiles, which have no line."""
+    listed = rules.policy.hosts if rules.role.network is None else rules.role.network
+    return (*listed, *(Entry(text, 0) for text in rules.context.hosts))
+
+
+def _socket(rules: Rules, address: str, around: Surroundings) -> Verdict:
+    verdict = _listed_socket(rules, address)
+    return OWN_SERVER if not verdict.allowed and around.serves_socket(address) else verdict
+
+
+def _listed_socket(rules: Rules, address: str) -> Verdict:
+    for at, listed in enumerate(rules.context.sockets):
+        if listed == address or (listed.startswith("/") and within(address, listed)):
+            if address.startswith("/"):
+                # Listing a socket opens no private or hidden folder. Under read = "territory"
+                # it is enough for a socket that merely lies outside.
+                reading = rules.judge("read", address)
+                if not reading.allowed and reading.reason != "outside":
+                    return reading
+            if at >= len(rules.role.unix_sockets):
+                return Verdict(True, "profile", rule=listed)
+            text, line = rules.role.unix_sockets[at]
+            return Verdict(True, "listed", line=line, rule=text)
+    return Verdict(False, "unlisted", advice=("Add it to the role's `unix_sockets`.",))
+
+
+def _loopback(rules: Rules, port: int, around: Surroundings) -> Verdict:
     if port in rules.context.ports:
         line = next((e.line for e in rules.role.local_ports if e.text == str(port)), None)
         return Verdict(True, "listed", line=line, rule=str(port))
     advice = [f"Add {port} to the role's `local_ports`."]
     if rules.role.local_binding:
+        if around.serves_port(port):
+            return OWN_SERVER
         advice.append("A run does reach the ports that it listens on itself.")
     return Verdict(False, "unlisted", advice=tuple(advice))
 
 
-def _remote(rules: Rules, host: str) -> Verdict:
-    listed = rules.policy.hosts if rules.role.network is None else rules.role.network
-    entries = (*listed, *(Entry(text, 0) for text in rules.context.hosts))
-    entry = next((entry for entry in entries if host_allowed([entry.text], host)), None)
+def _remote(rules: Rules, to: Endpoint, around: Surroundings) -> Verdict:
+    entries = host_entries(rules)
+    entry = next((e for e in entries if host_allowed([e.text], to.host, to.port)), None)
     if entry is None:
-        return Verdict(False, "unlisted", advice=(f'Add "{host}" to the role\'s `network`.',))
-    if is_address(host):
-        for text, line in rules.policy.deny_addresses:
-            if address_problem(host, denied=[text]) == DENY_LISTED:
-                return Verdict(False, "address", line=line, rule=text)
-        if problem := address_problem(host, hosts=rules.hosts):
-            return Verdict(False, "address", advice=(f"It is {problem}.",))
-    return Verdict(True, "listed" if entry.line else "profile", (), entry.line or None, entry.text)
+        advice = f'Add "{entry_for(rules, to.host, to.port)}" to the role\'s `network`.'
+        return Verdict(False, "unlisted", advice=(advice,))
+    address = to.host if is_address(to.host) else to.address
+    if address and (denial := _guard(rules, to, address, around)):
+        return denial
+
+    return Verdict(
+        True, "listed" if entry.line else "profile", line=entry.line or None, rule=entry.text
+    )
+
+
+def entry_for(rules: Rules, host: str, port: int) -> str:
+    """What `network` needs for a host. A policy that lists it port by port is kept that way."""
+    by_port = [pattern for pattern in rules.hosts if split_pattern(pattern)[1] != ANY_PORT]
+    return join_target(host, port) if port != ANY_PORT and host_allowed(by_port, host) else host
+
+
+def _guard(rules: Rules, to: Endpoint, address: str, around: Surroundings) -> Verdict | None:
+    """The denial of an address that an admitted host may not lead to. Its advice says what the
+    address is, and then what would open it."""
+    from .addresses import DENY_LISTED, LOOPBACK, address_problem  # `ipaddress` is slow to import
+
+    def denial(problem: str, fix: str) -> Verdict:
+        what = f"It {'is' if address == to.host else 'resolves to'} {problem}."
+        return Verdict(False, "address", advice=(what, fix))
+
+    for text, line in rules.policy.deny_addresses:
+        if address_problem(address, denied=[text]) == DENY_LISTED:
+            return denial(DENY_LISTED, "Review `deny_addresses`.")._replace(line=line, rule=text)
+    parts = map(split_pattern, rules.hosts)
+    hosts = [host for host, port in parts if covers_port(port, to.port)]
+    problem = address_problem(address, hosts=hosts, own=around.is_local(address))
+    if problem == LOOPBACK:
+        if is_loopback(address) and _loopback(rules, to.port, around).allowed:
+            return None
+        return denial(problem, f"Add {to.port} to the role's `local_ports`.")
+    if problem:
+        return denial(problem, "Add the address itself to the role's `network`.")
+    return None

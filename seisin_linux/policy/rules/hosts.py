@@ -1,8 +1,12 @@
-"""Host names: their one spelling, and the patterns that admit them."""
+"""Host names and the entries of `network`, such as `*.example.com` or `example.com:22`.
 
-import _socket
+A host can be written in many ways. `canonical_host` picks one, and all matching uses that.
+"""
+
+import socket
 from collections.abc import Sequence
 
+ANY_PORT = 0
 MAX_NAME = 253
 _MAX_LABEL = 63
 _LABEL_CHARACTERS = frozenset("abcdefghijklmnopqrstuvwxyz0123456789-_")
@@ -21,7 +25,7 @@ def canonical_host(text: str) -> str | None:
         return None
     # The resolver takes 127.1, 0x7f000001 and 2130706433 for addresses, so we must as well.
     try:
-        return _socket.inet_ntoa(_socket.inet_aton(name))
+        return socket.inet_ntoa(socket.inet_aton(name))
     except OSError:
         return None if labels[-1].isdigit() else name
 
@@ -32,12 +36,12 @@ def _is_label(label: str) -> bool:
 
 def _ipv6(text: str) -> str | None:
     try:
-        packed = _socket.inet_pton(_socket.AF_INET6, text)
+        packed = socket.inet_pton(socket.AF_INET6, text)
     except (OSError, ValueError):
         return None
     if packed.startswith(_MAPPED_IPV4):
-        return _socket.inet_ntoa(packed[len(_MAPPED_IPV4) :])
-    return _socket.inet_ntop(_socket.AF_INET6, packed)
+        return socket.inet_ntoa(packed[len(_MAPPED_IPV4) :])
+    return socket.inet_ntop(socket.AF_INET6, packed)
 
 
 def _punycode(text: str) -> str:
@@ -64,9 +68,29 @@ def is_loopback(host: str) -> bool:
     return host == "localhost" or host.endswith(".localhost")
 
 
-def host_allowed(patterns: Sequence[str], host: str) -> bool:
+def host_allowed(patterns: Sequence[str], host: str, port: int = ANY_PORT) -> bool:
+    """With no port, the question is whether the host is admitted on any."""
     name = canonical_host(host)
-    return name is not None and any(_admits(pattern, name) for pattern in patterns)
+    return name is not None and any(
+        _admits(pattern, name) and covers_port(listed, port)
+        for pattern, listed in map(split_pattern, patterns)
+    )
+
+
+def covers_port(listed: int, port: int) -> bool:
+    return listed == port or ANY_PORT in (listed, port)
+
+
+def split_pattern(text: str) -> tuple[str, int]:
+    """An entry's pattern for hosts, and its port. Before a port, IPv6 stands in brackets."""
+    pattern, colon, port = text.rpartition(":")
+    if colon and _is_port(port) and (":" not in pattern or pattern.startswith("[")):
+        return pattern, int(port)
+    return text, ANY_PORT
+
+
+def _is_port(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) <= 5 and 0 < int(text) < 1 << 16
 
 
 def _admits(pattern: str, name: str) -> bool:
@@ -80,20 +104,23 @@ def _admits(pattern: str, name: str) -> bool:
 
 def check_host_pattern(text: str) -> str | None:
     """What is wrong with an entry of `network`, if anything."""
-    base = text.removeprefix("*.")
-    if text == "*":
-        return None
+    pattern, port = split_pattern(text)
+    base = pattern.removeprefix("*.")
     if "/" in text:
         return "a host has no scheme, path or range"
+    if pattern == "*":
+        return None
+    if base.count(":") == 1:
+        return "a port is a number from 1 to 65535"
     if "*" in base:
         return "`*` stands alone, or leads a name as in `*.example.com`"
     host = canonical_host(base)
     if host is None:
-        if split_target(base):
-            return "a host has no port (loopback ports go in `local_ports`)"
         return "this is neither a host name nor an address"
-    if base != text and is_address(host):
+    if base != pattern and is_address(host):
         return "`*.` leads a name, not an address"
+    if port != ANY_PORT and is_loopback(host):
+        return "a loopback port goes in `local_ports`"
     return None
 
 
@@ -101,11 +128,9 @@ def split_target(text: str, default_port: int | None = None) -> tuple[str, int] 
     """The canonical host and the port of `host[:port]`; None if it is malformed."""
     if host := canonical_host(text):
         return None if default_port is None else (host, default_port)
-    name, _, port = text.rpartition(":")
-    if not (port.isascii() and port.isdigit() and len(port) <= 5 and 0 < int(port) < 1 << 16):
-        return None
-    host = canonical_host(name) if ":" not in name or name.startswith("[") else None
-    return (host, int(port)) if host else None
+    name, port = split_pattern(text)
+    host = canonical_host(name) if port != ANY_PORT else None
+    return (host, port) if host else None
 
 
 def join_target(host: str, port: int) -> str:

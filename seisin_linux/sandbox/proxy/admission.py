@@ -1,4 +1,4 @@
-"""Admit a destination, and open the connection to it."""
+"""Ask the verdict on a host and on its addresses, and dial one that it allows."""
 
 import errno
 import os
@@ -10,11 +10,12 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from ...base.terms import Reason
-from ...policy.rules.addresses import DENY_LISTED, LOOPBACK, address_problem
-from ...policy.rules.hosts import host_allowed, is_address, is_loopback, join_target
+from ...policy.rules.connections import Endpoint
+from ...policy.rules.hosts import is_loopback, join_target
+from ...policy.rules.verdict import Verdict
 from .failures import Failure
 from .handshake import Reader
-from .lookup import glance, is_own, resolve
+from .lookup import glance, resolve
 from .upstream import Upstream, upstream_for
 
 CONNECT_SECONDS = 30
@@ -28,12 +29,10 @@ class Link(NamedTuple):
     proxy: Upstream | None = None  # set when `peer` is a proxy that awaits the request itself
 
 
-class Gate(NamedTuple):
-    hosts: Callable[[], Sequence[str]]
-    deny_addresses: Sequence[str]
-    local_port_allowed: Callable[[int], bool]
-    environ: Mapping[str, str]
-    denied: Callable[[str, int, Reason], None]
+class Admission(NamedTuple):
+    judge: Callable[[Endpoint], Verdict]
+    environ: Mapping[str, str]  # the supervisor's, which may name an upstream proxy
+    denied: Callable[[str, int, Reason], None]  # called before the client is told
 
     def open(self, host: str, port: int, *, plain_http: bool = False) -> Link:
         # The name is judged before any look-up, which would carry it to a name server.
@@ -51,46 +50,34 @@ class Gate(NamedTuple):
             place = "the upstream proxy" if upstream else join_target(host, port)
             raise Failure(status, f"cannot reach {place}: {error.strerror or error}") from None
 
-    def _deny(self, host: str, port: int, reason: Reason, why: str, fix: str) -> Failure:
-        self.denied(host, port, reason)
-        summary = f"denied connect {join_target(host, port)}: {why}"
-        return Failure(HTTPStatus.FORBIDDEN, summary, f"{_ASK} {fix} in seisin.toml.")
-
     def _admit(self, host: str, port: int) -> None:
-        if is_loopback(host):
-            if not self.local_port_allowed(port):
-                why = f"port {port} is not in this role's local_ports"
-                raise self._deny(host, port, "unlisted", why, f"add {port} to `local_ports`")
-        elif not host_allowed(self.hosts(), host):
-            why = "it is not in this role's network list"
-            raise self._deny(host, port, "unlisted", why, f'add "{host}" to the role\'s `network`')
+        verdict = self.judge(Endpoint(host=host, port=port))
+        if not verdict.allowed:
+            raise self._denial(host, port, verdict)
 
     def _guard(
         self, host: str, port: int, addresses: Sequence[str], *, remote: bool = False
     ) -> Sequence[str]:
         """The addresses that may be used. Only these are dialled: there is no second look-up."""
-        if is_loopback(host):
-            return addresses
-        problems = {address: self._problem(address, port) for address in addresses}
-        usable = [address for address, problem in problems.items() if not problem]
+        verdicts = {a: self.judge(Endpoint(host=host, port=port, address=a)) for a in addresses}
+        usable = [address for address, verdict in verdicts.items() if verdict.allowed]
+        denials = [verdict for verdict in verdicts.values() if not verdict.allowed]
         # An upstream proxy picks the address itself, so there every one must pass.
-        if usable and not (remote and len(usable) < len(problems)):
-            return usable
-        problem = next(filter(None, problems.values()), "no address")
-        fix = {
-            LOOPBACK: f"add {port} to `local_ports`",
-            DENY_LISTED: "review `deny_addresses`",
-        }.get(problem, "add the address itself to the role's `network`")
-        why = f"it {'is' if is_address(host) else 'resolves to'} {problem}"
-        raise self._deny(host, port, "address", why, fix)
+        if denials and (remote or not usable):
+            raise self._denial(host, port, denials[0])
+        return usable
 
-    def _problem(self, address: str, port: int) -> str | None:
-        problem = address_problem(
-            address, hosts=self.hosts(), denied=self.deny_addresses, own=is_own(address)
-        )
-        if problem == LOOPBACK and is_loopback(address) and self.local_port_allowed(port):
-            return None
-        return problem
+    def _denial(self, host: str, port: int, verdict: Verdict) -> Failure:
+        self.denied(host, port, verdict.reason)
+        advice = [sentence[0].lower() + sentence[1:].rstrip(".") for sentence in verdict.advice]
+        if verdict.reason == "address":
+            why, fix = advice
+        elif is_loopback(host):
+            why, fix = f"port {port} is not in this role's local_ports", advice[0]
+        else:
+            why, fix = "it is not in this role's network list", advice[0]
+        summary = f"denied connect {join_target(host, port)}: {why}"
+        return Failure(HTTPStatus.FORBIDDEN, summary, f"{_ASK} {fix} in seisin.toml.")
 
 
 def _through(upstream: Upstream, host: str, port: int, plain_http: bool) -> Link:

@@ -1,69 +1,165 @@
-"""HTTP as a proxy speaks it. A connection carries one request, so none goes unchecked."""
+"""HTTP as a proxy speaks it (RFC 9110 and 9112).
+
+A connection carries one request, so none goes unchecked. Each message is parsed and then written
+anew: the server reads what the proxy read, and the client gets a framing that its version knows.
+"""
 
 import re
+from collections.abc import Iterable
 from http import HTTPStatus
 
 import h11
 
 from ...policy.rules.hosts import join_target, split_target
 from .failures import Failure, malformed
-from .handshake import END_OF_HEAD, MAX_HEAD
+from .handshake import MAX_HEAD
 
-_URL = re.compile(r"(?i:http)://(?:[^/?#@]*@)?([^/?#@]+)([^#]*)")
+Header = tuple[bytes, bytes]
+
+_URL = re.compile(r"(?i:http|ws)://(?:[^/?#@]*@)?([^/?#@]+)([^#]*)")
 _HOP_BY_HOP = frozenset(
-    {b"connection", b"keep-alive", b"proxy-authorization", b"proxy-connection", b"upgrade"}
+    {b"connection", b"keep-alive", b"proxy-authorization", b"proxy-connection", b"te", b"upgrade"}
 )
+# If `Connection` could remove these, the two sides would disagree about where a body ends.
+_FRAMING = frozenset({b"content-length", b"transfer-encoding"})
 
 
-class Request:
-    """A client's request, parsed and then written anew: the server reads what we read."""
+class Exchange:
+    """One request and its response. After a 101 response, bytes pass unread in both directions."""
 
     def __init__(self, head: bytes):
-        self._parser = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_HEAD)
-        self._writer = h11.Connection(h11.CLIENT)
-        self._complete = False
-        self._parser.receive_data(head)
+        self._client = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_HEAD)
+        self._server = h11.Connection(h11.CLIENT, max_incomplete_event_size=MAX_HEAD)
+        self._client.receive_data(head)
         try:
-            parsed = self._parser.next_event()
+            request = self._client.next_event()
         except h11.RemoteProtocolError:
-            parsed = h11.NEED_DATA
-        if not isinstance(parsed, h11.Request):
+            request = h11.NEED_DATA
+        if not isinstance(request, h11.Request):
             raise malformed("this is not an HTTP/1 request")
-        if {b"content-length", b"transfer-encoding"} <= {name for name, _ in parsed.headers}:
+        if {name for name, _ in request.headers} >= _FRAMING:
             raise malformed("the request has both Content-Length and Transfer-Encoding")
-        self._parsed = parsed
-        self.is_tunnel = parsed.method == b"CONNECT"
-        self.host, self.port, self._path = _destination(parsed.target.decode(), self.is_tunnel)
+        self._request = request
+        self._is_old = request.http_version < b"1.1"
+        if self._is_old and _tokens(request.headers, b"transfer-encoding"):
+            raise malformed("an HTTP/1.0 request cannot have Transfer-Encoding")
+        upgrades = not self._is_old and b"upgrade" in _tokens(request.headers, b"connection")
+        self._protocols = _values(request.headers, b"upgrade") if upgrades else []
+        self._sent_all = self._answered = self._switched = False
+        self._early = b""  # what the client sent in the new protocol, before the server agreed
+        self.is_tunnel = request.method == b"CONNECT"
+        self.is_websocket = upgrades and b"websocket" in _tokens(request.headers, b"upgrade")
+        self.host, self.port, self._path = _destination(request.target.decode(), self.is_tunnel)
 
     def head(self, *, for_proxy: bool, authorization: bytes | None) -> bytes:
+        """The request's head, for its server or for an upstream proxy."""
+        if for_proxy:  # that proxy could take an upgrade for itself, and then serve any host
+            self._protocols = []
         # Host comes from the URL that was admitted, whatever the client's header said.
         authority = join_target(self.host, self.port).removesuffix(":80")
-        headers = [(b"Host", authority.encode()), (b"Connection", b"close")]
-        for name, value in self._parsed.headers.raw_items():
-            if name.lower() not in _HOP_BY_HOP and name.lower() != b"host":
-                headers.append((name, value))
+        dropped = (b"host", b"expect") if self._is_old else (b"host",)
+        headers = [(b"Host", authority.encode()), *_connection(self._protocols)]
+        headers += (h for h in _end_to_end(self._request) if h[0].lower() not in dropped)
         if authorization:
             headers.append((b"Proxy-Authorization", authorization))
         target = f"http://{authority}{self._path}" if for_proxy else self._path
-        request = h11.Request(method=self._parsed.method, target=target, headers=headers)
-        return self._writer.send(request) or b""
+        request = h11.Request(method=self._request.method, target=target, headers=headers)
+        return self._server.send(request) or b""
 
     def body(self, chunk: bytes) -> bytes:
-        """The part of `chunk` that belongs to this request. What follows it goes nowhere."""
-        if self._complete:
+        """The part of `chunk` that belongs to this request. A further request goes nowhere."""
+        if self._switched:
+            return chunk
+        if self._sent_all:
+            self._early += chunk if self._protocols else b""
+            if len(self._early) > MAX_HEAD:
+                raise ConnectionError("the client did not wait for the upgrade")
             return b""
-        self._parser.receive_data(chunk)
+        if chunk:  # to the parser, an empty one is the end of the stream
+            self._client.receive_data(chunk)
         parts = []
         try:
-            while not self._complete:
-                event = self._parser.next_event()
-                if not isinstance(event, h11.Data | h11.EndOfMessage):
+            while isinstance(event := self._client.next_event(), h11.Data | h11.EndOfMessage):
+                parts.append(self._server.send(event) or b"")
+                if isinstance(event, h11.EndOfMessage):
+                    self._sent_all, self._early = True, self._client.trailing_data[0]
                     break
-                self._complete = isinstance(event, h11.EndOfMessage)
-                parts.append(self._writer.send(event) or b"")
         except h11.ProtocolError:
             raise ConnectionError("the request's body is malformed") from None
         return b"".join(parts)
+
+    def take_early(self) -> bytes:
+        """What has waited for the switch of protocols, once the server has made it."""
+        if not self._switched:
+            return b""
+        early, self._early = self._early, b""
+        return early
+
+    def response(self, chunk: bytes) -> bytes:
+        """What the client gets for `chunk` from the server. An empty one is the stream's end."""
+        if self._switched:
+            return chunk
+        if self._answered:
+            return b""
+        self._server.receive_data(chunk)
+        parts = []
+        try:
+            while not (self._answered or self._switched):
+                event = self._server.next_event()
+                if not isinstance(event, h11.Event):
+                    break
+                parts.append(self._passed_on(event))
+        except h11.ProtocolError:
+            if self._client.our_state is not h11.SEND_RESPONSE:
+                raise ConnectionError("the response is malformed, or was cut short") from None
+            self._answered = True
+            summary = f"{join_target(self.host, self.port)} gave no valid HTTP response"
+            parts.append(Failure(HTTPStatus.BAD_GATEWAY, summary).reply())
+        return b"".join(parts)
+
+    def _passed_on(self, event: h11.Event) -> bytes:
+        rest = b""
+        if isinstance(event, h11.InformationalResponse):
+            if self._is_old:
+                return b""
+            headers = _end_to_end(event)
+            if event.status_code == HTTPStatus.SWITCHING_PROTOCOLS:
+                if not self._sent_all:
+                    raise h11.RemoteProtocolError("it switched before the request had ended")
+                headers += _connection(_values(event.headers, b"upgrade"))
+                self._switched, rest = True, self._server.trailing_data[0]
+            status, reason = event.status_code, event.reason
+            event = h11.InformationalResponse(status_code=status, reason=reason, headers=headers)
+        elif isinstance(event, h11.Response):
+            headers = [*_end_to_end(event), *_connection([])]
+            if _tokens(event.headers, b"transfer-encoding"):  # it overrides a stated length
+                headers = [h for h in headers if h[0].lower() != b"content-length"]
+            status, reason = event.status_code, event.reason
+            event = h11.Response(status_code=status, reason=reason, headers=headers)
+        elif isinstance(event, h11.EndOfMessage):
+            self._answered = True
+            event = h11.EndOfMessage() if self._is_old else event  # HTTP/1.0 has no trailers
+        return (self._client.send(event) or b"") + rest
+
+
+def _values(headers: Iterable[Header], name: bytes) -> list[bytes]:
+    return [value for each, value in headers if each == name]
+
+
+def _tokens(headers: Iterable[Header], name: bytes) -> set[bytes]:
+    return {word.strip().lower() for text in _values(headers, name) for word in text.split(b",")}
+
+
+def _end_to_end(message: h11.Request | h11.Response | h11.InformationalResponse) -> list[Header]:
+    own = (_HOP_BY_HOP | _tokens(message.headers, b"connection")) - _FRAMING
+    return [(name, value) for name, value in message.headers.raw_items() if name.lower() not in own]
+
+
+def _connection(protocols: list[bytes]) -> list[Header]:
+    """Headers that say what becomes of this connection: it is upgraded, or it ends."""
+    if protocols:
+        return [(b"Connection", b"Upgrade"), *((b"Upgrade", each) for each in protocols)]
+    return [(b"Connection", b"close")]
 
 
 def _destination(target: str, is_tunnel: bool) -> tuple[str, int, str]:
@@ -74,34 +170,8 @@ def _destination(target: str, is_tunnel: bool) -> tuple[str, int, str]:
     url = _URL.match(target)
     if url and (place := split_target(url[1].removesuffix(":"), 80)):
         return *place, url[2] if url[2].startswith("/") else f"/{url[2]}"
-    if target.lower().startswith("https://"):
+    if target.lower().startswith(("https://", "wss://")):
+        summary = f"an {target.partition(':')[0].lower()}:// URL came without CONNECT"
         fix = "This proxy does not open TLS. Make the client tunnel with CONNECT."
-        raise Failure(HTTPStatus.NOT_IMPLEMENTED, "an https:// URL came without CONNECT", fix)
+        raise Failure(HTTPStatus.NOT_IMPLEMENTED, summary, fix)
     raise malformed("a proxy takes a whole http:// URL, or CONNECT")
-
-
-class Response:
-    """Passes a response on, telling the client that the connection ends with it."""
-
-    def __init__(self) -> None:
-        self._head: bytes | None = b""
-
-    def __call__(self, chunk: bytes) -> bytes:
-        if self._head is None:
-            return chunk
-        data, passed = self._head + chunk, b""
-        while end := END_OF_HEAD.search(data):
-            head, data = data[: end.end()], data[end.end() :]
-            if not head.partition(b" ")[2].startswith(b"1"):
-                self._head = None
-                return passed + _closing(head) + data
-            passed += head  # 100 Continue and its kin come before the real head
-        if len(data) > MAX_HEAD:
-            raise ConnectionError("the response's headers are too large")
-        self._head = data
-        return passed
-
-
-def _closing(head: bytes) -> bytes:
-    lines = [x for x in head.splitlines() if x and x.partition(b":")[0].lower() not in _HOP_BY_HOP]
-    return b"\r\n".join([*lines, b"Connection: close", b"", b""])

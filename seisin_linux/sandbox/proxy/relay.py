@@ -11,7 +11,10 @@ HALF_CLOSED_SECONDS = 600
 
 
 class Flow:
-    """One direction. It reads only when all is written, so a slow reader slows the sender."""
+    """One direction. It reads only when all is written, so a slow reader slows the sender.
+
+    `rewrite` gets each chunk, and an empty one at the source's end.
+    """
 
     def __init__(
         self,
@@ -25,6 +28,11 @@ class Flow:
         self.open = True
         self._pending = memoryview(first)
         self._rewrite = rewrite
+        self._source_ended = False
+
+    def add(self, data: bytes) -> None:
+        if data:
+            self._pending = memoryview(bytes(self._pending) + data)
 
     def awaited(self) -> tuple[int, int]:
         if self._pending:
@@ -38,14 +46,15 @@ class Flow:
                 self._read()
             if self._pending:
                 self._write()
+        if self._source_ended and not self._pending:
+            self.open = False
+            with contextlib.suppress(OSError):
+                self.sink.shutdown(socket.SHUT_WR)
 
     def _read(self) -> None:
-        if chunk := self.source.recv(CHUNK):
-            self._pending = memoryview(self._rewrite(chunk))
-            return
-        self.open = False
-        with contextlib.suppress(OSError):
-            self.sink.shutdown(socket.SHUT_WR)
+        chunk = self.source.recv(CHUNK)
+        self._source_ended = not chunk
+        self._pending = memoryview(self._rewrite(chunk))
 
     def _write(self) -> None:
         try:

@@ -7,35 +7,22 @@ import socket
 import struct
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
 from http import HTTPStatus
 
-from ...base.terms import Reason
 from . import socks
-from .admission import Gate, Link
+from .admission import Admission, Link
 from .failures import Failure, malformed
 from .handshake import Reader
-from .http import Request, Response
+from .http import Exchange
 from .relay import CHUNK, Flow, relay
 
 MAX_CONNECTIONS = 512
-_RESERVED_DESCRIPTORS = (
-    256  # for the broker, the control socket and the journal, in the same process
-)
+_RESERVED_DESCRIPTORS = 256  # for the rest of the supervisor
 _LINGER_SECONDS = 2
 
 
-def serve(
-    listener: socket.socket,
-    *,
-    hosts: Callable[[], Sequence[str]],
-    deny_addresses: Sequence[str],
-    local_port_allowed: Callable[[int], bool],
-    environ: Mapping[str, str],
-    denied: Callable[[str, int, Reason], None],
-) -> None:
-    """Serve until `listener` is shut down. `denied` is called before the client is told."""
-    gate = Gate(hosts, deny_addresses, local_port_allowed, environ, denied)
+def serve(listener: socket.socket, admission: Admission) -> None:
+    """Serve until `listener` is shut down."""
     limit = _connection_limit()
     slots = threading.Semaphore(limit)
     listener.setblocking(True)
@@ -44,7 +31,7 @@ def serve(
             _turn_away(client, limit)
             continue
         try:
-            threading.Thread(target=_attend, args=(client, gate, slots), daemon=True).start()
+            threading.Thread(target=_attend, args=(client, admission, slots), daemon=True).start()
         except RuntimeError:  # the user's limit on threads
             slots.release()
             _turn_away(client, limit)
@@ -73,10 +60,10 @@ def _turn_away(client: socket.socket, limit: int) -> None:
         client.recv(CHUNK, socket.MSG_DONTWAIT)
 
 
-def _attend(client: socket.socket, gate: Gate, slots: threading.Semaphore) -> None:
+def _attend(client: socket.socket, admission: Admission, slots: threading.Semaphore) -> None:
     try:
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        _converse(Reader(client), gate)
+        _converse(Reader(client), admission)
     except OSError:
         # A reset, so that a download that was cut short cannot pass for a whole one.
         client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
@@ -85,40 +72,47 @@ def _attend(client: socket.socket, gate: Gate, slots: threading.Semaphore) -> No
         slots.release()
 
 
-def _converse(reader: Reader, gate: Gate) -> None:
+def _converse(reader: Reader, admission: Admission) -> None:
     is_socks = reader.peek(1)[0] == socks.VERSION
     try:
-        (_serve_socks if is_socks else _serve_http)(reader, gate)
+        (_serve_socks if is_socks else _serve_http)(reader, admission)
     except Failure as failure:
         _refuse(reader.peer, socks.reply(failure.status) if is_socks else failure.reply())
 
 
-def _serve_socks(reader: Reader, gate: Gate) -> None:
+def _serve_socks(reader: Reader, admission: Admission) -> None:
     wants_tcp, host, port = socks.read_request(reader)
     if not wants_tcp:
-        gate.denied(host, port, "protocol")
+        admission.denied(host, port, "protocol")
         raise Failure(HTTPStatus.NOT_IMPLEMENTED, "only CONNECT is served")
-    _tunnel(reader, gate.open(host, port), socks.reply(HTTPStatus.OK))
+    _tunnel(reader, admission.open(host, port), socks.reply(HTTPStatus.OK))
 
 
-def _serve_http(reader: Reader, gate: Gate) -> None:
+def _serve_http(reader: Reader, admission: Admission) -> None:
     if not reader.peek(1).isalpha():
         raise malformed("this port speaks HTTP and SOCKS5, without TLS")
-    request = Request(reader.head())
-    link = gate.open(request.host, request.port, plain_http=not request.is_tunnel)
-    if request.is_tunnel:
+    exchange = Exchange(reader.head())
+    # An upstream proxy is asked for a tunnel for a WebSocket too, as RFC 6455 has clients do.
+    plain_http = not (exchange.is_tunnel or exchange.is_websocket)
+    link = admission.open(exchange.host, exchange.port, plain_http=plain_http)
+    if exchange.is_tunnel:
         _tunnel(reader, link, b"HTTP/1.1 200 Connection established\r\n\r\n")
-        return
+    else:
+        _forward(reader, link, exchange)
+
+
+def _forward(reader: Reader, link: Link, exchange: Exchange) -> None:
+    def answered(chunk: bytes) -> bytes:
+        reply = exchange.response(chunk)
+        request.add(exchange.take_early())
+        return reply
+
     with link.peer as server:
         login = link.proxy.authorization if link.proxy else None
-        head = request.head(for_proxy=link.proxy is not None, authorization=login)
-        # To the parser an empty chunk is the end of the stream.
-        first = head + (request.body(reader.buffer) if reader.buffer else b"")
-        response = Response()
-        relay(
-            Flow(reader.peer, server, first, request.body),
-            Flow(server, reader.peer, response(link.early), response),
-        )
+        head = exchange.head(for_proxy=link.proxy is not None, authorization=login)
+        request = Flow(reader.peer, server, head + exchange.body(reader.buffer), exchange.body)
+        first = answered(link.early) if link.early else b""
+        relay(request, Flow(server, reader.peer, first, answered))
 
 
 def _tunnel(reader: Reader, link: Link, greeting: bytes) -> None:

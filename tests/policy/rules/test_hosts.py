@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from seisin_linux.base.errors import Refusal
 from seisin_linux.policy.parse.load import parse_policy
 from seisin_linux.policy.rules.addresses import DENY_LISTED, LOOPBACK, OWN, address_problem
-from seisin_linux.policy.rules.connections import judge_connect
+from seisin_linux.policy.rules.connections import NO_RUNS
 from seisin_linux.policy.rules.context import rules_for
+from seisin_linux.policy.rules.explaining import explain
 from seisin_linux.policy.rules.hosts import (
     canonical_host,
     check_host_pattern,
@@ -54,6 +55,26 @@ def test_a_pattern_admits_just_the_hosts_it_names(pattern, host, allowed):
 
 
 @pytest.mark.parametrize(
+    ("pattern", "host"),
+    [
+        ("A.example.:22", "a.example"),
+        ("*.example:22", "a.example"),
+        ("*:22", "a.example"),
+        ("192.0.2.1:22", "192.0.2.1"),
+        ("[2001:db8::1]:22", "2001:db8::1"),
+    ],
+)
+def test_a_pattern_with_a_port_admits_that_port_alone(pattern, host):
+    assert check_host_pattern(pattern) is None
+    assert [host_allowed([pattern], host, port) for port in (22, 443)] == [True, False]
+
+
+def test_the_last_group_of_an_ipv6_address_is_no_port():
+    assert host_allowed(["2001:db8::1:22"], "2001:db8::1:22", 443)
+    assert not host_allowed(["2001:db8::1:22"], "2001:db8::1", 22)
+
+
+@pytest.mark.parametrize(
     "text", ["127.1", "0x7f000001", "2130706433", "0177.0.0.1", "127.0.0.1.", "[::ffff:7f00:1]"]
 )
 def test_every_spelling_of_an_address_is_that_address(text):
@@ -74,7 +95,11 @@ def test_the_canonical_spelling_is_stable_and_plain(text):
     [
         ("https://github.com", "scheme"),
         ("10.0.0.0/8", "range"),
-        ("github.com:443", "port"),
+        ("github.com:0", "port"),
+        ("github.com:https", "port"),
+        ("*:65536", "port"),
+        ("localhost:8080", "local_ports"),
+        ("*.10.0.0.1:80", "address"),
         ("*github.com", "`*`"),
         ("api.*.com", "`*`"),
         ("*.10.0.0.1", "address"),
@@ -136,6 +161,10 @@ def test_a_listed_address_passes_unless_it_is_loopback_or_denied():
     assert address_problem("127.0.0.1", hosts=["127.0.0.1"]) == LOOPBACK
     assert address_problem("0.0.0.0", hosts=["0.0.0.0"]) == LOOPBACK
     assert address_problem("10.0.0.5", hosts=["10.0.0.5"], denied=["10.0.0.0/8"]) == DENY_LISTED
+
+
+def judge_connect(rules, target):
+    return explain(rules, "connect", target, None, NO_RUNS).verdict
 
 
 POLICY = """\

@@ -1,6 +1,7 @@
 """The proxy in this process, against servers on loopback. Names resolve through a table."""
 
 import contextlib
+import functools
 import socket
 import struct
 import threading
@@ -10,9 +11,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seisin_linux.sandbox.proxy import handshake, lookup, server
+from seisin_linux.linux import routes
+from seisin_linux.policy.parse.load import parse_policy
+from seisin_linux.policy.rules.connections import judge_connection
+from seisin_linux.policy.rules.context import rules_for
+from seisin_linux.sandbox.proxy import handshake, server
+from seisin_linux.sandbox.proxy.admission import Admission
 from seisin_linux.sandbox.proxy.failures import Failure
-from seisin_linux.sandbox.proxy.http import Request
+from seisin_linux.sandbox.proxy.http import Exchange
 from seisin_linux.sandbox.proxy.upstream import upstream_for
 from tests.support import wait_for
 
@@ -40,7 +46,11 @@ def origin():
 
 
 @pytest.fixture
-def start(origin, monkeypatch):
+def start(origin, monkeypatch, tmp_path):
+    @functools.cache
+    def rules_of(policy):
+        return rules_for(parse_policy(policy, str(tmp_path / "seisin.toml")), "web")
+
     stack = contextlib.ExitStack()
     looked_up = []
 
@@ -57,14 +67,14 @@ def start(origin, monkeypatch):
         port = origin.getsockname()[1]
         proxy = SimpleNamespace(port=port, ports={port}, denials=[], looked_up=looked_up)
         proxy.hosts = ["good.test", "remote.test"]
-        options = {
-            "hosts": lambda: proxy.hosts,
-            "deny_addresses": deny_addresses,
-            "local_port_allowed": proxy.ports.__contains__,
-            "environ": environ or {},
-            "denied": lambda *denial: proxy.denials.append(denial),
-        }
-        threading.Thread(target=server.serve, args=[listener], kwargs=options, daemon=True).start()
+
+        def judge(endpoint):
+            policy = f"[network]\ndeny_addresses = {list(deny_addresses)}\n[roles.web]\n"
+            policy += f"network = {proxy.hosts}\nlocal_ports = {list(proxy.ports)}\n"
+            return judge_connection(rules_of(policy), endpoint)
+
+        admission = Admission(judge, environ or {}, lambda *denial: proxy.denials.append(denial))
+        threading.Thread(target=server.serve, args=[listener, admission], daemon=True).start()
 
         def send(data):
             client = stack.enter_context(socket.socket())
@@ -143,8 +153,8 @@ def test_deny_addresses_shuts_an_allowed_name(start):
 
 
 def test_the_routing_table_knows_loopback_as_our_own():
-    assert lookup.is_own("127.3.2.1")
-    assert not lookup.is_own("203.0.113.77")
+    assert routes.is_local("127.3.2.1")
+    assert not routes.is_local("203.0.113.77")
 
 
 def test_a_host_that_is_down_or_unknown_is_an_error_and_no_denial(proxy, origin):
@@ -179,6 +189,87 @@ def test_a_chunked_upload_follows_100_continue(proxy):
     assert read_all(peer) == b"3\r\nabc\r\n0\r\n\r\n"
     peer.sendall(OK)
     assert b"keep-alive" not in read_until(client, b"hi")
+
+
+CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\nSum: 1\r\n\r\n"
+
+
+def exchange(proxy, request, response):
+    """The head that the server got, and all that the client got."""
+    client = proxy.send(request)
+    with proxy.accept() as peer:
+        head = read_until(peer, b"\r\n\r\n")
+        peer.sendall(response)
+    return head, read_all(client)
+
+
+def test_an_http_1_0_client_gets_no_chunks_and_no_interim_response(proxy):
+    request = b"GET http://good.test:PORT/ HTTP/1.%d\r\nHost: x\r\n\r\n"
+    response = b"HTTP/1.1 103 Early Hints\r\n\r\n" + CHUNKED
+    old, new = (exchange(proxy, request % minor, response)[1] for minor in (0, 1))
+    assert old == b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nhi"
+    assert new.startswith(b"HTTP/1.1 103 ") and new.endswith(b"2\r\nhi\r\n0\r\nSum: 1\r\n\r\n")
+
+
+def test_headers_for_one_hop_go_no_further_in_either_direction(proxy):
+    hop = b"Connection: One, content-length\r\nconnection: two\r\nOne: 1\r\nTwo: 2\r\nKept: 3\r\n"
+    request = b"GET http://good.test:PORT/ HTTP/1.1\r\nHost: x\r\nTE: trailers\r\nUpgrade: a\r\n"
+    end = b"Content-Length: 0\r\n\r\n"
+    for head in exchange(proxy, request + hop + end, b"HTTP/1.1 200 OK\r\n" + hop + end):
+        lines = {line for line in head.split(b"\r\n")[1:] if line and not line.startswith(b"Host")}
+        assert lines == {b"Kept: 3", b"Content-Length: 0", b"Connection: close"}
+
+
+def test_a_response_without_a_length_arrives_whole(proxy):
+    request = b"GET http://good.test:PORT/ HTTP/1.1\r\nHost: x\r\n\r\n"
+    reply = exchange(proxy, request, b"HTTP/1.0 200 OK\r\n\r\nhi")[1]
+    assert reply.endswith(b"\r\n\r\n2\r\nhi\r\n0\r\n\r\n")
+
+
+def test_a_broken_response_is_a_502_or_once_begun_a_reset(proxy):
+    request = b"GET http://good.test:PORT/ HTTP/1.0\r\n\r\n"
+    for response in (b"", b"SSH-2.0\r\n\r\n"):
+        assert exchange(proxy, request, response)[1].startswith(b"HTTP/1.1 502 seisin: ")
+    with pytest.raises(ConnectionResetError):
+        exchange(proxy, request, CHUNKED[:-12])
+
+
+UPGRADE = b"GET %b/chat HTTP/1.1\r\nHost: x\r\nConnection: Upgrade\r\nUpgrade: %b\r\n\r\n"
+SWITCHED = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+
+
+@pytest.mark.parametrize("scheme", [b"http", b"ws"])
+def test_a_websocket_is_upgraded_and_then_carries_bytes_both_ways(proxy, scheme):
+    client = proxy.send(UPGRADE % (scheme + b"://good.test:PORT", b"websocket") + b"early")
+    peer = proxy.accept()
+    assert read_until(peer, b"\r\n\r\n").endswith(
+        b"Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+    )
+    peer.sendall(SWITCHED + b"hello")
+    assert read_until(client, b"hello") == SWITCHED + b"hello"
+    client.sendall(b"ping")
+    assert read_until(peer, b"ping") == b"earlyping"
+    peer.sendall(b"pong")
+    assert read_until(client, b"pong") == b"pong"
+
+
+def test_an_upgrade_that_the_server_declines_lets_nothing_more_through(proxy):
+    client = proxy.send(UPGRADE % (b"ws://good.test:PORT", b"websocket") + b"early")
+    peer = proxy.accept()
+    read_until(peer, b"\r\n\r\n")
+    peer.sendall(OK)
+    read_until(client, b"hi")
+    client.sendall(b"more")
+    client.shutdown(socket.SHUT_WR)
+    assert read_all(peer) == b""
+
+
+def test_an_upstream_proxy_tunnels_a_websocket_and_is_offered_no_upgrade(start, origin):
+    proxy = start({"all_proxy": f"http://127.0.0.1:{origin.getsockname()[1]}"})
+    proxy.send(UPGRADE % (b"ws://remote.test", b"websocket"))
+    assert read_until(proxy.accept(), b"\r\n\r\n").startswith(b"CONNECT remote.test:80 ")
+    proxy.send(UPGRADE % (b"http://remote.test", b"h2c"))
+    assert b"pgrade" not in read_until(proxy.accept(), b"\r\n\r\n")
 
 
 def test_a_download_that_is_cut_short_does_not_end_cleanly(proxy):
@@ -222,7 +313,7 @@ PIECES = b"GET |CONNECT |http://|a.test|:80|[::1]|/|@| HTTP/1.1|\r\n|Host: a|Con
 )
 def test_any_request_is_parsed_or_refused(start_line, pieces, body):
     try:
-        request = Request(start_line + b"".join(pieces) + b"\r\n\r\n")
+        request = Exchange(start_line + b"".join(pieces) + b"\r\n\r\n")
     except Failure as failure:
         assert failure.reply().startswith(b"HTTP/1.1 ")
     else:

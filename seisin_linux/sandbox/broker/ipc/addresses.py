@@ -6,6 +6,7 @@ import socket
 import struct
 from typing import NamedTuple
 
+from ....policy.rules.hosts import join_target
 from ...seccomp import AF_INET, AF_INET6, AF_UNIX
 from ..call import Call, Denied, signed
 
@@ -22,11 +23,8 @@ class Address(NamedTuple):
     name: bytes = b""  # a Unix socket's path, or its abstract name after a NUL
 
     @property
-    def is_loopback(self) -> bool:
-        """To connect(2), the unspecified address means this machine, too."""
-        if len(self.ip) == 4:
-            return self.ip[0] == 127 or not any(self.ip)
-        return self.ip in (bytes(16), bytes(15) + b"\1")
+    def host(self) -> str:
+        return socket.inet_ntop(AF_INET if len(self.ip) == 4 else AF_INET6, self.ip)
 
     @property
     def is_abstract(self) -> bool:
@@ -35,9 +33,7 @@ class Address(NamedTuple):
     def __str__(self) -> str:
         if self.family == AF_UNIX:
             return f"@{os.fsdecode(self.name[1:])}" if self.is_abstract else os.fsdecode(self.name)
-        if len(self.ip) == 4:
-            return f"{socket.inet_ntop(AF_INET, self.ip)}:{self.port}"
-        return f"[{socket.inet_ntop(AF_INET6, self.ip)}]:{self.port}"
+        return join_target(self.host, self.port)
 
 
 def parse_address(data: bytes) -> Address:

@@ -6,15 +6,18 @@ import socket
 from collections.abc import Callable
 
 from ....linux import raw, sock_diag
+from ....policy.rules.connections import OWN_SERVER, Endpoint, Surroundings, judge_connection
+from ....policy.rules.verdict import Verdict
 from ...seccomp import AF_UNIX
 from ..call import CONTINUE, Call, Denied
 from ..gate import Gate, LeftToLandlock
 from .addresses import AF_UNSPEC, Address, read_address
 from .sockets import PROTOCOL, socket_protocol
-from .unix import UNLISTED, Unix
+from .unix import Unix
 
 _PROXY_IP = bytes((127, 0, 0, 1))
 _DISCARD_PORT = 9
+_NO_BINDING = Verdict(False, "unlisted")
 
 
 class Connections:
@@ -22,6 +25,7 @@ class Connections:
         self.gate = gate
         self._proxy_port = proxy_port
         self._own: set[int] = set()
+        self._surroundings = Surroundings(serves_port=self.serves_port)
         self.unix = Unix(gate, control, self._own)
 
     def handlers(self) -> dict[str, Callable[[Call], int]]:
@@ -42,37 +46,37 @@ class Connections:
             if address.family in (AF_UNSPEC, socket.AF_NETLINK):  # neither reaches anyone
                 return self._dial(call, address.raw, None)
             raise Denied(errno.EAFNOSUPPORT if protocol else errno.ENOTSOCK, "")
-        allowed = self._admits(address)
+        verdict = self._judge(address)
         if protocol == "UDP":
             # Resolvers connect without sending, to sort the addresses of a name.
-            if allowed or address.port in (0, _DISCARD_PORT):
+            if verdict.allowed or address.port in (0, _DISCARD_PORT):
                 raise Denied(errno.ENETUNREACH, "UDP")
             self.gate.deny(call, "network", "connect", str(address), PROTOCOL)
-        if allowed:
+        if verdict.allowed:
             return self._dial(call, address.raw, None)
-        if allowed is None:
+        if verdict.reason == "unlisted" and self._may_be_starting(address.port):
             raise Denied(errno.ECONNREFUSED, "nobody listens")
         if self.is_backed() and self.gate.kernel_sees("network"):
             raise LeftToLandlock
-        self.gate.deny(call, "network", "connect", str(address), UNLISTED)
+        self.gate.deny(call, "network", "connect", str(address), verdict)
 
-    def _admits(self, address: Address) -> bool | None:
+    def _judge(self, address: Address) -> Verdict:
         if (address.ip, address.port) == (_PROXY_IP, self._proxy_port):
-            return True
-        return address.is_loopback and self.admits_port(address.port)
+            return OWN_SERVER
+        endpoint = Endpoint(host=address.host, port=address.port, direct=True)
+        return judge_connection(self.gate.rules, endpoint, self._surroundings)
 
-    def admits_port(self, port: int) -> bool | None:
-        """A loopback port. None: it may be the run's own server, which is not up yet."""
-        rules = self.gate.rules
-        if port in rules.context.ports:
-            return True
-        if not rules.role.local_binding:
+    def serves_port(self, port: int) -> bool:
+        """Does the run listen on this port, and nobody else?"""
+        servers = _listeners(port)
+        return servers <= self._own if servers else False
+
+    def _may_be_starting(self, port: int) -> bool:
+        """A client that polls for the run's own server is not denied while that starts."""
+        if not self.gate.rules.role.local_binding:
             return False
-        try:
-            servers = sock_diag.tcp_listeners(port)
-        except OSError:
-            return False
-        return servers <= self._own if servers else None
+        servers = _listeners(port)
+        return servers is not None and servers <= self._own
 
     def _dial(self, call: Call, address: bytes, held: int | None) -> int:
         """Connect the caller's own socket to our copy of the address."""
@@ -104,7 +108,7 @@ class Connections:
         if address.port and not self.gate.rules.role.local_binding:
             if self.gate.plan.features.ports and self.gate.kernel_sees("network"):
                 return CONTINUE
-            self.gate.deny(call, "network", "bind", str(address), UNLISTED)
+            self.gate.deny(call, "network", "bind", str(address), _NO_BINDING)
         fd = call.socket(call.args[0])
         try:
             call.confirm()
@@ -124,9 +128,17 @@ class Connections:
             if server.family != AF_UNIX and not self.gate.rules.role.local_binding:
                 host, port = server.getsockname()[:2]
                 target = f"[{host}]:{port}" if ":" in str(host) else f"{host}:{port}"
-                self.gate.deny(call, "network", "bind", target, UNLISTED)
+                self.gate.deny(call, "network", "bind", target, _NO_BINDING)
             call.confirm()
             self._own.add(os.fstat(fd).st_ino)
             return raw.checked(raw.libc.listen(fd, call.args[1] & 0x7FFFFFFF))
         finally:
             server.close()
+
+
+def _listeners(port: int) -> set[int] | None:
+    """The sockets that listen on a port; None if this kernel cannot tell."""
+    try:
+        return sock_diag.tcp_listeners(port)
+    except OSError:
+        return None

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from ....linux import raw, sock_diag
 from ....linux.features import WRITE_FILE
-from ....policy.rules.paths import within
+from ....policy.rules.connections import OWN_SERVER, UnixSocket, judge_connection
 from ....policy.rules.verdict import Verdict
 from ...seccomp import AF_UNIX
 from ..call import CONTINUE, Call, Denied, signed
@@ -16,8 +16,6 @@ from ..gate import Gate, LeftToLandlock
 from ..resolve import Place, resolve
 from ..write_hook import Effect
 from .addresses import Address
-
-UNLISTED = Verdict(False, "unlisted")
 
 
 class Unix:
@@ -32,14 +30,14 @@ class Unix:
         """`dial` connects the caller's socket to an address of ours, and closes a descriptor."""
         features = self.gate.plan.features
         if address.is_abstract:
-            if str(address) in self.gate.rules.context.sockets:
+            if self._judge(str(address)).allowed:
                 return dial(address.raw, None)  # Landlock's scope has no exceptions
             self._check(call, address, str(address), name=address.name)
             return CONTINUE if features.named_sockets else dial(address.raw, None)
         with resolve(call, raw.AT_FDCWD, str(address), True) as named, named.pinned() as file:
             if not file.info or file.kind != stat.S_IFSOCK:
                 raise Denied(errno.ECONNREFUSED, "not a socket")
-            listed = self._is_listed(file.path)
+            listed = self._judge(file.path).allowed
             if not listed:
                 self._check(
                     call, address, file.path, file=sock_diag.file_id(file.fd, file.info.st_ino)
@@ -50,12 +48,11 @@ class Unix:
             held = os.dup(file.fd)
         return dial(struct.pack("H", AF_UNIX) + b"/proc/self/fd/%d\0" % held, held)
 
-    def _is_listed(self, path: str) -> bool:
-        rules = self.gate.rules
-        if path == self._control:
-            return True
-        listed = any(within(path, each) for each in rules.context.sockets if each.startswith("/"))
-        return listed and rules.judge("read", path).allowed
+    def _judge(self, address: str) -> Verdict:
+        """The policy's answer. `_check` then finds out whether the run itself listens there."""
+        if address == self._control:
+            return OWN_SERVER
+        return judge_connection(self.gate.rules, UnixSocket(address))
 
     def _check(
         self,
@@ -82,7 +79,7 @@ class Unix:
             raise Denied(errno.ECONNREFUSED, "nobody listens")
         if not servers <= self._own:
             code = errno.EPERM if address.is_abstract else errno.EACCES
-            self.gate.deny(call, "socket", "connect", target, UNLISTED, code=code)
+            self.gate.deny(call, "socket", "connect", target, self._judge(target), code=code)
 
     def explain_send(self, call: Call, address: Address) -> None:
         """Report a datagram that Landlock is about to deny, where no tracer in the kernel will."""
@@ -91,12 +88,12 @@ class Unix:
         target, file = str(address), None
         if not address.is_abstract:
             with resolve(call, raw.AT_FDCWD, target, True) as place:
-                if not place.info or self._is_listed(place.path):
+                if not place.info or self._judge(place.path).allowed:
                     return
                 target, file = place.path, sock_diag.file_id(place.fd, place.info.st_ino)
         if not sock_diag.unix_listeners(name=address.name, file=file, any_state=True) <= self._own:
             code = errno.EPERM if address.is_abstract else errno.EACCES
-            self.gate.deny(call, "socket", "connect", target, UNLISTED, code=code)
+            self.gate.deny(call, "socket", "connect", target, self._judge(target), code=code)
 
     def bind(self, call: Call, address: Address) -> int:
         """Continuing is safe whatever the address becomes: a port is useless without listen(2)."""

@@ -1,4 +1,5 @@
-// Sends fetch() through the run's proxy on a Node that does not know NODE_USE_ENV_PROXY.
+// Sends fetch() through the run's proxy on a Node that does not know NODE_USE_ENV_PROXY, and keeps
+// Node 22, which knows it, from warning about it at every start.
 "use strict";
 
 const DIRECT = new Set(["localhost", "127.0.0.1", "[::1]"]);
@@ -47,4 +48,20 @@ if (!process.allowedNodeEnvironmentFlags.has("--use-env-proxy") && globalThis.fe
     }
     return direct(input, dispatcher ? { ...init, dispatcher } : init);
   };
+}
+
+// --disable-warning would do this, but Node before 20.11 refuses to start with it in NODE_OPTIONS.
+if (process.versions.node.startsWith("22.")) {
+  const CODE = "UNDICI-EHPA";
+  const emit = process.emit;
+  process.emit = function (name, warning) {
+    return name === "warning" && warning?.code === CODE ? false : emit.apply(this, arguments);
+  };
+  // A worker warns before it loads this file, so the warning is the first thing on its stderr.
+  process.on("worker", ({ stderr }) => {
+    stderr.push = function (chunk, encoding) {
+      delete this.push;
+      return this.push(String(chunk).includes(`[${CODE}]`) ? "" : chunk, encoding);
+    };
+  });
 }
