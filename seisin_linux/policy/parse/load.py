@@ -20,8 +20,8 @@ MAX_BYTES = 1 << 20
 _TABLES = {
     "keys": ("dir", "providers"),
     "network": ("allow", "deny_addresses"),
-    "runtime": ("writes", "generated", "isolate", "read", "redact"),
-    "protect": ("instructions",),
+    "runtime": ("writes", "scratch", "generated", "isolate", "read", "redact"),
+    "protect": ("instructions", "automation"),
 }
 _INERT = ("sandbox", "console", "scan", "notify")
 _ELSEWHERE = {
@@ -102,12 +102,22 @@ def _settings(top: Table, path: str, digest: str) -> Policy:
         hosts=fields.hosts(network, "allow"),
         deny_addresses=fields.addresses(network, "deny_addresses"),
         scratch=runtime.entries("writes") if "writes" in runtime.values else None,
+        scratch_folders=_scratch_folders(runtime),
         generated=_generated(runtime),
         isolate=_isolate(runtime),
         read=runtime.choice("read", ("all", "territory")) or "all",
         redact=runtime.flag("redact", True),
         protect_instructions=top.table("protect").flag("instructions", False),
+        protect_automation=top.table("protect").flag("automation", False),
     )
+
+
+def _scratch_folders(runtime: Table) -> tuple[Entry, ...]:
+    found = fields.folders(runtime, "scratch")
+    for entry in found:
+        if not entry.text.startswith(("/", "~/")) and entry.text != "~":
+            raise runtime.reject("scratch", entry, "is relative", "start it with / or ~/")
+    return found
 
 
 def _generated(runtime: Table) -> tuple[Pattern, ...]:

@@ -1,5 +1,6 @@
 """Read the tables under `[roles]`."""
 
+from ...base.errors import Refusal
 from ...base.text import quoted
 from ..rules.model import Entry, Policy, Role
 from . import fields, key_fields
@@ -9,7 +10,7 @@ from .territory import read_writes
 MAX_ROLES = 1000
 MAX_NAME = 64
 
-_INERT = ("browsers", "trustd", "handoff_exempt")
+_INERT = ("browsers", "trustd")
 _NEED_INTERCEPTION = ("inject_hosts", "requests")
 _NOT_KEYS = ("name", "line", "exceptions", "unenforceable")
 _OURS = tuple(key for key in Role._fields if key not in _NOT_KEYS)
@@ -88,7 +89,8 @@ def _role(name: str, table: Table, policy: Policy) -> Role:
         local_ports=fields.ports(table, "local_ports"),
         reads=fields.folders(table, "reads"),
         toolchain=fields.folders(table, "toolchain"),
-        control_files=table.choices("control_files", ("ide", "instructions")),
+        control_files=table.choices("control_files", ("ide", "instructions", "automation")),
+        handoff_exempt=_exempt_folders(table),
         mcp=tuple(entry.text for entry in fields.names(table, "mcp")) if "mcp" in given else None,
         verify=table.argv("verify"),
         handoff=table.flag("handoff", True),
@@ -99,6 +101,17 @@ def _role(name: str, table: Table, policy: Policy) -> Role:
         test=table.argv("test"),
     )
     return role._replace(unenforceable=_unenforceable(role, table, policy))
+
+
+def _exempt_folders(table: Table) -> tuple[str, ...]:
+    """Any value of this key has always loaded, so one that names no folder is only warned of."""
+    try:
+        return tuple(entry.text for entry in fields.folders(table, "handoff_exempt"))
+    except Refusal as refusal:
+        table.source.warnings.append(
+            Entry(f"{refusal.cause}: it exempts nothing", refusal.line or 0)
+        )
+        return ()
 
 
 def _unenforceable(role: Role, table: Table, policy: Policy) -> tuple[Entry, ...]:

@@ -14,7 +14,7 @@ from .model import Entry, Policy, Role
 from .paths import Resolver, base_of, moved, place, within
 from .patterns import Pattern, parse_pattern, split, tree
 from .profiles import Profile
-from .protected import installation, protected_paths
+from .protected import Protection, installation
 from .verdict import Context, Rules
 
 CREDENTIALS = (
@@ -75,7 +75,7 @@ def rules_for(
     own = Role("") if role is None else role_named(policy, role)
     survey = _Survey(policy, own, state_dir_for(policy.root, state_dir), variables or {})
     chosen = survey.profiles(agent)
-    survey.guard()
+    survey.guard(chosen)
     survey.hide(run_folder)
     survey.grant(chosen)
     for kind, texts in ((MarkKind.ONLY, only), (MarkKind.DENY, deny)):
@@ -152,12 +152,15 @@ class _Survey:
             chosen.append(agents[agent])
         return tuple(chosen)
 
-    def guard(self) -> None:
+    def guard(self, chosen: Sequence[Profile]) -> None:
         layout = git_layout.read_layout(self.root, self.home)
-        for path, what in protected_paths(
-            self.policy, self.role, layout, self.state_dir, self.home
-        ):
-            self.shut(tree(path, what), MarkKind.PROTECTED)
+        every = list(dict.fromkeys((*chosen, *profiles.trusting_programs())))
+        protection = Protection(self.policy, self.role, self.root, self.home, every)
+        self.protected_names = protection.names
+        for pattern in protection.patterns(layout, self.state_dir, self.resolver):
+            self.shut(pattern, MarkKind.PROTECTED)
+        for pattern in protection.hidden():
+            self.shut(pattern, MarkKind.HIDDEN)
         for folder in (f"{each}/.git" for each in layout.trees):
             if os.path.isdir(folder):
                 self.shut(tree(folder, "git's folder"), MarkKind.GIT_FOLDER)
@@ -168,18 +171,10 @@ class _Survey:
                 (MarkKind.PROTECTED, git_layout.SHUT_IN_DATA),
             ):
                 self.marks += ((parse_pattern(t).anchored(folder), Mark(kind)) for t in texts)
-        for profile in profiles.agent_profiles().values():
-            self._protect(profile)
         if self.policy.generated:
             from .generated import generated_marks
 
             self.marks += generated_marks(self.policy.generated, self.root, layout.trees)
-
-    def _protect(self, profile: Profile) -> None:
-        for text in profile.protected:
-            # An unconfined start may lack the variable that moves the folder, so guard both.
-            for pattern in {self.place(text), place(text, self.root, self.home, {})}:
-                self.shut(pattern, MarkKind.PROTECTED)
 
     def hide(self, run_folder: str | None) -> None:
         nested = RUN_ID in os.environ  # the outer run has sealed the usual folder
@@ -223,13 +218,13 @@ class _Survey:
     def grant(self, chosen: Sequence[Profile]) -> None:
         wanted: list[tuple[Pattern, MarkKind]] = []
         for profile in chosen:
-            self._protect(profile)
             lists = [(MarkKind.PROFILE, profile.writes), (MarkKind.DEVICE, profile.devices)]
             lists += [(MarkKind.READABLE, profile.reads)]
             lists += [(MarkKind.SCRATCH, profile.scratch)] if self.policy.scratch is None else []
             wanted += ((self.place(t, 0, self.own_home), kind) for kind, ts in lists for t in ts)
         scratch = self.filled(self.policy.scratch or ())
         wanted += ((self.place(text, line), MarkKind.SCRATCH) for text, line in scratch)
+        wanted += ((tree(path), MarkKind.SCRATCH) for path in self._scratch_folders())
         reads = self.filled((*self.role.reads, *self.role.toolchain))
         wanted += ((self.place(text, line), MarkKind.READABLE) for text, line in reads)
         wanted += ((tree(path), MarkKind.READABLE) for path in (self.root, *installation()))
@@ -238,6 +233,28 @@ class _Survey:
             pattern = moved(pattern, self._trusted(base_of(pattern)))
             holes = () if kind == MarkKind.READABLE else self._holes(pattern)
             self.marks += ((each, Mark(kind, holes=holes)) for each in pattern.with_side_files())
+
+    def _scratch_folders(self) -> list[str]:
+        """`runtime.scratch`, held to the Node tool's rules so that one policy serves both."""
+        found = []
+        for text, line in self.policy.scratch_folders:
+            found.append(os.path.normpath(self._literal(text)))
+            path = self._trusted(found[-1])
+            others = {"the repository": self.root}
+            for shared in self.filled(self.policy.scratch or ()):
+                others[f"`{printable(shared.text)}`"] = self._trusted(
+                    base_of(self.place(shared.text))
+                )
+            met = [
+                what for what, other in others.items() if within(path, other) or within(other, path)
+            ]
+            if met or within(self.home, path):
+                cause = (
+                    f"`{printable(text)}` in runtime.scratch overlaps {met[0] if met else 'HOME'}"
+                )
+                fix = "name a folder of its own, such as ~/.cache/shop-tests"
+                raise Refusal(cause, fix, file=self.policy.path, line=line)
+        return found
 
     def _trusted(self, path: str) -> str:
         """Follow the user's own symlinks, but none that a role could have planted."""
@@ -302,7 +319,12 @@ class _Survey:
             self.state_dir,
             marks=tuple(self.marks),
             harmless=tuple(placed(text for profile in chosen for text in profile.harmless)),
-            folders=tuple(map(base_of, placed(text for p in chosen for text in p.folders))),
+            logins=tuple(placed(text for profile in chosen for text in profile.login)),
+            protected_names=self.protected_names,
+            folders=(
+                *map(base_of, placed(text for p in chosen for text in p.folders)),
+                *map(self._trusted, self._scratch_folders()),
+            ),
             hosts=tuple(hosts),
             ports=frozenset(ports),
             sockets=tuple(sockets),

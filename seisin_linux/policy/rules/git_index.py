@@ -9,7 +9,8 @@ import struct
 
 from ...base.errors import Refusal
 from ...base.files import read_limited
-from .git_layout import _git_folder, _read, _settings
+from .git_config import read_if_there, settings_in
+from .git_layout import git_folder
 
 MAX_BYTES = 1 << 30
 _HEADER = struct.Struct(">4sII")
@@ -20,11 +21,13 @@ _EXTENDED = 0x40  # in the first byte of an entry's flags
 def tracked_paths(tree: str) -> list[bytes]:
     """Paths from the top of the tree. A submodule, or a folder left out of a sparse index, is one
     path. A split index may add files that were removed since it was split."""
-    folder = _git_folder(tree)
+    folder = git_folder(tree)
     if not folder or not os.path.lexists(f"{folder}/index"):
         return []
-    common = os.path.join(folder, _read(f"{folder}/commondir").strip())
-    hash_size = 32 if ("objectformat", "sha256") in _settings(f"{common}/config") else 20
+    common = os.path.join(folder, read_if_there(f"{folder}/commondir").strip())
+    hash_size = (
+        32 if ("extensions.objectformat", "sha256") in settings_in(f"{common}/config") else 20
+    )
     paths, shared = _read_index(f"{folder}/index", hash_size)
     if shared.strip("0"):
         paths += _read_index(f"{folder}/sharedindex.{shared}", hash_size)[0]

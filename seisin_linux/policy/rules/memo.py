@@ -1,6 +1,6 @@
 """Answers remembered by folder. Most names in a folder are alike to every pattern."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any, Generic, TypeVar
 
 from .patterns import Index, is_wild, name_matches, split
@@ -11,9 +11,16 @@ _MAX_FOLDERS = 4096
 
 
 class ByFolder(Generic[T]):
-    """A function of a path that depends only on which patterns of `indexes` cover it."""
+    """A function of a path that depends only on which patterns of `indexes` cover it, and on
+    which of the `special` names it has."""
 
-    def __init__(self, function: Callable[[str], T], indexes: Sequence[Index[Any]]):
+    def __init__(
+        self,
+        function: Callable[[str], T],
+        indexes: Sequence[Index[Any]],
+        special: Container[str] = (),
+    ):
+        self._special = special
         self._function = function
         self._indexes = indexes
         # The names and globs that some pattern tells apart, and the answer for all other names.
@@ -22,7 +29,7 @@ class ByFolder(Generic[T]):
     def __call__(self, path: str) -> T:
         folder, _, name = path.rpartition("/")
         names, globs, answer = self._folders.get(folder) or self._survey(folder)
-        if name in names:
+        if name in names or name in self._special:
             return self._function(path)
         for glob in globs:
             if name_matches(glob, name):

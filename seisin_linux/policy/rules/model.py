@@ -46,6 +46,7 @@ class Role(NamedTuple):
     reads: tuple[Entry, ...] = ()
     toolchain: tuple[Entry, ...] = ()
     control_files: tuple[str, ...] = ()
+    handoff_exempt: tuple[str, ...] = ()  # folders below which no name is protected
     mcp: tuple[str, ...] | None = None  # None: every server
     verify: tuple[str, ...] = ()
     handoff: bool = True
@@ -81,10 +82,12 @@ class Policy(NamedTuple):
     hosts: tuple[Entry, ...] = ()
     deny_addresses: tuple[Entry, ...] = ()
     scratch: tuple[Entry, ...] | None = None  # None: the baseline profile's
+    scratch_folders: tuple[Entry, ...] = ()  # `runtime.scratch`, which adds to those
     generated: tuple[Pattern, ...] = ()
     isolate: str = "none"  # or "credentials", "home"
     read: str = "all"  # or "territory"
     redact: bool = True
     protect_instructions: bool = False
+    protect_automation: bool = False
     inert: tuple[Entry, ...] = ()  # keys and tables that have no effect on Linux
     warnings: tuple[Entry, ...] = ()

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from .patterns import Pattern, join, parse_pattern, split
 
@@ -59,6 +59,14 @@ def place(text: str, root: str, home: str, environ: Mapping[str, str], line: int
     elif rest.startswith("/"):
         base = "/"
     return parse_pattern(rest, line).anchored(base)._replace(text=text)
+
+
+def named_files(words: Sequence[str], folder: str, home: str) -> Iterator[str]:
+    """What a command that starts in `folder` may run: its program, and each file that it names."""
+    for at, word in enumerate(words):
+        path = os.path.join(folder, home + word[1:] if word.startswith("~/") else word)
+        if ("/" in word) if at == 0 else os.path.isfile(path):
+            yield path
 
 
 def moved(pattern: Pattern, path: str) -> Pattern:

@@ -24,7 +24,13 @@ class Profile(NamedTuple):
     commands: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     scratch: tuple[str, ...] = ()
+    login: tuple[str, ...] = ()  # also in `writes` once loaded, and never harmless
     protected: tuple[str, ...] = ()
+    unsearched: tuple[str, ...] = ()  # protected folders too large to search for links
+    hidden: tuple[str, ...] = ()
+    loads: tuple[str, ...] = ()  # names in a repository, protected at any depth
+    instructions: tuple[str, ...] = ()  # the same, if `protect.instructions` is on
+    packages: tuple[str, ...] = ()  # names of folders below which no such name is protected
     reads: tuple[str, ...] = ()
     harmless: tuple[str, ...] = ()
     harmless_at_start: tuple[str, ...] = ()
@@ -56,6 +62,11 @@ def baseline() -> Profile:
 
 def agent_profiles() -> dict[str, Profile]:
     return {name: _load_shipped(f"agents/{name}") for name in _names(f"{SHIPPED}/agents")}
+
+
+def trusting_programs() -> list[Profile]:
+    """Each agent that a person may start unconfined, whichever of them a run uses."""
+    return [*agent_profiles().values(), _load_shipped("other-agents")]
 
 
 def toolchain_profiles() -> dict[str, Profile]:
@@ -108,7 +119,7 @@ def _load(path: str) -> Profile:
             at = re.search(rf"^[ \t]*\[?{re.escape(key)}\b", text, re.MULTILINE)
             refusal.file, refusal.line = path, at and text.count("\n", 0, at.start()) + 1
             raise
-    return profile
+    return profile._replace(writes=(*profile.writes, *profile.login))
 
 
 def _checked(key: str, value: object, path: str) -> object:
@@ -130,6 +141,11 @@ def _checked(key: str, value: object, path: str) -> object:
     items = [value] if isinstance(value, str) else value
     if not isinstance(items, list) or not all(map(_is_text, items)):
         raise Refusal(f"`{key}` must be a list of strings", f'write {key} = ["…"]')
+    if key in ("loads", "instructions", "packages"):
+        for item in items:
+            _check_name(key, item)
+    if key == "hidden" and any("*" in os.path.dirname(item) for item in items):
+        raise Refusal("`hidden` takes a wildcard only in its last name", "name the folder")
     if key == "devices" and any("*" in item or "?" in item for item in items):
         raise Refusal("`devices` takes no wildcard", "list each device, or their folder")
     if key == "temporary" and not path.startswith(SHIPPED):
@@ -140,6 +156,13 @@ def _checked(key: str, value: object, path: str) -> object:
                 cause = f"`{printable(item)}` is not a regular expression: {error}"
                 raise Refusal(cause, "mend it") from None
     return tuple(items)
+
+
+def _check_name(key: str, item: str) -> None:
+    plain = {"", ".", "..", "~"}.isdisjoint(item.split("/")) and {"*", "?"}.isdisjoint(item)
+    if not plain or (key == "packages" and "/" in item):
+        cause = f"`{printable(item)}` in `{key}` is not a plain name"
+        raise Refusal(cause, "write it without a wildcard or a leading folder, such as .tool")
 
 
 def _is_text(value: object) -> bool:

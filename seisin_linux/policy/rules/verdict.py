@@ -14,6 +14,7 @@ from .memo import ByFolder
 from .model import Entry, Policy, Role
 from .patterns import ANY_DEPTH, Index, Pattern, Segments, is_wild, join, split, tree
 from .profiles import Profile, baseline
+from .protected_names import ProtectedNames
 
 # How the temporary names of sed and perl begin. They save only a file that they hold open.
 IN_PLACE = ("sed", "XX")
@@ -50,7 +51,9 @@ class Context(NamedTuple):
     home: str
     state_dir: str
     marks: tuple[Marked, ...] = ()
+    protected_names: ProtectedNames = ProtectedNames()
     harmless: tuple[Pattern, ...] = ()
+    logins: tuple[Pattern, ...] = ()  # never harmless: a denial there logs the user out
     folders: tuple[str, ...] = ()  # that profiles want made before launch
     hosts: tuple[str, ...] = ()  # that profiles bring
     ports: frozenset[int] = frozenset()  # loopback ports that the role may reach
@@ -86,9 +89,17 @@ class Rules:
         places = Index((tree(path), None) for path in (context.root, context.home))
         indexes: list[Index[Any]] = [self._index, self._advice, places]
         self._reads = ByFolder(partial(self._judge, "read"), indexes)
-        self._writes = ByFolder(partial(self._judge, "write"), indexes)
-        harmless = Index((pattern, None) for pattern in context.harmless)
-        self.is_harmless = ByFolder(lambda path: bool(harmless.covering(split(path))), [harmless])
+        self.protected_names = context.protected_names
+        self._writes = ByFolder(
+            partial(self._judge, "write"), indexes, self.protected_names.segments
+        )
+        harmless, logins = (
+            Index((p, None) for p in ps) for ps in (context.harmless, context.logins)
+        )
+        self.is_harmless = ByFolder(
+            lambda path: bool(harmless.covering(split(path))) and not logins.covering(split(path)),
+            [harmless, logins],
+        )
         self._temporary: list[re.Pattern[str]] | None = None
 
     def judge(self, action: Action, path: str) -> Verdict:
@@ -117,7 +128,9 @@ class Rules:
         return "." if path == self.context.root else path
 
     def writes_all_of(self, folder: str) -> bool:
-        """May the role write the folder, and everything that could ever be in it?"""
+        """May the role write the folder, and everything that could ever be in it?
+
+        Names that are protected at any depth are left aside: ask `protected_names` too."""
         names = split(folder)
         if not self._write(self._index.covering(names), names).allowed:
             return False  # `a/*` can take the folder itself, and nothing in it
@@ -165,6 +178,8 @@ class Rules:
     def may_link_at(self, path: str) -> bool:
         """A symlink must not lead git, a guarded name or a later run's grant somewhere else."""
         names = split(path)
+        if self.protected_names.is_on_the_way(names):
+            return False
         for pattern, mark in self._index.along(names):
             here = pattern.prefix == names
             if mark.kind == MarkKind.GIT_FOLDER or (
@@ -255,6 +270,8 @@ class Rules:
 
     def _write(self, found: list[Marked], names: Segments) -> Verdict:
         kinds = self._sorted(found, names)
+        if name := self.protected_names.covering(names):
+            kinds.setdefault(MarkKind.PROTECTED, tree(join(names), name))
         owners = _owners(found)
         allowed, reason, pattern = self._write_reason(kinds, owners, names)
         if pattern is None:

@@ -78,10 +78,10 @@ def test_protected_paths_stay_shut_to_a_role_that_writes_everything(repo):
     shut = """seisin.toml .seisin/journal.db .secrets/web.txt tools/get-key .git/hooks/pre-commit
         .git/config .git/commondir .git/objects/info/alternates .claude/settings.json .codex/x
         .opencode/x opencode.json .mcp.json .envrc .vscode/tasks.json .cursor/x .idea/x
-        .windsurf/x .seisin-profiles/x.toml"""
+        .windsurf/x .seisin-profiles/x.toml sub/.envrc"""
     for path in (*shut.split(), seisin_linux.__file__):
         assert judge(repo, "all", "write", path)[:2] == (False, "protected"), path
-    for path in ("CLAUDE.md", "tools/other", "sub/.envrc", ".gitignore"):
+    for path in ("CLAUDE.md", "tools/other", ".gitignore"):
         assert judge(repo, "all", "write", path).allowed, path
 
 
