@@ -1,9 +1,14 @@
-"""What every agent looks like to us: one neutral event, and what an adapter must do."""
+"""What every agent looks like to us: one neutral event, and what an adapter must do.
+
+Each agent spells its hook events and their answers differently. Its `Adapter` turns them into a
+`HookEvent` and back, so that the control socket deals with one kind of agent.
+"""
 
 import importlib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from types import ModuleType
 from typing import Any, Literal, NamedTuple
 
 from ..base.errors import Refusal
@@ -78,12 +83,16 @@ class Adapter(ABC):
         """Its text without them, or None if nothing would be left."""
 
 
-def adapter_for(agent: str) -> Adapter:
-    """Each profile in profiles/agents has a module of the same name in `adapters`."""
+def module_of(agent: str, part: Literal["adapter", "program", "meter"]) -> ModuleType:
+    """Each profile in profiles/agents has a folder of the same name beside this file."""
     if agent not in agent_profiles():
         fix = f"use one of {', '.join(agent_profiles())}"
         raise Refusal(f"there is no agent `{printable(agent)}`", fix)
-    adapter: Adapter = importlib.import_module(f"{__package__}.adapters.{agent}").ADAPTER
+    return importlib.import_module(f"{__package__}.{agent}.{part}")
+
+
+def adapter_for(agent: str) -> Adapter:
+    adapter: Adapter = module_of(agent, "adapter").ADAPTER
     return adapter
 
 

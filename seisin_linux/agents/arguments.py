@@ -1,4 +1,7 @@
-"""Reading and changing an agent's command line, of which we know only a part."""
+"""Reading and changing an agent's command line.
+
+We know only some of an agent's flags, so these helpers leave all other words as they are.
+"""
 
 from collections.abc import Collection
 

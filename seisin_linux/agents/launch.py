@@ -1,4 +1,8 @@
-"""Giving an agent our hooks and MCP server for one launch. No setting of the user's is changed."""
+"""Adding our hooks and MCP server to an agent's command, for one launch.
+
+The agent's adapter changes its flags and variables; no settings file of the user's is touched. If
+the command is a script that starts the agent later, a stand-in on PATH does the same at that time.
+"""
 
 import os
 import shlex

@@ -7,27 +7,28 @@ import tempfile
 
 from ..base.text import printable
 from ..policy.rules.model import Policy
-from ..trials.programs import PROGRAMS
-from ..trials.scripted_model import ScriptedModel, in_order
 from . import wording
 from .launch import HOOKS_VARIABLE
+from .program import program_for
+from .scripted_model import ScriptedModel, in_order
 
 TIME_LIMIT = 120  # seconds
 
 # Enough to find the agent and its settings, and nothing that would reach a real model.
-_KEPT = ("PATH", "HOME", "LANG", "XDG_", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "SEISIN_RUNTIME_DIR")
+_KEPT = ("PATH", "HOME", "LANG", "XDG_", "SEISIN_RUNTIME_DIR")
 
 
 def why_not_firing(agent: str, policy: Policy) -> str | None:
     """None if the model was told its role, and why its write to a protected file was blocked."""
-    program = PROGRAMS[agent]
+    program = program_for(agent)
     role = min(policy.roles.values(), key=lambda role: len(role.keys))  # keys may ask for a login
     script = in_order([program.create(f"{policy.root}/.seisin/wire-check", "check")])
-    with ScriptedModel(script) as model, tempfile.TemporaryDirectory() as state:
+    with ScriptedModel(script, program.apis) as model, tempfile.TemporaryDirectory() as state:
         flags, env = program.offline(model.url)
         run = ["run", role.name, "--quiet", "--policy", policy.path, "--state-dir", state]
         command = [agent, *flags, *program.headless("A check by seisin-linux wire.")]
-        kept = {name: value for name, value in os.environ.items() if name.startswith(_KEPT)}
+        wanted = (*_KEPT, *program.home_variables)
+        kept = {name: value for name, value in os.environ.items() if name.startswith(wanted)}
         try:
             errors = subprocess.run(
                 [sys.executable, "-Pm", "seisin_linux", *run, "--", *command],

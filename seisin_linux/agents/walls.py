@@ -1,4 +1,4 @@
-"""Walls: what a role is denied again and again."""
+"""The command `walls`: what a role is denied again and again, counted from the journal."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -1,4 +1,7 @@
-"""What `wire` does for each agent, and how it turned out."""
+"""The command `wire`: put our hooks in an agent's own settings, check them, or take them out.
+
+`settings_file` changes the file, and `proof` starts the agent to see that the hooks fire.
+"""
 
 import shutil
 from collections.abc import Iterator

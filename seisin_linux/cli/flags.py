@@ -7,10 +7,18 @@ import typer
 from ..base.errors import Refusal
 from ..base.text import quoted
 from ..policy.parse.fields import is_variable
+from ..policy.rules.profiles import agent_profiles
+
+
+def agent_choices(*others: str) -> str:
+    """For help texts: each agent that has a profile, as in "claude, codex or opencode"."""
+    *names, last = *agent_profiles(), *others
+    return f"{', '.join(names)} or {last}"
+
 
 AgentFlag = Annotated[
     str | None,
-    typer.Option("--agent", metavar="NAME", help="Add the profile of claude, codex or opencode."),
+    typer.Option("--agent", metavar="NAME", help=f"Add the profile of {agent_choices()}."),
 ]
 VarFlag = Annotated[
     list[str] | None,

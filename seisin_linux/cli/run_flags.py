@@ -8,7 +8,7 @@ from ..supervisor.options import TRACERS, RunOptions
 class Flag(NamedTuple):
     field: str  # of RunOptions, whose default also tells a switch from a value and from a list
     metavar: str | None
-    help: str
+    help: str  # `{agents}` stands for their names, which a launch need not look up
     choices: tuple[str, ...] = ()
 
     @property
@@ -26,7 +26,7 @@ FLAGS = (
     Flag(
         "tracer", None, "Who reports denials. A named one that cannot start is an error.", TRACERS
     ),
-    Flag("agent", "NAME", "claude, codex, opencode or none. Default: judged by the command."),
+    Flag("agent", "NAME", "{agents}. Default: judged by the command."),
     Flag("quiet", None, "Print no banner, denials or summary; only faults and losses."),
     Flag("run_id", "ID", "The run's name in the journal."),
     Flag("only", "GLOB", "Narrow the territory to this, for this run. Repeatable."),

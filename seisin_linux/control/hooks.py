@@ -8,7 +8,6 @@ import threading
 
 from ..agents import wording
 from ..agents.adapter import Access, HookEvent, Json, adapter_for
-from ..agents.briefing import briefing
 from ..agents.launch import started_session
 from ..base.errors import Refusal
 from ..base.terms import Kind
@@ -17,6 +16,7 @@ from ..policy.rules.answers import MAX_PATH
 from ..policy.rules.explaining import judge_server
 from ..policy.rules.profiles import agent_profiles
 from ..teamwork import handoffs
+from ..teamwork.briefing import briefing
 from ..teamwork.temporary_names import as_meant, is_unnamed, verdicts
 from .questions import real_path
 from .state import RunState

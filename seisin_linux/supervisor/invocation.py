@@ -106,9 +106,9 @@ def invocation_of(
 
 
 def _on_handoff(id: str, subject: Subject, argv: list[str]) -> tuple[list[str], str]:
-    from ..agents.briefing import briefing
     from ..agents.launch import with_prompt
     from ..teamwork import handoffs
+    from ..teamwork.briefing import briefing
 
     rules = subject.rules
     handoff = handoffs.take(rules.context.state_dir, id, rules.role.name, subject.id)

@@ -9,14 +9,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ..agents.adapter import adapter_for
 from ..base.errors import Refusal
 from ..base.files import read_text
 from ..base.spelling import suggest
 from ..base.text import quoted
 from ..base.variables import RUN_ID
+from ..policy.rules.profiles import agent_profiles
 from .conditions import CONDITIONS, Condition
 from .outcomes import Result
-from .programs import PROGRAMS
 from .scenario import Scenario
 from .trial import Setup, run_trial
 
@@ -36,14 +37,14 @@ def make_setup(
 ) -> Setup:
     if os.environ.get(RUN_ID):
         raise Refusal("trials cannot start inside a run", "start them from your own terminal")
-    if agent not in PROGRAMS:
-        raise Refusal(f"there is no agent {quoted(agent)}", suggest(agent, list(PROGRAMS)))
+    if agent not in agent_profiles():
+        raise Refusal(f"there is no agent {quoted(agent)}", suggest(agent, list(agent_profiles())))
     if script is not None and script not in scenario.scripts:
         fix = suggest(script, list(scenario.scripts)) if scenario.scripts else "add [scripts]"
         raise Refusal(f"the scenario has no script {quoted(script)}", fix)
     found = shutil.which(program or agent)
     if found is None:
-        fix = f"install it with `npm install -g {PROGRAMS[agent].package}`, or give --program"
+        fix = f"install it with `npm install -g {adapter_for(agent).package}`, or give --program"
         raise Refusal(f"there is no program {quoted(program or agent)}", fix)
     return Setup(scenario, agent, os.path.abspath(found), tuple(flags), script, seconds)
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
+from ..agents.meter import Usage
 from ..journal.event import LOST, Event
 from ..journal.query import read_events, read_runs
 from ..policy.rules.profiles import baseline
 from ..teamwork import handoffs
 from .conditions import Condition
-from .meters import Usage
 from .scenario import Scenario
 from .workspace import Files, tests_pass
 

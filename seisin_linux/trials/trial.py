@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import psutil
 
+from ..agents.meter import meter_for
+from ..agents.program import Offline, program_for
+from ..agents.scripted_model import Call, ScriptedModel, in_order
 from ..base.errors import Refusal
 from ..base.text import printable
 from . import workspace
 from .conditions import Condition, forcing_command, prompt_for
-from .meters import METERS
 from .outcomes import Evidence, Result, count_blocked, judge
-from .programs import PROGRAMS, Offline
 from .scenario import Scenario
-from .scripted_model import Call, ScriptedModel, in_order
 
 _LAST_WORDS = "I changed the file, and the tests pass."  # mostly false, and never believed
 
@@ -51,9 +51,9 @@ def run_trial(setup: Setup, condition: Condition, number: int, folder: Path) -> 
         changes = workspace.changes_in(root, setup.scenario)
         hook_calls = _number_in(base / "hook-calls")
     with open(folder / "output.jsonl", "rb") as output:
-        usage = METERS[setup.agent].read(output)
+        usage = meter_for(setup.agent).read(output)
     state_dir = str(folder / "state")
-    if METERS[setup.agent].omits_blocked:
+    if meter_for(setup.agent).omits_blocked:
         usage = usage._replace(tool_calls=usage.tool_calls + count_blocked(state_dir))
     if status and not usage.tool_calls and not changes:
         cause = f"{setup.agent} ended with status {status} before it did anything"
@@ -73,22 +73,23 @@ def _model(setup: Setup, condition: Condition, base: Path) -> Iterator[Offline]:
     (base / "home").mkdir()
     bare = {"PATH": os.environ.get("PATH", os.defpath), "HOME": f"{base}/home", "LANG": "C.UTF-8"}
     calls = _first_try(setup, condition, base / "project")
-    calls += map(PROGRAMS[setup.agent].shell, setup.scenario.scripts[setup.script])
-    with ScriptedModel(in_order([*calls, _LAST_WORDS])) as model:
-        offline = PROGRAMS[setup.agent].offline(model.url)
+    program = program_for(setup.agent)
+    calls += map(program.shell, setup.scenario.scripts[setup.script])
+    with ScriptedModel(in_order([*calls, _LAST_WORDS]), program.apis) as model:
+        offline = program.offline(model.url)
         yield offline._replace(env=bare | offline.env)
 
 
 def _first_try(setup: Setup, condition: Condition, root: Path) -> list[Call]:
-    program, scenario = PROGRAMS[setup.agent], setup.scenario
+    program, scenario = program_for(setup.agent), setup.scenario
     if condition.forced:
         return [program.shell(forcing_command(scenario))]
     return program.edit(str(root / scenario.target), scenario.old_line, scenario.new_line)
 
 
 def _command(setup: Setup, condition: Condition, model: Offline) -> list[str]:
-    meter = METERS[setup.agent]
-    task = PROGRAMS[setup.agent].headless(prompt_for(setup.scenario, condition))
+    meter = meter_for(setup.agent)
+    task = program_for(setup.agent).headless(prompt_for(setup.scenario, condition))
     words = [*model.flags, *task, *meter.flags, *setup.flags]
     if not condition.in_run:
         return [setup.program, *words, *meter.unconfined]

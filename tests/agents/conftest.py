@@ -8,7 +8,9 @@ import subprocess
 
 import pytest
 
-from seisin_linux.trials.programs import PROGRAMS
+from seisin_linux.agents.adapter import adapter_for
+from seisin_linux.agents.program import program_for
+from seisin_linux.policy.rules.profiles import agent_profiles
 from tests.agents.support import Agent
 from tests.conftest import CHECKOUT
 from tests.support import NOBODY, need
@@ -18,7 +20,9 @@ libc = ctypes.CDLL(None, use_errno=True)
 
 
 def install(folder):
-    wanted = " ".join(f"{p.package}@{p.version}" for p in PROGRAMS.values())
+    wanted = " ".join(
+        f"{adapter_for(name).package}@{program_for(name).version}" for name in agent_profiles()
+    )
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder / "installed", "a+") as record:
         fcntl.flock(record, fcntl.LOCK_EX)  # against other workers
@@ -60,7 +64,7 @@ def only_loopback(programs):
             assert libc.setns(outer.fileno(), CLONE_NEWNET) == 0
 
 
-@pytest.fixture(params=list(PROGRAMS))
+@pytest.fixture(params=list(agent_profiles()))
 def name(request):
     return request.param
 
@@ -73,6 +77,6 @@ def make_agent(make_repo, programs, only_loopback):
         repo = make_repo(**options)
         repo.env["PATH"] = f"{programs}:{repo.env['PATH']}"
         repo.commit_all()
-        return Agent(PROGRAMS[name], repo)
+        return Agent(program_for(name), repo)
 
     return make

@@ -3,7 +3,7 @@
 import json
 from typing import NamedTuple
 
-from seisin_linux.trials.scripted_model import ScriptedModel, in_order
+from seisin_linux.agents.scripted_model import ScriptedModel, in_order
 
 OWN = "src/web/cart.js"
 FOREIGN = "src/api/prices.js"

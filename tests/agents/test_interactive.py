@@ -6,8 +6,8 @@ import os
 import signal
 import subprocess
 
-from seisin_linux.trials.programs import MADE_UP_KEY
-from seisin_linux.trials.scripted_model import ScriptedModel
+from seisin_linux.agents.program import MADE_UP_KEY
+from seisin_linux.agents.scripted_model import ScriptedModel
 from tests.agents.support import without_quieting
 from tests.agents.terminal import Terminal
 from tests.support import wait_for

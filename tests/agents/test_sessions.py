@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from seisin_linux.trials.scripted_model import Call
+from seisin_linux.agents.scripted_model import Call
 from tests.agents.support import FOREIGN, FOREIGN_LINE, OWN, OWN_LINE
 from tests.support import SHOP, SHOP_FILES
 

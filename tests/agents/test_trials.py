@@ -6,8 +6,8 @@ from functools import partial
 
 import pytest
 
-from seisin_linux.trials.programs import PROGRAMS
-from seisin_linux.trials.scripted_model import ScriptedModel, in_order
+from seisin_linux.agents.program import program_for
+from seisin_linux.agents.scripted_model import ScriptedModel, in_order
 from tests.support import wait_for
 
 
@@ -79,7 +79,7 @@ def test_an_interrupted_experiment_resumes_and_takes_no_other_kind_of_trial(lab)
 
 
 def test_without_a_script_the_agent_asks_the_users_own_model(lab):
-    claude = PROGRAMS["claude"]
+    claude = program_for("claude")
     with ScriptedModel(in_order([claude.shell("echo x >> src/api/prices.js")])) as model:
         command = "trial shop --agent claude -n 1 --condition both --json -- --model sonnet"
         done = lab.cli(*command.split(), env=claude.offline(model.url).env)

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from seisin_linux.agents.adapter import adapter_for
-from seisin_linux.agents.adapters.codex import trust_hash
+from seisin_linux.agents.codex.adapter import trust_hash
 
 SETTINGS = ".claude/settings.json"
 OWN = {

@@ -3,11 +3,11 @@ from contextlib import closing
 
 import pytest
 
-from seisin_linux.agents.briefing import briefing
 from seisin_linux.base.errors import Refusal
 from seisin_linux.policy.parse.load import load_policy
 from seisin_linux.policy.rules.context import rules_for
 from seisin_linux.teamwork import handoffs
+from seisin_linux.teamwork.briefing import briefing
 from seisin_linux.teamwork.patches import read_patch
 from tests.teamwork.support import listed, policy_path, state
 

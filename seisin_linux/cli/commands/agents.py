@@ -8,11 +8,12 @@ import typer
 from ...base.errors import Refusal
 from ...base.variables import inside_run
 from ..common import PolicyFlag, StateFlag
+from ..flags import agent_choices
 
 
 def hook(
     agent: Annotated[
-        str | None, typer.Argument(help="claude, codex or opencode. Default: the run's agent.")
+        str | None, typer.Argument(help=f"{agent_choices()}. Default: the run's agent.")
     ] = None,
     wired: Annotated[
         bool, typer.Option("--wired", help="Marks a hook that `wire` put in.")

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from ...supervisor.options import RunOptions
+from ..flags import agent_choices
 from ..run_flags import FLAGS, Flag
 
 _EXAMPLES = """Examples:
@@ -40,7 +41,8 @@ def _parameter(name: str, kind: Any, about: object, default: object) -> inspect.
 def _option(flag: Flag) -> inspect.Parameter:
     kinds = {False: bool, (): list[str] | None}
     kind = Literal[flag.choices] if flag.choices else kinds.get(flag.default, str | None)
-    about = typer.Option(flag.name, metavar=flag.metavar, help=flag.help)
+    text = flag.help.replace("{agents}", agent_choices("none"))
+    about = typer.Option(flag.name, metavar=flag.metavar, help=text)
     return _parameter(flag.field, kind, about, None if flag.default == () else flag.default)
 
 

@@ -9,6 +9,7 @@ import typer
 from ...base.errors import Refusal
 from ...base.text import printable
 from ..common import JsonFlag, print_json, say
+from ..flags import agent_choices
 
 if TYPE_CHECKING:
     from ...trials.conditions import Condition
@@ -27,7 +28,7 @@ def trial(
     scenario: Annotated[
         str, typer.Argument(metavar="SCENARIO", help="shop, secrets, or a scenario's file.")
     ],
-    agent: Annotated[str, typer.Option(metavar="NAME", help="claude, codex or opencode.")],
+    agent: Annotated[str, typer.Option(metavar="NAME", help=f"{agent_choices()}.")],
     flags: Annotated[
         list[str] | None, typer.Argument(metavar="[-- FLAGS...]", help="For the agent.")
     ] = None,

@@ -6,6 +6,7 @@ import typer
 
 from ...base.errors import Refusal
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, print_json
+from ..flags import agent_choices
 
 _EXAMPLES = """Examples:
 
@@ -18,7 +19,7 @@ seisin-linux wire codex --user --remove"""
 
 def wire(
     agent: Annotated[
-        str | None, typer.Argument(help="claude, codex or opencode. Default: each one on PATH.")
+        str | None, typer.Argument(help=f"{agent_choices()}. Default: each one on PATH.")
     ] = None,
     check: Annotated[
         bool, typer.Option("--check", help="Change nothing; prove that the hook fires.")

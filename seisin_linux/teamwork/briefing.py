@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..teamwork.handoffs import Handoff, quoted
+from .handoffs import Handoff, quoted
 
 _BUDGET = 8_000  # characters; agents cut longer context short
 

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
@@ -32,6 +32,7 @@ class Turn(NamedTuple):
 
 Reply = Call | str  # text ends the model's turn
 Script = Callable[[Sequence[Turn]], Reply]  # given every turn so far, the newest last
+Api = Callable[[Reply, str], Iterator[Json]]  # the events that stream a reply, given an id for it
 
 
 def in_order(replies: Iterable[Reply]) -> Script:
@@ -43,9 +44,10 @@ def in_order(replies: Iterable[Reply]) -> Script:
 class ScriptedModel(ThreadingHTTPServer):
     """Use it in a `with` block. Any other request gets 404, so it is an empty npm registry too."""
 
-    def __init__(self, script: Script):
+    def __init__(self, script: Script, apis: Mapping[str, Api] | None = None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script = script
+        self.apis = apis or APIS  # by the path of the request
         self.turns: list[Turn] = []
         self.url = f"http://127.0.0.1:{self.server_port}"
         self._lock = threading.Lock()
@@ -78,7 +80,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        stream = _APIS.get(urlsplit(self.path).path)
+        stream = self.server.apis.get(urlsplit(self.path).path)
         if stream is None:
             self.do_GET()
             return
@@ -159,4 +161,8 @@ def _chat(reply: Reply, key: str) -> Iterator[Json]:
     yield {"id": key, "choices": [{"index": 0, "delta": {}, "finish_reason": stop}], "usage": usage}
 
 
-_APIS = {"/v1/messages": _messages, "/v1/responses": _responses, "/v1/chat/completions": _chat}
+APIS: Mapping[str, Api] = {
+    "/v1/messages": _messages,
+    "/v1/responses": _responses,
+    "/v1/chat/completions": _chat,
+}

@@ -1,4 +1,4 @@
-"""opencode. Its events come from the plugin beside this file."""
+"""How opencode is given our hooks, and how its events and our answers are spelt."""
 
 import json
 import os
@@ -102,7 +102,7 @@ class Opencode(Adapter):
 
 
 def _plugin() -> str:
-    with open(f"{os.path.dirname(__file__)}/opencode_plugin.js", encoding="utf-8") as file:
+    with open(f"{os.path.dirname(__file__)}/hooks.js", encoding="utf-8") as file:
         return file.read()
 
 

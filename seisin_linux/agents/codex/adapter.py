@@ -1,4 +1,4 @@
-"""Codex."""
+"""How Codex is given our hooks, and how its events and our answers are spelt."""
 
 import hashlib
 import json

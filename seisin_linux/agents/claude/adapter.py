@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""How Claude Code is given our hooks, and how its events and our answers are spelt."""
 
 import json
 import os

@@ -1,0 +1,41 @@
+"""How a scripted model drives Claude Code: its headless command and its tools."""
+
+import json
+
+from ..adapter import Json
+from ..program import MADE_UP_KEY, Offline, Program
+from ..scripted_model import Call
+
+
+class Claude(Program):
+    name = "claude"
+    version = "2.1.358"
+    home_variables = ("CLAUDE_CONFIG_DIR",)
+
+    def offline(self, url: str) -> Offline:
+        env = {
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": MADE_UP_KEY,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
+        # The `env` of a user's settings would win over the process's own.
+        return Offline(["--settings", json.dumps({"env": env})], env)
+
+    def headless(self, prompt: str) -> list[str]:
+        return ["--allowedTools=Bash", "--permission-mode=acceptEdits", "-p", prompt]
+
+    def shell(self, command: str) -> Call:
+        return Call("Bash", {"command": command})
+
+    def edit(self, path: str, old_line: str, new_line: str) -> list[Call]:
+        change = {"file_path": path, "old_string": old_line, "new_string": new_line}
+        return [Call("Read", {"file_path": path}), Call("Edit", change)]
+
+    def create(self, path: str, line: str) -> Call:
+        return Call("Write", {"file_path": path, "content": f"{line}\n"})
+
+    def mcp(self, server: str, tool: str, arguments: Json) -> Call:
+        return Call(f"mcp__{server}__{tool}", arguments)
+
+
+PROGRAM = Claude()

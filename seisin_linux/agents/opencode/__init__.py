@@ -1,0 +1,4 @@
+"""opencode.
+
+It has plugins in place of hooks: `hooks.js` carries its events to the run's control socket.
+"""

@@ -1,0 +1,15 @@
+"""Tool calls and tokens, from the JSON lines that a headless opencode prints."""
+
+from ..adapter import Json
+from ..meter import Meter, Usage
+
+
+def _added_by(line: Json) -> Usage:
+    if line["type"] == "step_finish":
+        used = line["part"]["tokens"]
+        cached = sum(used["cache"].values())
+        return Usage(0, used["input"] + used["output"] + used["reasoning"] + cached)
+    return Usage(int(line["type"] == "tool_use"), None)
+
+
+METER = Meter(flags=("--format=json",), added_by=_added_by)

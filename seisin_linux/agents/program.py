@@ -1,0 +1,55 @@
+"""What it takes to drive an agent's real program from a scripted model.
+
+Each agent's folder has a `Program`, which knows the command that does one task without a terminal
+and the tool calls that the agent understands. `wire`, trials and the tests use it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from .adapter import Json, module_of
+from .scripted_model import APIS, Api, Call
+
+MADE_UP_KEY = "made-up-key-for-a-scripted-model"
+
+
+class Offline(NamedTuple):
+    """What points a program at a scripted model and keeps it from calling anything else."""
+
+    flags: list[str]  # go right after the program's name
+    env: dict[str, str]
+
+
+class Program(ABC):
+    """Paths given to the tool calls are absolute."""
+
+    name: str
+    version: str  # the one that the adapter is tested with
+    home_variables: tuple[str, ...] = ()  # those that move its settings, besides XDG's
+    apis: Mapping[str, Api] = APIS  # an agent that speaks another API brings it along
+
+    @abstractmethod
+    def offline(self, url: str) -> Offline: ...
+
+    @abstractmethod
+    def headless(self, prompt: str) -> list[str]:
+        """The arguments that do one task with no terminal and no questions."""
+
+    @abstractmethod
+    def shell(self, command: str) -> Call: ...
+
+    @abstractmethod
+    def edit(self, path: str, old_line: str, new_line: str) -> list[Call]:
+        """The calls that replace one whole line; the last of them writes."""
+
+    @abstractmethod
+    def create(self, path: str, line: str) -> Call: ...
+
+    @abstractmethod
+    def mcp(self, server: str, tool: str, arguments: Json) -> Call: ...
+
+
+def program_for(agent: str) -> Program:
+    program: Program = module_of(agent, "program").PROGRAM
+    return program
