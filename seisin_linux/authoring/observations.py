@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from ..base.errors import Refusal
@@ -13,7 +14,9 @@ from ..journal.query import Filter, read_events, read_runs
 from ..policy.parse.load import MAX_BYTES
 from ..policy.rules.context import rules_for
 from ..policy.rules.model import Policy
+from ..policy.rules.paths import ancestors
 from ..policy.rules.patterns import Index, split, tree
+from ..policy.rules.temporary import folder_made_by_a_toolchain, read_name
 from ..policy.rules.verdict import Rules
 from .edit import Addition, add_entries, can_spell
 
@@ -102,7 +105,16 @@ def _learn_role(rules: Rules, events: list[Event], lessons: Lessons) -> None:
 
 
 def _was_temporary(rules: Rules, path: str) -> bool:
-    return rules.stands_for(path) is not None and not os.path.lexists(path)
+    """Is it, or a folder around it, a temporary name that has gone again?"""
+    gone = takewhile(lambda each: not os.path.lexists(each), (path, *ancestors(path)))
+    return any(_is_temporary(rules, each) for each in gone)
+
+
+def _is_temporary(rules: Rules, path: str) -> bool:
+    name = read_name(rules, path)
+    if name and (name.is_random or any(map(os.path.lexists, name.reals))):
+        return True
+    return rules.stands_for(path) is not None or bool(folder_made_by_a_toolchain(path))
 
 
 def _objection(rules: Rules, path: str, folder: bool, event: Event) -> str | None:

@@ -6,9 +6,11 @@ import stat
 import struct
 from contextlib import suppress
 
+from ..base.removal import remove_tree
 from ..linux import raw
 
 _HANDLE = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_WHOLE = "*"  # in place of a former path, which is absolute
 
 
 class Leftovers:
@@ -42,11 +44,14 @@ class Leftovers:
         while self._held:
             os.close(self._held.pop())
 
-    def leave(self, path: str, info: os.stat_result | None, former: str = "") -> None:
+    def leave(
+        self, path: str, info: os.stat_result | None, former: str = "", *, whole: bool = False
+    ) -> None:
         """Note something to remove at the end, or to move back to `former` if that is missing.
+        A folder is removed only if it is empty, unless `whole`.
         With no `info`, take the note back: whatever gets that name next is not the run's."""
         identity = f"{info.st_dev}:{info.st_ino}" if info else ""
-        entry = f"{path}\0{identity}\0{former}\0"
+        entry = f"{path}\0{identity}\0{_WHOLE if whole else former}\0"
         with suppress(OSError):
             os.write(self._list, os.fsencode(entry))
 
@@ -65,7 +70,11 @@ def _take_back(path: str, identity: str, former: str) -> None:
     info = os.lstat(path)
     if f"{info.st_dev}:{info.st_ino}" != identity:
         return
-    if stat.S_ISDIR(info.st_mode):
+    if former == _WHOLE:
+        above = raw.open_real(os.path.dirname(path))
+        remove_tree(os.path.basename(path), above)
+        os.close(above)
+    elif stat.S_ISDIR(info.st_mode):
         if not _is_held(path):
             os.rmdir(path)
     elif former and not os.path.lexists(former):

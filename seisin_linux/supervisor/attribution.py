@@ -9,6 +9,7 @@ from ..journal.event import Event
 from ..policy.rules.connections import Destination, Endpoint, UnixSocket, held_by, judge_connection
 from ..policy.rules.hosts import ANY_PORT, is_loopback, split_target
 from ..policy.rules.patterns import name_matches
+from ..policy.rules.temporary import DRAW, read_name
 from ..policy.rules.verdict import Rules, Verdict
 from ..sandbox.broker.gate import Report
 from ..trace.tracer import Denial
@@ -17,6 +18,7 @@ from . import live
 _UNREACHABLE = Verdict(False, "unreachable")
 _NAMED_KEYS = 3  # of one folder, for one process; a search would otherwise name every key
 _REMEMBERED = 4096
+_NEVER_A_SAVE = ("harmless", "private", "hidden")
 _OWNER_LIFE = 1000  # milliseconds for which the holder of a port or socket is remembered
 
 
@@ -139,14 +141,20 @@ class Attribution:
             return "key", rules.display(self._key(path, pid)), None, verdict.owners, "key"
         harmless = rules.is_harmless(path) or (comm == "git" and _is_gits_tidying(syscall, path))
         reason: Reason = "harmless" if harmless else verdict.reason
-        real = (
-            None if other or reason in ("harmless", "private", "hidden") else rules.stands_for(path)
-        )
-        if real == "":
-            real = self.meant.pop(path, None)
+        real = None if other or reason in _NEVER_A_SAVE else self._being_saved(rules, path)
         if real and os.path.isfile(real) and not (of_real := rules.judge("write", real)).allowed:
             path, other, verdict, reason = real, path, of_real, of_real.reason
         return kind, rules.display(path), other and rules.display(other), verdict.owners, reason
+
+    def _being_saved(self, rules: Rules, path: str) -> str | None:
+        """The file that a temporary name stands for."""
+        real = rules.stands_for(path)
+        if real == "":
+            return self.meant.pop(path, None)
+        _, dot, tail = os.path.basename(path).rpartition(".")
+        if real is None and dot and len(tail) >= DRAW and (name := read_name(rules, path)):
+            return next(filter(os.path.isfile, name.reals), None)
+        return real
 
     def _key(self, path: str, pid: int) -> str:
         if len(self._keys_named) > _REMEMBERED:

@@ -5,6 +5,7 @@ import sys
 import threading
 
 from ..base.terms import Kind
+from ..base.text import printable
 from ..control.state import RunState
 from ..journal.event import LOST, Event
 from ..journal.writer import RunStart, Writer
@@ -18,6 +19,8 @@ from .attribution import Attribution
 from .recorder import Recorder
 from .session import Session
 from .tracing import Tracing
+
+_SHOWN_NAMES = 5
 
 
 class Services:
@@ -63,8 +66,10 @@ class Services:
         self.listeners = {session.control.socket.fileno(): lambda: session.control.open(state)}
         sys.setswitchinterval(0.0005)  # a trapped call waits for the broker's turn at the GIL
         threading.Thread(target=self._recorder.pump, daemon=True).start()
+        self._gate: Gate | None = None
         if tree.listener is not None:
             broker = self._broker(attribution)
+            self._gate = broker.gate
             threading.Thread(target=broker.serve, args=(tree.listener,), daemon=True).start()
             state.surroundings = live.seen_from(
                 id, rules.context.root, broker.connections.serves_port
@@ -89,8 +94,14 @@ class Services:
 
     def close(self, status: int) -> None:
         recorder, terminal = self._recorder, self._session.terminal
+        if self._gate:
+            self._gate.redraws.flush()
         recorder.settle()
         terminal.release()
+        if self._gate and (left := self._gate.temporaries.left()):
+            names = printable(", ".join(map(self._gate.rules.display, left[:_SHOWN_NAMES])))
+            more = f" and {len(left) - _SHOWN_NAMES} more" if left[_SHOWN_NAMES:] else ""
+            terminal.say(f"temporary names do not outlast a run: {names}{more}")
         for line in self._session.control.closing(self._state, status):
             terminal.say(line)
         recorder.finish(status)

@@ -7,18 +7,38 @@ from functools import cache, partial
 from itertools import islice
 
 from ..journal.event import Event
+from ..policy.rules.temporary import folder_made_by_a_toolchain, read_name, split_extension
 from ..policy.rules.verdict import IN_PLACE, Rules, Verdict
 
 MAX_FILES = 500  # files of a folder that are looked at
 
 
 def meant(rules: Rules, target: str) -> str:
-    """Any other name as it is. For such a one, the only file beside it, or else `FOLDER/`."""
-    if rules.stands_for(target) != "" or os.path.lexists(os.path.join(rules.context.root, target)):
+    """For a temporary name, the file that was being saved, or `FOLDER/` if nothing tells which.
+    Any other name as it is."""
+    path = os.path.join(rules.context.root, target)
+    if os.path.lexists(path):
+        return target
+    if real := folder_made_by_a_toolchain(path):
+        return rules.display(real)
+    name = read_name(rules, path)
+    if name is None:
+        return target
+    reals = [real for real in name.reals if os.path.lexists(real)]
+    if name.is_random or rules.stands_for(path):
+        reals += [real for real in reversed(name.reals) if _could_be_new_file(rules, real)]
+    if reals:
+        return rules.display(reals[0])
+    if not name.is_random:
         return target
     folder = os.path.join(os.path.dirname(target) or ".", "")
     files = files_in(rules, folder, 2) if os.path.basename(target).startswith(IN_PLACE) else []
     return files[0] if len(files) == 1 else folder
+
+
+def _could_be_new_file(rules: Rules, path: str) -> bool:
+    """`a.js` could, while the `.lock` of `.lock-3e72bb46.tmp` is more likely just a prefix."""
+    return bool(split_extension(os.path.basename(path))[1]) and not read_name(rules, path)
 
 
 def as_meant(rules: Rules, events: Iterable[Event]) -> Iterator[Event]:

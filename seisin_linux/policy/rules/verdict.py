@@ -213,17 +213,11 @@ class Rules:
             for _, mark in entries
         )
 
-    def files_named_in(self, folder: str) -> Iterable[str]:
-        """Entries of the folder that a grant names singly, whether or not they exist yet."""
-        names = split(folder)
-        for pattern, mark in self._index.beneath(names):
-            single = pattern.is_tree and not pattern.names_a_folder
-            if (
-                single
-                and mark.kind in (MarkKind.WRITES, MarkKind.PROFILE, MarkKind.GENERATED)
-                and pattern.prefix[:-1] == names
-            ):
-                yield join(pattern.prefix)
+    def named_in(self, folder: str) -> Iterable[str]:
+        """Entries of the folder that some pattern names, with one example for each wildcard."""
+        names, globs = self._index.distinctions(split(folder))
+        examples = (re.sub(r"[*?]", "x", glob) for glob in sorted(globs))
+        return (f"{folder.rstrip('/')}/{name}" for name in (*names, *examples))
 
     def stands_for(self, path: str) -> str | None:
         """For a temporary name, the file being saved, or "" if the name does not tell."""

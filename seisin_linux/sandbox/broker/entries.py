@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from ...linux import raw
 from ...linux.features import WRITE_FILE
+from ...policy.rules.temporary import DRAW
 from ...policy.rules.verdict import Verdict
 from .call import CONTINUE, Call
 from .gate import Gate
@@ -49,12 +50,32 @@ class Entries:
             if self._needs_no_help(place):
                 return CONTINUE
             verdict = gate.objection("write", place)
+            destinations: tuple[str, ...] = ()
             if verdict and not gate.rules.leads_to_grant(place.path):
-                gate.deny_or_defer(call, "write", place.path, verdict)
+                destinations = self._as_temporary(call, place, verdict, mode)
+                if not destinations:
+                    gate.deny_or_defer(call, "write", place.path, verdict)
             gate.hook.before(place.path, Effect.ENTRY)
             gate.begin(call, place, creates=True)
             os.mkdir(place.name, mode & 0o7777, dir_fd=place.fd)
+            if destinations:
+                gate.temporaries.add(place, destinations=destinations)
         return 0
+
+    def _as_temporary(
+        self, call: Call, place: Place, verdict: Verdict, mode: int
+    ) -> tuple[str, ...]:
+        """Where this folder may be going, if it can be made as a temporary one."""
+        gate = self.gate
+        destinations = gate.temporaries.destinations(gate.rules, place, verdict, not mode & 0o077)
+        if destinations:
+            gate.redraws.settle(call.tid, place.above)
+        elif len(place.name) > DRAW and place.name[-DRAW:].isalnum():
+            # cargo makes a missing `target` as `targetXXXXXX`, and then renames it.
+            real = place.path[:-DRAW]
+            if not os.path.lexists(real) and gate.rules.writes_all_of(real):
+                gate.ask_for_another_name(call, place, verdict)
+        return destinations
 
     def mknod(self, call: Call, dirfd: int, address: int, mode: int) -> int:
         gate = self.gate

@@ -15,8 +15,9 @@ from ..floor import Floor
 from ..plan import Plan
 from .call import Call, Denied
 from .callers import Callers
+from .redraws import Redraws
 from .resolve import Place
-from .temporaries import Temporaries
+from .temporaries import OPEN_TO_TEMPORARIES, Temporaries
 from .waiting import Waiting
 from .write_hook import WriteHook
 
@@ -64,6 +65,7 @@ class Gate:
         self.kernel_sees = kernel_sees  # does a tracer in the kernel report this kind of denial?
         self.hook = hook or WriteHook()  # every handler tells it of a write that it allows
         self.base_filters: int | None = None  # set once a process of the run confines itself
+        self.redraws = Redraws(report)
         self._report = report
         self._callers = Callers()
         self.waiting = Waiting()
@@ -74,7 +76,9 @@ class Gate:
     def objection(self, action: Action, place: Place) -> Verdict | None:
         """The verdict that denies it, or None if it is allowed."""
         verdict = self.rules.judge(action, place.path)
-        return None if verdict.allowed or self.temporaries.holds(place) else verdict
+        if verdict.allowed or self.temporaries.holds(place):
+            return None
+        return None if self.temporaries.may_hold(self.rules, place.path, verdict) else verdict
 
     def deny_or_defer(
         self,
@@ -133,25 +137,44 @@ class Gate:
         code: int = errno.EACCES,
         observed: bool = False,
     ) -> None:
+        self._report(self._record(call, kind, action, target, verdict, other, code, observed))
+
+    def _record(
+        self,
+        call: Call,
+        kind: Kind,
+        action: Action,
+        target: str,
+        verdict: Verdict,
+        other: str | None,
+        code: int,
+        observed: bool,
+    ) -> Report:
         now = time.time_ns() // 1_000_000
         pid, comm = self._callers.identify(call, now)
-        self._report(
-            Report(
-                at=now,
-                kind=kind,
-                action=action,
-                syscall=call.name,
-                code=code,
-                target=target,
-                other=other,
-                verdict=verdict,
-                pid=pid,
-                tid=call.tid,
-                comm=comm,
-                policy=self.rules.policy.digest,
-                observed=observed,
-            )
+        return Report(
+            at=now,
+            kind=kind,
+            action=action,
+            syscall=call.name,
+            code=code,
+            target=target,
+            other=other,
+            verdict=verdict,
+            pid=pid,
+            tid=call.tid,
+            comm=comm,
+            policy=self.rules.policy.digest,
+            observed=observed,
         )
+
+    def ask_for_another_name(self, call: Call, place: Place, verdict: Verdict) -> None:
+        """Fail the call as if the name were taken: see `redraws.py`. Returns if that is no use."""
+        if verdict.reason not in OPEN_TO_TEMPORARIES:
+            return
+        report = self._record(call, "file", "write", place.path, verdict, None, errno.EEXIST, False)
+        if self.redraws.ask(call.tid, place.path, report):
+            raise Denied(errno.EEXIST, "draw again")
 
     def is_nested(self, call: Call) -> bool:
         """Has the caller a sandbox of its own? Acting for it would go around that one."""

@@ -10,13 +10,16 @@ from ...base.removal import remove_tree
 from ...linux import raw
 from ...linux.features import WRITE_FILE
 from ...policy.rules.paths import within
-from ...policy.rules.verdict import Verdict
+from ...policy.rules.temporary import folder_made_by_a_toolchain, read_name
+from ...policy.rules.verdict import Rules, Verdict
 from .call import CONTINUE, Call, Denied
 from .entries import guarded
 from .gate import Gate
 from .resolve import Place, open_descriptor, resolve
 
 _CWD = raw.AT_FDCWD
+_RENAME_WHITEOUT = 4  # leaves overlayfs's mark of a removed file at the old name
+_LEAVES_SOMETHING = raw.RENAME_EXCHANGE | _RENAME_WHITEOUT
 
 
 class Moves:
@@ -60,30 +63,36 @@ class Moves:
             self.gate.hook.before_rename(old.path, new.path, exchange)
             self.gate.begin(call, old, new)
             racing = [(source, target) for source, target in moves if self._in_floor(source)]
-            _rename(old, new, flags | (raw.RENAME_NOREPLACE if temporary else 0))
+            _rename(old, new, flags | (raw.RENAME_NOREPLACE if temporary and not new.info else 0))
             for source, target in racing:
                 self._judge_arrival(call, source, target)
             self.gate.temporaries.drop(old.path)
-            if temporary and old.info:
-                self.gate.temporaries.add(new.path, old.info, former=old.path)
+            if temporary:
+                is_own = self.gate.rules.judge("write", old.path).allowed
+                self.gate.temporaries.add(new, former=old.path if is_own else "")
         return 0
 
     def _judge_ends(self, call: Call, old: Place, new: Place, flags: int) -> bool:
         """Returns only if both names may be written: True if the new one is a temporary name."""
-        gate = self.gate
-        held = gate.temporaries.holds(old)
-        if verdict := gate.objection("write", old):
-            gate.deny_or_defer(call, "write", old.path, verdict, other=new.path)
-        verdict = gate.rules.judge("write", new.path)
+        gate, temporaries = self.gate, self.gate.temporaries
+        theirs, verdict = gate.objection("write", old), gate.objection("write", new)
+        if theirs and verdict and gate.plan.mode.observe and _is_a_save(gate.rules, old):
+            theirs = None  # a call is reported once, so name the file that is saved
+        if theirs:
+            gate.deny_or_defer(call, "write", old.path, theirs, other=new.path)
+        is_temporary = not theirs and not gate.rules.judge("write", old.path).allowed
+        if flags & _LEAVES_SOMETHING and (temporaries.holds(old) or temporaries.holds(new)):
+            raise Denied(errno.EINVAL, "a temporary name would be left to another file")
+        if temporaries.holds(new) and old.kind != stat.S_IFREG:
+            verdict = gate.rules.judge("write", new.path)
+        if verdict is None or verdict.allowed:
+            return verdict is None and temporaries.holds(new)
         # An editor moves the file that it saves to a backup name beside it.
-        backup = old.kind == stat.S_IFREG and gate.rules.stands_for(new.path) == old.path
-        if verdict.allowed:
-            if held and flags & raw.RENAME_EXCHANGE:
-                raise Denied(errno.EINVAL, "what it got in exchange would stay there")
-            return False
-        if backup and not held and gate.temporaries.may_make(gate.rules, new, verdict):
+        is_backup = old.kind == stat.S_IFREG and not is_temporary
+        if is_backup and temporaries.may_make_file(gate.rules, new, verdict, private=False):
             return True
-        gate.deny_or_defer(call, "write", new.path, verdict, other=old.path, backed=not held)
+        backed = not is_temporary  # else Landlock would blame the temporary name
+        gate.deny_or_defer(call, "write", new.path, verdict, other=old.path, backed=backed)
         return False
 
     def _judge_cargo(self, call: Call, source: Place, target: Place) -> None:
@@ -109,7 +118,7 @@ class Moves:
         self, where: str, kind: int, old: str, new: str
     ) -> Iterator[tuple[str, Verdict]]:
         """Against moving what now lies at `where` from `old` to `new`, beyond those two names."""
-        rules = self.gate.rules
+        rules, temporaries = self.gate.rules, self.gate.temporaries
         if kind == stat.S_IFLNK and not rules.may_link_at(new):
             yield new, guarded(self.gate, new)
         pending = [""] if kind == stat.S_IFDIR else []
@@ -120,7 +129,8 @@ class Moves:
             for name, is_folder, is_link in _listing(where + folder):
                 inner = f"{folder}/{name}"
                 for path in (old + inner, new + inner):
-                    if not (verdict := rules.judge("write", path)).allowed:
+                    verdict = rules.judge("write", path)
+                    if not (verdict.allowed or temporaries.may_hold(rules, path, verdict)):
                         yield path, verdict
                 if is_link and not rules.may_link_at(new + inner):
                     yield new + inner, guarded(self.gate, new + inner)
@@ -169,7 +179,12 @@ class Moves:
                 gate.deny_or_defer(
                     call, "write", old.path, theirs, other=new.path, backed=backed, code=code
                 )
-            if mine:
+            temporary = (
+                mine is not None
+                and old.kind == stat.S_IFREG
+                and gate.temporaries.may_make_file(gate.rules, new, mine, private=False)
+            )
+            if mine and not temporary:
                 backed = not gate.temporaries.holds(old)
                 gate.deny_or_defer(call, "write", new.path, mine, other=old.path, backed=backed)
             if old.kind == stat.S_IFLNK and not gate.rules.may_link_at(new.path):
@@ -177,7 +192,13 @@ class Moves:
             gate.hook.before_link(source, new.path)
             gate.begin(call, old, new)
             os.link(f"/proc/self/fd/{old.fd}", new.name, dst_dir_fd=new.fd, follow_symlinks=True)
+            if temporary:
+                gate.temporaries.add(new, old.info)
         return 0
+
+
+def _is_a_save(rules: Rules, source: Place) -> bool:
+    return bool(read_name(rules, source.path) or folder_made_by_a_toolchain(source.path))
 
 
 def _is_nameless(file: Place) -> bool:
@@ -194,9 +215,9 @@ def _kernel_rejects(old: Place, new: Place, flags: int) -> bool:
     """Would the rename fail before Landlock is asked?"""
     if not (old.name and new.name and old.info) or _apart(old, new):
         return True
-    if flags not in (0, raw.RENAME_NOREPLACE, raw.RENAME_EXCHANGE):
+    if flags != raw.RENAME_EXCHANGE and flags & ~(raw.RENAME_NOREPLACE | _RENAME_WHITEOUT):
         return True
-    if flags == (raw.RENAME_NOREPLACE if new.info else raw.RENAME_EXCHANGE):
+    if flags & (raw.RENAME_NOREPLACE if new.info else raw.RENAME_EXCHANGE):
         return True
     if new.path.startswith(f"{old.path}/") or old.path.startswith(f"{new.path}/"):
         return True

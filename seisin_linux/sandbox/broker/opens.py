@@ -10,10 +10,13 @@ from collections.abc import Callable
 from ...base.terms import Action
 from ...linux import raw
 from ...linux.features import READ_FILE, TRUNCATE, WRITE_FILE
-from ...policy.rules.verdict import Verdict
+from ...policy.rules.temporary import DRAW, read_name
+from ...policy.rules.verdict import Rules, Verdict
 from .call import CONTINUE, Call, Denied, signed
 from .gate import Gate, LeftToLandlock, is_special
+from .redraws import could_be_a_draw
 from .resolve import Place, open_descriptor, resolve, unless_link
+from .temporaries import writable_in
 from .write_hook import Effect
 
 _O_TMPFILE = os.O_TMPFILE & ~os.O_DIRECTORY
@@ -97,7 +100,7 @@ class Opens:
                 and place.kind != stat.S_IFDIR
             ):
                 return CONTINUE  # the run's own stdout or stderr
-            temporary = self._judge(call, place, flags, writes, backed)
+            temporary = self._judge(call, place, flags, mode, writes)
             if place.kind not in (0, stat.S_IFREG, stat.S_IFDIR, stat.S_IFIFO):
                 return CONTINUE
             if (creates or flags & os.O_TRUNC) and not call.has_room():
@@ -111,24 +114,40 @@ class Opens:
                 flags &= ~os.O_CREAT  # if it has just gone, do not make it
             fd = _open_place(place, flags | (os.O_EXCL if temporary else 0), mode)
             if temporary:
-                self.gate.temporaries.add(place.path, os.fstat(fd))
+                self.gate.temporaries.add(place, os.fstat(fd))
             return call.give(fd, bool(flags & os.O_CLOEXEC))
 
-    def _judge(self, call: Call, place: Place, flags: int, writes: bool, backed: bool) -> bool:
-        """Returns only if the open may go on: True if it makes a temporary file."""
+    def _judge(self, call: Call, place: Place, flags: int, mode: int, writes: bool) -> bool:
+        """Returns only if the open may go on: True if it makes a file under a temporary name."""
         gate = self.gate
         action: Action = "write" if writes else "read"
         verdict = gate.objection(action, place)
         if verdict is None:
             return False
-        if flags & _O_TMPFILE and gate.rules.writes_all_of(place.path):
-            return False
-        if flags & os.O_CREAT and not place.info:
-            if gate.temporaries.may_make(gate.rules, place, verdict):
-                return True
-            gate.temporaries.note_denied(gate.rules, place, call.tid)
-        gate.deny_or_defer(call, action, place.path, verdict, backed=backed)
+        if flags & _O_TMPFILE and (
+            gate.rules.writes_all_of(place.path) or any(writable_in(gate.rules, place.path))
+        ):
+            return False  # the file has no name, and giving it one is judged
+        if flags & os.O_CREAT and not place.info and self._is_temporary(call, place, flags, mode):
+            return True
+        gate.deny_or_defer(call, action, place.path, verdict, backed=self.is_backed(call))
         return False
+
+    def _is_temporary(self, call: Call, place: Place, flags: int, mode: int) -> bool:
+        """May this name, which the verdict denies, be made as a temporary one?"""
+        gate, rules = self.gate, self.gate.rules
+        verdict = rules.judge("write", place.path)
+        private = bool(flags & os.O_EXCL) and not mode & 0o077
+        allowed = gate.temporaries.may_make_file(rules, place, verdict, private)
+        if flags & (os.O_EXCL | os.O_ACCMODE) == os.O_EXCL | os.O_RDWR:  # as every mkstemp opens
+            name = read_name(rules, place.path)
+            if allowed or (name and name.is_random):
+                gate.redraws.settle(call.tid, place.above)
+            elif could_be_a_draw(place.name) and (private or _follows_own_name(rules, place)):
+                gate.ask_for_another_name(call, place, verdict)
+        if not allowed:
+            gate.temporaries.note_denied(rules, place, call.tid)
+        return allowed
 
     def _open_fifo(self, call: Call, place: Place, flags: int) -> int:
         pinned, cloexec = place.pinned(), bool(flags & os.O_CLOEXEC)
@@ -181,6 +200,12 @@ class Opens:
                 return CONTINUE
             verdict = verdict or Verdict(False, "unreachable")
             self.gate.deny(call, "file", "read", place.path, verdict)
+
+
+def _follows_own_name(rules: Rules, place: Place) -> bool:
+    """Is it `FILE.XXXXXX`, for a file that the role may write? GLib draws so, with any mode."""
+    real, dot = place.path[: -DRAW - 1], place.name[-DRAW - 1 : -DRAW]
+    return dot == "." and len(place.name) > DRAW + 1 and rules.judge("write", real).allowed
 
 
 def _follows(flags: int) -> bool:

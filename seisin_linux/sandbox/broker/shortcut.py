@@ -92,7 +92,8 @@ class Shortcut(Receiver):
         gate, folder = self._gate, os.fsdecode(path)
         mode = gate.plan.mode
         plain = gate.kernel_sees("file") and not (mode.live or mode.observe) and folder[0] == "/"
-        if not plain or gate.rules.may_write_in(folder) or not (identity := identity_of(folder)):
+        is_shut = not (gate.rules.may_write_in(folder) or gate.temporaries.folder_around(folder))
+        if not (plain and is_shut) or not (identity := identity_of(folder)):
             self._repeats = 0
         elif not gate.floor.reaches(folder, WRITE_FILE):
             self._library.shortcut_leave_to_landlock(path, _STORM, *map(ctypes.c_ulong, identity))
