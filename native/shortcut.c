@@ -69,6 +69,27 @@ void shortcut_learn(const char *path, int flags, unsigned long dev, unsigned lon
 		known[known_count++] = (struct known){ copy, strlen(copy), flags, dev, ino };
 }
 
+/* Names that are protected at any depth, as "/.claude/.envrc/". Python judges a path with one. */
+static const char *protected_names = "/";
+
+/* The caller keeps `names` alive. */
+void shortcut_set_protected_names(const char *names)
+{
+	protected_names = names;
+}
+
+static bool has_protected_name(const char *path)
+{
+	for (const char *end; *path; path = end + (*end == '/')) {
+		size_t size = (end = strchrnul(path, '/')) - path;
+
+		for (const char *at = protected_names; size && at[1]; at = strchr(at + 1, '/'))
+			if (at[1] == path[0] && !strncmp(at + 1, path, size) && at[size + 1] == '/')
+				return true;
+	}
+	return false;
+}
+
 /* It lasts for a few calls, so that Python soon sees if the tracer has gone. */
 void shortcut_leave_to_landlock(const char *path, int turns, unsigned long dev, unsigned long ino)
 {
@@ -112,6 +133,10 @@ static bool is_known(const char *path, int flag)
 		if (!(k->flags & flag) || k->size > size || memcmp(k->path, path, k->size))
 			continue;
 		if (path[k->size] != '/' && path[k->size] != '\0')
+			continue;
+		/* From the folder's own name on, which may begin a name such as .github/hooks. */
+		if (flag & (FLOOR_WRITES | ALL_WRITABLE) &&
+		    has_protected_name(memrchr(path, '/', k->size) ?: path))
 			continue;
 		if (flag == ALL_WRITABLE || flag == SYSTEM)
 			return true;
@@ -260,6 +285,8 @@ static int resolve_entry(int dirfd, __u64 address, char *path, char **name)
 	slash = strrchr(path, '/');
 	*name = slash ? slash + 1 : path;
 	if (slash == path || !**name || !strcmp(*name, ".") || !strcmp(*name, ".."))
+		return PASS;
+	if (has_protected_name(*name))
 		return PASS;
 	if (slash)
 		*slash = '\0';

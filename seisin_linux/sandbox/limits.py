@@ -18,6 +18,14 @@ def limits_of(
         yield "ioctls on devices that the user can read are not confined (Landlock ABI 5 does that)"
 
 
+def nested_names(broker: bool) -> str:
+    """For a role with a Landlock rule over a folder in which such names could lie."""
+    start = "inside a folder territory, nested names such as .claude are"
+    if not broker:
+        return f"{start} not protected: only the broker guards them"
+    return f"{start} guarded only by the broker, which a process can race or hide its memory from"
+
+
 def _with_broker(features: Features, hides: bool) -> Iterator[str]:
     if hides:
         yield "a program cannot be run from a folder made after launch beside a hidden path"

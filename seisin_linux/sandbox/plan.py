@@ -13,7 +13,7 @@ from ..policy.rules.marks import MarkKind
 from ..policy.rules.paths import ancestors, base_of, within
 from ..policy.rules.patterns import Index, Pattern
 from ..policy.rules.verdict import Rules
-from .limits import limits_of
+from .limits import limits_of, nested_names
 
 LANDLOCK = "Landlock"
 BROKER = "broker"
@@ -100,6 +100,9 @@ def make_plan(
     ]
     if near or not mode.broker:
         make += planner.named_folders()
+    limits = list(limits_of(features, mode.broker, bool(near), planner.left_out(writable)))
+    if any(map(rules.protected_names.may_lie_in, writable)):
+        limits.append(nested_names(mode.broker))
     return Plan(
         features,
         mode,
@@ -112,7 +115,7 @@ def make_plan(
         trap_reads=near if mode.broker else None,
         network=mode.broker and features.getfd,
         rulings=rulings,
-        limits=tuple(limits_of(features, mode.broker, bool(near), planner.left_out(writable))),
+        limits=tuple(limits),
     )
 
 

@@ -5,7 +5,6 @@ import stat
 from collections.abc import Callable
 
 from ...linux import raw
-from ...linux.features import WRITE_FILE
 from ...policy.rules.temporary import DRAW
 from ...policy.rules.verdict import Verdict
 from .call import CONTINUE, Call
@@ -39,7 +38,7 @@ class Entries:
 
     def _floor_allows(self, place: Place, effect: Effect) -> bool:
         """If so the call is continued, and the hook has been told."""
-        allowed = self.gate.floor.grants(place.above, WRITE_FILE)
+        allowed = self.gate.is_left_to_floor(place, entry=True)
         if allowed:
             self.gate.hook.before(place.path, effect)
         return allowed

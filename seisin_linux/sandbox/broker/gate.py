@@ -73,6 +73,14 @@ class Gate:
     def refresh(self) -> None:
         self.rules = self._current()
 
+    def is_left_to_floor(
+        self, place: Place, right: int = WRITE_FILE, *, entry: bool = False
+    ) -> bool:
+        """Does Landlock allow a write here that the verdict need not be asked about? Making or
+        removing an `entry` is a right on its folder. A rule cannot leave out a protected name."""
+        granted = self.floor.grants(place.above if entry else place.path, right)
+        return granted and not self.rules.protected_names.touch(place.path)
+
     def objection(self, action: Action, place: Place) -> Verdict | None:
         """The verdict that denies it, or None if it is allowed."""
         verdict = self.rules.judge(action, place.path)

@@ -40,7 +40,13 @@ class Moves:
 
     def _landlock_allows(self, old: Place, new: Place) -> bool:
         movable = self.gate.plan.features.refer or old.above == new.above
-        return movable and self._in_floor(old) and self._in_floor(new)
+        ends = (self.gate.is_left_to_floor(end, entry=bool(end.name)) for end in (old, new))
+        # A folder may carry a protected name in or out, which only a look inside it shows.
+        has_cargo = stat.S_IFDIR in (old.kind, new.kind) and self._names_count(old.path, new.path)
+        return movable and all(ends) and not has_cargo
+
+    def _names_count(self, *folders: str) -> bool:
+        return any(map(self.gate.rules.protected_names.may_lie_in, folders))
 
     def rename(
         self, call: Call, dirfd: int, at: int, new_dirfd: int, to: int, flags: int = 0
@@ -124,7 +130,8 @@ class Moves:
         pending = [""] if kind == stat.S_IFDIR else []
         while pending:
             folder = pending.pop()
-            if rules.writes_all_of(old + folder) and rules.writes_all_of(new + folder):
+            ends = (old + folder, new + folder)
+            if not self._names_count(*ends) and all(map(rules.writes_all_of, ends)):
                 continue
             for name, is_folder, is_link in _listing(where + folder):
                 inner = f"{folder}/{name}"

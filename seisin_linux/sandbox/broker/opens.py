@@ -86,9 +86,8 @@ class Opens:
         with place:
             creates = _check_open(place, flags)
             writes = creates or bool(flags & (os.O_ACCMODE | os.O_TRUNC))
-            right = WRITE_FILE if writes else READ_FILE
             backed = self.is_backed(call)
-            if place.is_anonymous or (backed and self.floor.grants(place.path, right)):
+            if place.is_anonymous or (backed and self._floor_allows(place, writes)):
                 if writes:
                     self.gate.hook.before(place.path, Effect.CONTENT)
                 return CONTINUE
@@ -116,6 +115,11 @@ class Opens:
             if temporary:
                 self.gate.temporaries.add(place, os.fstat(fd))
             return call.give(fd, bool(flags & os.O_CLOEXEC))
+
+    def _floor_allows(self, place: Place, writes: bool) -> bool:
+        if writes:
+            return self.gate.is_left_to_floor(place)
+        return self.floor.grants(place.path, READ_FILE)
 
     def _judge(self, call: Call, place: Place, flags: int, mode: int, writes: bool) -> bool:
         """Returns only if the open may go on: True if it makes a file under a temporary name."""
@@ -174,7 +178,7 @@ class Opens:
         ):
             if file.kind != stat.S_IFREG:
                 raise Denied(errno.EISDIR if file.kind == stat.S_IFDIR else errno.EINVAL, "")
-            granted = backed and self.floor.grants(file.path, TRUNCATE)
+            granted = backed and self.gate.is_left_to_floor(file, TRUNCATE)
             if not granted and (verdict := self.gate.objection("write", file)):
                 self.gate.deny_or_defer(call, "write", file.path, verdict, backed=backed)
             self.gate.hook.before(file.path, Effect.CONTENT)

@@ -7,7 +7,6 @@ import struct
 from collections.abc import Callable
 
 from ....linux import raw, sock_diag
-from ....linux.features import WRITE_FILE
 from ....policy.rules.connections import OWN_SERVER, UnixSocket, judge_connection
 from ....policy.rules.verdict import Verdict
 from ...seccomp import AF_UNIX
@@ -106,7 +105,7 @@ class Unix:
         with resolve(call, raw.AT_FDCWD, str(address), False) as place:
             if place.info or place.slash:
                 return CONTINUE
-            granted = gate.floor.grants(place.above, WRITE_FILE)
+            granted = gate.is_left_to_floor(place, entry=True)
             if not granted and (verdict := gate.objection("write", place)):
                 gate.deny_or_defer(call, "write", place.path, verdict)
             gate.hook.before(place.path, Effect.ENTRY)
