@@ -467,13 +467,23 @@ PROGRAM(landlock_deny_scope_abstract_unix_socket)
 	return send_small(RECORD_ABSTRACT, 0, &small, length, tag);
 }
 
+/* kill(2) with signal 0 only asks whether a process lives. To 0 or -1, it means whoever it may. */
+INLINE int is_harmless_kill(void *regs)
+{
+	int number = ON_X86 ? X86(regs, orig_ax) : ARM64(regs, syscallno);
+	int pid = ON_X86 ? X86(regs, di) : ARM64(regs, orig_x0);
+	int signal = ON_X86 ? X86(regs, si) : ARM64(regs, regs[1]);
+
+	return number == (ON_X86 ? 62 : 129) && (signal == 0 || pid == 0 || pid == -1);
+}
+
 PROGRAM(landlock_deny_scope_signal)
 {
 	struct tag *tag = tag_of(this_task());
 	struct small_record small = {};
 
 	REQUIRE(HAS_TYPE(btf_trace_landlock_deny_scope_signal));
-	if (!tag)
+	if (!tag || is_harmless_kill(bpf_task_pt_regs(this_task())))
 		return 0;
 	*(u32 *)small.text = number_of(READ(task_struct, args[4], group_leader), tag);
 	return send_small(RECORD_SIGNAL, 0, &small, 4, tag);

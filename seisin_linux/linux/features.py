@@ -23,6 +23,11 @@ TRUNCATE = 1 << 14
 IOCTL_DEV = 1 << 15
 RESOLVE_UNIX = 1 << 16
 
+# SECCOMP_FILTER_FLAG_*
+NEW_LISTENER = 1 << 3
+WAIT_KILLABLE_RECV = 1 << 5
+RESTART_BEFORE_RECV = 1 << 6
+
 # What each ABI added: rights on files, rights on ports, and scopes.
 _ADDED = {
     1: ((1 << 13) - 1, 0, 0),
@@ -59,6 +64,7 @@ class Features(NamedTuple):
     abi: int
     machine: str = MACHINE
     getfd: bool = True  # pidfd_getfd(2), by which the broker reaches a caller's socket
+    restart: bool = False  # a trapped call that a signal interrupts starts again, with no EINTR
 
     @property
     def handled(self) -> tuple[int, int, int]:
@@ -103,7 +109,21 @@ def detect() -> Features:
         raise Refusal(
             *(LANDLOCK_BLOCKED if hidden else _NO_LANDLOCK.get(error.errno or 0, LANDLOCK_BLOCKED))
         ) from None
-    return Features(abi, MACHINE, _can_getfd())
+    return Features(abi, MACHINE, getfd=_can_getfd(), restart=restarts_calls())
+
+
+def restarts_calls() -> bool:
+    return knows_filter_flags(NEW_LISTENER | RESTART_BEFORE_RECV)
+
+
+def knows_filter_flags(flags: int) -> bool:
+    """seccomp(2) checks its flags before it reads the filter, so with no filter it installs
+    nothing, and answers EINVAL or EFAULT."""
+    try:
+        raw.syscall("seccomp", 1, flags, 0)  # SECCOMP_SET_MODE_FILTER
+    except OSError as error:
+        return error.errno == errno.EFAULT
+    return False
 
 
 def is_filtered() -> bool:

@@ -1,6 +1,7 @@
 """Who descends from whom, read from /proc. The broker asks at every signal, so it is kept lean."""
 
 import os
+from itertools import islice
 from typing import NamedTuple
 
 
@@ -48,3 +49,18 @@ def descendants(ancestor: int) -> list[Process]:
     for process in found:
         found += children.pop(process.pid, [])
     return found
+
+
+def newest_of_this_user(most: int) -> list[int]:
+    """This process, and then the user's others. Pids count upward, and wrap round."""
+    own, user = os.getpid(), os.geteuid()
+    pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
+    pids.sort(key=lambda pid: (pid > own, -pid))
+    return list(islice((pid for pid in pids if _owner(pid) == user), most))
+
+
+def _owner(pid: int) -> int | None:
+    try:
+        return os.stat(f"/proc/{pid}").st_uid
+    except OSError:
+        return None

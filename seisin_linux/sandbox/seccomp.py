@@ -1,12 +1,19 @@
-"""The seccomp filter of a plan: which calls go to the broker, and which are shut."""
+"""The seccomp filter of a plan: which calls go to the broker, and which are shut.
+
+A trap is not free of side effects. If a signal arrives before the broker has received the call, the
+call fails with EINTR, unless the handler has SA_RESTART or the kernel has RESTART_BEFORE_RECV.
+Shells do not expect that of kill(2), so signals are trapped as seldom as possible.
+"""
 
 import ctypes
 import errno
 import os
 import struct
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..linux import raw
+from ..linux.features import NEW_LISTENER, RESTART_BEFORE_RECV, WAIT_KILLABLE_RECV, restarts_calls
 from ..linux.syscalls import AUDIT_ARCH, FIRST_UNKNOWN, numbers
 from .plan import Plan
 
@@ -50,40 +57,47 @@ METADATA_CALLS = (
     *("setxattr", "lsetxattr", "fsetxattr", "setxattrat"),
     *("removexattr", "lremovexattr", "fremovexattr", "removexattrat"),
 )
-SIGNAL_CALLS = ("tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_send_signal")
+_SIGNALS_BY_PID = ("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
+# Each takes two instructions for kill(2), and a jump in classic BPF spans at most 255.
+MAX_OUTSIDERS = 100
 
 _LD, _AND, _JEQ, _JGE, _JSET, _RET = 0x20, 0x54, 0x15, 0x35, 0x45, 0x06
 _SECCOMP_SET_MODE_FILTER = 1
-_SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE_RECV = 1 << 2, 1 << 3, 1 << 5
+_SPEC_ALLOW = 1 << 2
 
 
 class Test(NamedTuple):
-    """On one 32-bit word of `struct seccomp_data`."""
+    """A test of one 32-bit word of `struct seccomp_data`. It holds if it does for any value."""
 
     offset: int
     jump: int
-    value: int
+    values: tuple[int, ...]
     mask: int = 0
 
 
 def _equals(argument: int, value: int, mask: int = 0) -> Test:
-    return Test(16 + 8 * argument, _JEQ, value, mask)
+    return Test(16 + 8 * argument, _JEQ, (value,), mask)
+
+
+def _is_one_of(argument: int, values: Sequence[int]) -> Test:
+    return Test(16 + 8 * argument, _JEQ, tuple(value & 0xFFFFFFFF for value in values))
 
 
 def _has(argument: int, bits: int) -> Test:
-    return Test(16 + 8 * argument, _JSET, bits)
+    return Test(16 + 8 * argument, _JSET, (bits,))
 
 
 def _is_null(argument: int) -> tuple[Test, Test]:
-    return _equals(argument, 0), Test(20 + 8 * argument, _JEQ, 0)
+    return _equals(argument, 0), Test(20 + 8 * argument, _JEQ, (0,))
 
 
 Clause = tuple[int, *tuple[Test, ...]]  # an action, taken if all its tests hold
 Table = dict[str, list[Clause]]  # the first clause that holds decides; with none, a call runs
 
 
-def table_for(plan: Plan, kernel_sees_signals: bool = False) -> Table:
-    table = _brokered(plan, kernel_sees_signals) if plan.mode.broker else _alone(plan)
+def table_for(plan: Plan, outsiders: Sequence[int] = ()) -> Table:
+    """`outsiders` are processes outside the run, where the broker must report signals to them."""
+    table = _brokered(plan) | _signals(plan, outsiders) if plan.mode.broker else _alone(plan)
     table.setdefault("ioctl", []).extend((EPERM, _equals(1, code)) for code in _SHUT_IOCTLS)
     # io_uring does calls that no filter sees.
     table |= {f"io_uring_{name}": [(ENOSYS,)] for name in ("setup", "enter", "register")}
@@ -92,17 +106,29 @@ def table_for(plan: Plan, kernel_sees_signals: bool = False) -> Table:
     return table
 
 
-def _brokered(plan: Plan, kernel_sees_signals: bool) -> Table:
+def _signals(plan: Plan, outsiders: Sequence[int]) -> Table:
+    """From ABI 6 Landlock keeps signals inside the run, and a trap could only report them."""
+    features = plan.features
+    if not features.scopes or (outsiders and features.restart):
+        return {name: [(NOTIFY,)] for name in (*_SIGNALS_BY_PID, "pidfd_send_signal")}
+    if not outsiders:
+        return {}
+    pids = outsiders[:MAX_OUTSIDERS]
+    table: Table = {name: [(NOTIFY, _is_one_of(0, pids))] for name in _SIGNALS_BY_PID}
+    table["kill"] = [(NOTIFY, _is_one_of(0, [*pids, *(-group for group in pids)]))]
+    return table | {"pidfd_send_signal": [(NOTIFY,)]}  # its target is in no register
+
+
+def _brokered(plan: Plan) -> Table:
     features = plan.features
     table: Table = {}
     for name, flags in (("openat", 2), ("open", 1)):
         table[name] = [(ALLOW, _has(flags, os.O_PATH)), (NOTIFY, _has(flags, WRITE_FLAGS))]
         if plan.trap_reads:
             table[name] += [(ALLOW, _has(flags, os.O_DIRECTORY)), (NOTIFY,)]
-    trapped = [*ENTRY_CALLS, *METADATA_CALLS, "connect", "bind", "kill", "landlock_restrict_self"]
+    trapped = [*ENTRY_CALLS, *METADATA_CALLS, "connect", "bind", "landlock_restrict_self"]
     trapped += ["listen"] if plan.network else []
     trapped += ["execve", "execveat"] if plan.trap_reads else []
-    trapped += [] if features.scopes and kernel_sees_signals else SIGNAL_CALLS
     table |= {name: [(NOTIFY,)] for name in trapped}
     table["ioctl"] = [(NOTIFY, _equals(1, code)) for code in ATTRIBUTE_IOCTLS]
     table["prlimit64"] = [(ALLOW, _equals(0, 0)), (ALLOW, *_is_null(2)), (NOTIFY,)]
@@ -120,7 +146,7 @@ def _brokered(plan: Plan, kernel_sees_signals: bool) -> Table:
     table["sendmsg"] = [(ALLOW, _equals(2, HANDOVER_FLAGS)), (NOTIFY,)]
     table["sendmmsg"] = [(NOTIFY,)]
     # Once the broker is dead, the kernel would let a new listener answer in its place.
-    listening = _equals(0, _SECCOMP_SET_MODE_FILTER), _has(1, _NEW_LISTENER)
+    listening = _equals(0, _SECCOMP_SET_MODE_FILTER), _has(1, NEW_LISTENER)
     table["seccomp"] = [(_ERRNO | errno.EBUSY, *listening)]
     return table
 
@@ -161,7 +187,9 @@ def _clause(clause: Clause) -> list[bytes]:
     code = [_op(_RET, clause[0])]
     for test in reversed(clause[1:]):
         masking = [_op(_AND, test.mask)] if test.mask else []
-        code[:0] = [_op(_LD, test.offset), *masking, _op(test.jump, test.value, 0, len(code))]
+        *others, last = test.values
+        jumps = [_op(test.jump, value, len(others) - at, 0) for at, value in enumerate(others)]
+        code[:0] = [_op(_LD, test.offset), *masking, *jumps, _op(test.jump, last, 0, len(code))]
     return code
 
 
@@ -183,7 +211,10 @@ def install(program: bytes, listen: bool) -> int:
     a call happen twice; SPEC_ALLOW keeps the speculation setting that the process had."""
     code = ctypes.create_string_buffer(program)
     sock_fprog = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
-    flags = _SPEC_ALLOW | (_NEW_LISTENER | _WAIT_KILLABLE_RECV if listen else 0)
+    flags = _SPEC_ALLOW
+    if listen:
+        flags |= NEW_LISTENER | WAIT_KILLABLE_RECV
+        flags |= RESTART_BEFORE_RECV if restarts_calls() else 0
     raw.prctl(raw.PR_SET_NO_NEW_PRIVS, 1)
     return raw.syscall("seccomp", _SECCOMP_SET_MODE_FILTER, flags, sock_fprog)
 

@@ -5,6 +5,7 @@ import gc
 from ..base.errors import Refusal
 from ..launch.command import Command
 from ..launch.tree import Tree, block_signals, terminal_group
+from ..linux.processes import newest_of_this_user
 from ..sandbox import seccomp
 from . import invocation
 from .piping import Redaction
@@ -19,7 +20,9 @@ _SUDO_HINT = (
 def carry_out(session: Session, choice: TracerChoice, tracing: Tracing, under_sudo: bool) -> int:
     redaction = Redaction(session.invocation.secrets if session.rules.policy.redact else ())
     sees = tracing.kernel.sees if tracing.kernel else frozenset()
-    table = seccomp.table_for(session.plan, "signal" in sees or tracing.name == "off")
+    broker_reports_signals = "signal" not in sees and tracing.name != "off"
+    outsiders = newest_of_this_user(seccomp.MAX_OUTSIDERS) if broker_reports_signals else []
+    table = seccomp.table_for(session.plan, outsiders)
     command = Command(
         argv=session.invocation.argv,
         env=session.invocation.env,

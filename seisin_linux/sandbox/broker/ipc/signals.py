@@ -1,4 +1,8 @@
-"""Signals stay inside the run. From ABI 6 Landlock enforces that, and the broker only reports."""
+"""Signals stay inside the run.
+
+Below ABI 6 the broker checks each signal. From ABI 6 Landlock does, and the filter sends here only
+those that the broker must report: see `_signals` in `sandbox/seccomp.py`.
+"""
 
 import errno
 import os
@@ -40,7 +44,7 @@ class Signals:
 
     def _deny(self, call: Call, target: int, number: int) -> int:
         if signed(number) == 0:
-            raise Denied(errno.EPERM, "it only asked whether the process lives")
+            raise Denied(errno.EPERM, "no event: signal 0 only asks whether a process lives")
         if self.gate.plan.features.scopes and self.gate.kernel_sees("signal"):
             return CHECKED
         self.gate.deny(call, "signal", "signal", str(target), _OUTSIDE, code=errno.EPERM)
