@@ -13,7 +13,7 @@ from ..policy.rules.paths import within
 from ..policy.rules.patterns import Index, Pattern, Segments, is_wild, join
 from ..policy.rules.verdict import Rules
 from .overlap import may_overlap
-from .propose.survey import Survey
+from .propose.repository.survey import walk
 
 
 def idle_entries(rules: Rules) -> list[Entry]:
@@ -23,10 +23,12 @@ def idle_entries(rules: Rules) -> list[Entry]:
 
 def _exceptions(rules: Rules) -> Iterator[Entry]:
     """An exception that misses leaves open what its writer believes to be shut."""
-    if not rules.role.never_writes:
+    exceptions = [("except", exception.pattern) for exception in rules.role.exceptions]
+    exceptions += (("never_writes", pattern) for pattern in rules.role.never_writes)
+    if not exceptions:
         return
     granted = Index((pattern, None) for pattern in _granted(rules))
-    for never in rules.role.never_writes:
+    for key, never in exceptions:
         placed = never.anchored(rules.context.root)
         near = granted.meeting(placed.prefix)
         if real := _behind_link(rules, placed):
@@ -37,7 +39,7 @@ def _exceptions(rules: Rules) -> Iterator[Entry]:
             doubt = f"covers the folder {folder}, but not what is in it: end it with `/**`"
         else:
             continue
-        yield Entry(f"never_writes {quoted(never.text)} {doubt}", never.line)
+        yield Entry(f"{key} {quoted(never.text)} {doubt}", never.line)
 
 
 def _bare_folder(pattern: Pattern, root: str) -> str | None:
@@ -51,7 +53,7 @@ def _bare_folder(pattern: Pattern, root: str) -> str | None:
 def _folders(root: str) -> dict[str, list[Segments]]:
     """The repository's folders by name. Few policies need the walk, and all roles share it."""
     found: dict[str, list[Segments]] = {}
-    for path in filter(None, Survey(root).listings):
+    for path in (path for path, _ in walk(root) if path):
         found.setdefault(path[-1], []).append(path)
     return found
 
@@ -63,6 +65,7 @@ def _granted(rules: Rules) -> Iterator[Pattern]:
     kinds = (
         MarkKind.PROFILE,
         MarkKind.SCRATCH,
+        MarkKind.GENERATED,
         *((MarkKind.GIT_DATA,) if rules.role.commit else ()),
     )
     for pattern, mark in rules.context.marks:

@@ -9,9 +9,13 @@ from ..policy.rules.patterns import Index, Pattern, Segments, join
 from ..policy.rules.verdict import Rules
 from .lint import idle_entries
 from .overlap import TooIntricate, common_path
+from .propose.repository.tools import LOCK_FILES
 
 MAX_OVERLAPS = 200
 MAX_COMPARISONS = 200_000
+
+# Every role that installs writes these, so sharing one is no mistake.
+_LOCK_FILES = {name for names in LOCK_FILES.values() for name in names}
 
 
 class Overlap(NamedTuple):
@@ -53,6 +57,7 @@ def _neighbours(policy: Policy) -> Iterator[tuple[tuple[Pattern, str], tuple[Pat
         (pattern.anchored(policy.root), role.name)
         for role in policy.roles.values()
         for pattern in dict.fromkeys((*role.writes, *role.private))
+        if os.path.basename(pattern.text) not in _LOCK_FILES
     ]
     index = Index(claims)
     for claim in claims:
@@ -85,6 +90,9 @@ def unowned_folders(rules: Rules) -> list[str]:
             names = sorted(e.name for e in listing if e.is_dir() and not e.name.startswith("."))
     except OSError:
         return []
+    names = [
+        n for n in names if rules.judge("write", f"{rules.context.root}/{n}").reason != "generated"
+    ]
     claims = [p for role in rules.policy.roles.values() for p in (*role.writes, *role.private)]
     named = {pattern.prefix[0] for pattern in claims if pattern.prefix}
     wild = [pattern for pattern in claims if not pattern.prefix]

@@ -186,7 +186,18 @@ class TestInit:
         assert done.stdout == repo.read("seisin.toml")
         assert "seisin-linux run api -- sh" in done.stderr
         report = json.loads(repo.cli("check", "--json").stdout)
-        assert ([r["name"] for r in report["roles"]], report["warnings"]) == (["api", "web"], [])
+        assert [role["name"] for role in report["roles"]] == ["api", "web", "toplevel"]
+        assert (report["warnings"], report["overlaps"]) == ([], [])
+        assert done.stderr.endswith("100% of the files have an owner (2 of 2)\n")
+
+    def test_from_chooses_the_source(self, make_repo):
+        repo = make_repo(None, {**SHOP_FILES, "CODEOWNERS": "/.github/ @ann"})
+        assert "[roles.api]" in repo.cli("init", "--dry-run").stdout
+        assert "[roles.ann]" in repo.cli("init", "--dry-run", "--from", "codeowners").stdout
+        for flags in (["workspaces"], ["teams"], ["folders", "--from-observations"]):
+            done = repo.cli("init", "--from", *flags)
+            assert (done.returncode, "Traceback" in done.stderr) == (2, False)
+        assert not (repo.root / "seisin.toml").exists()
 
     def test_a_policy_is_replaced_only_by_force_and_never_lost(self, shop):
         assert shop.cli("init").returncode == 2

@@ -9,9 +9,9 @@ import zlib
 from seisin_linux.agents import patches
 from seisin_linux.authoring import overview
 from seisin_linux.authoring.overlap import may_overlap
-from seisin_linux.authoring.propose.draft import render
-from seisin_linux.authoring.propose.last_match import from_codeowners
-from seisin_linux.authoring.propose.survey import Survey
+from seisin_linux.authoring.propose.render import render
+from seisin_linux.authoring.propose.repository.survey import Survey
+from seisin_linux.authoring.propose.sources.last_match import from_codeowners
 from seisin_linux.base.errors import Refusal
 from seisin_linux.compensation import fixes
 from seisin_linux.compensation.change import Change
@@ -140,10 +140,10 @@ def _codeowners(folder):
 
     def parse(data):
         saved(folder / "CODEOWNERS", data)
-        draft = from_codeowners(survey)
-        if not draft.roles:
+        proposal = from_codeowners(survey)
+        if not proposal.roles:
             return "no owner"
-        parse_policy(render(draft), str(folder / "seisin.toml"))
+        parse_policy(render(proposal), str(folder / "seisin.toml"))
 
     return refusing(parse)
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import NamedTuple
 
-from seisin_linux.authoring.propose.codeowners import read_codeowners
-from seisin_linux.authoring.propose.survey import Survey
+from seisin_linux.authoring.propose.repository.survey import Survey
+from seisin_linux.authoring.propose.sources.codeowners import read_codeowners
 from seisin_linux.base.errors import Refusal
 from seisin_linux.base.files import read_limited
 from seisin_linux.compensation.fixes import read_fix

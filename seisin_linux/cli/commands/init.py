@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from ...authoring.propose import Source
+from ...base.errors import Refusal
 from ...base.text import printable
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, open_state, print_json, say
 
@@ -14,7 +16,7 @@ _EXAMPLES = """Examples:
 
 seisin-linux init
 
-seisin-linux init --dry-run
+seisin-linux init --dry-run --from folders
 
 seisin-linux init --from-observations"""
 _SHOWN = 20
@@ -25,6 +27,10 @@ def register(app: typer.Typer) -> None:
 
 
 def init(
+    source: Annotated[
+        Source | None,
+        typer.Option("--from", help="Where roles come from. Default: what covers the code best."),
+    ] = None,
     force: Annotated[
         bool,
         typer.Option(
@@ -48,38 +54,40 @@ def init(
     ] = None,
     state_dir: StateFlag = None,
 ) -> None:
-    """Propose a policy from .claude/agents, else CODEOWNERS, else the code folders."""
+    """Propose a policy from subagents, CODEOWNERS, workspaces or the code folders."""
+    if from_observations and source:
+        raise Refusal("--from and --from-observations exclude each other", "leave one out")
     if from_observations:
         _extend(policy, state_dir, force=force, dry_run=dry_run, json=json)
     else:
-        _create(policy, force=force, dry_run=dry_run, json=json)
+        _create(policy, source, force=force, dry_run=dry_run, json=json)
 
 
-def _create(given: PolicyFlag, *, force: bool, dry_run: bool, json: bool) -> None:
-    from ...authoring.propose.draft import render
-    from ...authoring.propose.project import destination, propose, save
+def _create(
+    given: PolicyFlag, source: Source | None, *, force: bool, dry_run: bool, json: bool
+) -> None:
+    from ...authoring.propose.policy import propose
+    from ...authoring.propose.render import as_json, render
+    from ...authoring.propose.saving import destination, save
 
     path = destination(given, replace=force or dry_run)
-    draft = propose(path)
-    kept = None if dry_run else save(path, render(draft))
+    proposal = propose(path, source)
+    text = render(proposal)
+    kept = None if dry_run else save(path, text)
     if json:
-        roles = [role._asdict() for role in draft.roles]
         written = None if dry_run else path
-        about = {"source": draft.source, "roles": roles, "notes": draft.notes}
-        print_json({"v": 1, "written": written, "backup": kept, **about})
+        print_json({"v": 1, "written": written, "backup": kept, **as_json(proposal)})
     else:
-        sys.stdout.write(render(draft))
-        sys.stdout.flush()
-    for note in draft.notes:
+        print(text, end="", flush=True)
+    for note in proposal.notes:
         say(note)
-    if dry_run:
-        return
     if kept:
         say(f"kept the old policy as {_shown(kept)}")
-    say(f"wrote {_shown(path)} from {draft.source}; read it, then try:")
-    role = next((role for role in draft.roles if role.writes), draft.roles[0]).name
-    for command in (f"check{_flag(given)}", f"run {role}{_flag(given)} -- sh"):
-        print(f"  seisin-linux {command}", file=sys.stderr)
+    if not dry_run:
+        say(f"wrote {_shown(path)} from {proposal.source}; read it, then try:")
+        for command in (f"check{_flag(given)}", f"run {proposal.first_role}{_flag(given)} -- sh"):
+            print(f"  seisin-linux {command}", file=sys.stderr)
+    say(str(proposal.coverage))
 
 
 def _extend(given: PolicyFlag, state: StateFlag, *, force: bool, dry_run: bool, json: bool) -> None:
