@@ -1,15 +1,28 @@
 /*
- * The broker's shortcut: the most frequent calls, answered without entering Python.
+ * The broker's shortcut: a second, smaller broker, in C, for the most frequent calls.
  *
- * It judges nothing and denies nothing. Python tells it which folders the floor covers, and which
- * the verdict function allows or denies as a whole. A call anywhere else, or with anything unusual
- * about it, is passed to Python untouched. It runs on the broker's one thread, and keeps the
- * broker's rules: copy once, act on descriptors, confirm first.
+ * It is part of the trusted core. It opens, makes and removes files, and changes their modes,
+ * owners and times, with the supervisor's rights and outside Landlock. A bug here can write what
+ * the policy denies.
+ *
+ * It does not read the policy. Python (broker/shortcut.py) tells it of whole folders, and it decides
+ * by the folder that a call's path resolves to:
+ *
+ *   the floor covers the folder             it continues the call, and Landlock allows it
+ *   the role may write all of the folder    it does the call itself
+ *   the role may write none of it           while eBPF watches, it continues repeated opens, and
+ *                                           Landlock denies them
+ *
+ * It passes every other call to Python, which alone denies and reports: also one with a symlink on
+ * the way, a protected name, or a file that is not regular. It runs on the broker's one thread and
+ * keeps the same rules: copy the arguments once, act on descriptors, and first confirm that the
+ * caller still waits. SEISIN_SHORTCUT=0 switches it off, and no outcome may differ.
  */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/audit.h>
 #include <linux/openat2.h>
 #include <linux/seccomp.h>
 #include <stdbool.h>
@@ -30,6 +43,12 @@ enum { FLOOR_READS = 1, FLOOR_WRITES = 2, ALL_WRITABLE = 4, SYSTEM = 8 };
 
 /* An outcome is one of these, a result, or -errno. */
 enum { PASS = INT_MIN, CONTINUE };
+
+#ifdef __x86_64__
+#define OWN_ARCH AUDIT_ARCH_X86_64
+#else
+#define OWN_ARCH AUDIT_ARCH_AARCH64
+#endif
 
 #define MAX_KNOWN 512
 #define HANDLE (O_PATH | O_CLOEXEC)
@@ -54,7 +73,7 @@ static char *real; /* the last path that was resolved; Python learns from it */
 /* For an open that is passed on: its folder, which Python then owns, or -1, and its last name. */
 static struct entry { int folder; char name[NAME_MAX + 1]; } *passed;
 
-/* The last caller's /proc entries. They go stale, not wrong, when its number is reused. */
+/* The last caller's /proc entries. If its tid is reused they fail, and never name the new task. */
 static struct { unsigned int tid; int folder, status; } caller = { 0, -1, -1 };
 static char caller_status[512]; /* its start */
 
@@ -90,7 +109,7 @@ static bool has_protected_name(const char *path)
 	return false;
 }
 
-/* It lasts for a few calls, so that Python soon sees if the tracer has gone. */
+/* This holds for only `turns` calls, so that Python soon notices if the tracer has stopped. */
 void shortcut_leave_to_landlock(const char *path, int turns, unsigned long dev, unsigned long ino)
 {
 	snprintf(shut.path, sizeof(shut.path), "%s", path);
@@ -146,7 +165,7 @@ static bool is_known(const char *path, int flag)
 	return false;
 }
 
-static bool takes_a_turn_in_shut(int folder)
+static bool is_left_to_landlock(int folder)
 {
 	struct stat now;
 
@@ -351,7 +370,7 @@ static int on_open(int dirfd, __u64 address, int flags, mode_t mode)
 		return PASS;
 	if (is_known(real, FLOOR_WRITES))
 		return continue_write(name, EFFECT_CONTENT);
-	if (takes_a_turn_in_shut(folder))
+	if (is_left_to_landlock(folder))
 		return CONTINUE;
 	if (!may_serve || !is_known(real, ALL_WRITABLE) ||
 	    (flags & (O_CREAT | O_TRUNC) && !(take_umask() && has_room())) || !may_act_on(folder))
@@ -446,6 +465,8 @@ static int handle(void)
 {
 	const __u64 *arg = call->data.args;
 
+	if (call->data.arch != OWN_ARCH) /* the same number is another call there */
+		return PASS;
 	switch (call->data.nr) {
 	case SYS_openat:
 		return on_open(arg[0], arg[1], arg[2], arg[3]);

@@ -45,6 +45,7 @@ WhyDenied = Literal[
     "address",
     "protocol",
     "direct",
+    "32_bit",
 ]
 WhyLost = Literal["ring", "queue", "journal", "unwatched"]
 Reason = WhyAllowed | WhyDenied | WhyLost

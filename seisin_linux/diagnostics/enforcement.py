@@ -21,6 +21,7 @@ from ..linux.features import (
     remote_file_system,
 )
 from ..sandbox import seccomp
+from ..sandbox.broker.shortcut import load_library
 from ..sandbox.limits import limits_of
 
 # A note changes nothing that is enforced. A problem makes some runs refuse, or puts them at risk.
@@ -87,6 +88,7 @@ def try_broker(features: Features | None) -> Iterator[Finding]:
     else:
         yield Finding("seccomp", "ok", "the broker can have a listener")
     yield _try_reading_a_child()
+    yield _try_shortcut()
     if features and features.getfd:
         yield Finding("pidfd_getfd", "ok", "the broker can connect a command's sockets")
     elif features:
@@ -96,6 +98,16 @@ def try_broker(features: Features | None) -> Iterator[Finding]:
             "it is blocked, so `run` refuses roles with hosts or ports",
             "start the container with --cap-add SYS_PTRACE, or allow that call in its profile",
         )
+
+
+def _try_shortcut() -> Finding:
+    try:
+        load_library()
+    except OSError as error:
+        cause = f"the broker's C shortcut is not in use, so writes are slower: {error}"
+        fix = "unset SEISIN_SHORTCUT, or install seisin-linux again on this machine"
+        return Finding("shortcut", "note", cause, fix)
+    return Finding("shortcut", "ok", "the broker's C shortcut loads")
 
 
 def _try_reading_a_child() -> Finding:

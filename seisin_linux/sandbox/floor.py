@@ -56,9 +56,7 @@ class Floor:
             if identity := self._allow(path, _WRITE, os.O_DIRECTORY):
                 self.folders[path] = identity
         for path in plan.devices:
-            # The broker never opens a device, so only a real one can be granted this way.
-            if path.startswith("/dev/"):
-                self._allow(path, _DEVICE)
+            self._allow(path, _DEVICE)
         for path in (*plan.sockets, *sockets):
             self._allow(path, RESOLVE_UNIX)
         for fd in streams:
@@ -98,6 +96,8 @@ class Floor:
             raise
         try:
             info = os.fstat(fd)
+            if rights == _DEVICE and not _may_be_a_device(path, info):
+                return None
             self._add(fd, info, rights)
         finally:
             os.close(fd)
@@ -143,6 +143,11 @@ class Floor:
     def names(self, info: os.stat_result, right: int) -> bool:
         """Does this very file carry a rule with that right?"""
         return bool(self._rights.get((info.st_dev, info.st_ino), 0) & right)
+
+
+def _may_be_a_device(path: str, info: os.stat_result) -> bool:
+    """Outside /dev, a rule on a folder or a regular file could cover what the policy denies."""
+    return path.startswith("/dev/") or stat.S_IFMT(info.st_mode) in (stat.S_IFCHR, stat.S_IFBLK)
 
 
 def identity_of(path: str) -> Identity | None:

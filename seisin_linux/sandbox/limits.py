@@ -34,6 +34,13 @@ def _with_broker(features: Features, hides: bool) -> Iterator[str]:
     if not features.scopes:
         yield "the broker checks signals, and a pid can be reused between its check and the call"
         yield "F_SETOWN_EX and FIOSETOWN are denied (Landlock ABI 6 scopes them)"
+    if not features.restart:
+        yield "a signal whose handler lacks SA_RESTART can fail a trapped call with EINTR"
+    if features.scopes and not features.restart:
+        yield (
+            "unless eBPF sees signals, one to an outside process that is newer than the run is "
+            "denied without an event"
+        )
     if not features.named_sockets:
         yield "Unix datagram sockets work only as pairs (Landlock ABI 9 confines them)"
     if not features.getfd:

@@ -61,6 +61,8 @@ _SIGNALS_BY_PID = ("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueuei
 # Each takes two instructions for kill(2), and a jump in classic BPF spans at most 255.
 MAX_OUTSIDERS = 100
 
+OTHER_ARCH = "32-bit"  # in a table, in place of a name: every call through the 32-bit entry
+
 _LD, _AND, _JEQ, _JGE, _JSET, _RET = 0x20, 0x54, 0x15, 0x35, 0x45, 0x06
 _SECCOMP_SET_MODE_FILTER = 1
 _SPEC_ALLOW = 1 << 2
@@ -121,7 +123,7 @@ def _signals(plan: Plan, outsiders: Sequence[int]) -> Table:
 
 def _brokered(plan: Plan) -> Table:
     features = plan.features
-    table: Table = {}
+    table: Table = {OTHER_ARCH: [(NOTIFY,)]}  # only to be reported
     for name, flags in (("openat", 2), ("open", 1)):
         table[name] = [(ALLOW, _has(flags, os.O_PATH)), (NOTIFY, _has(flags, WRITE_FLAGS))]
         if plan.trap_reads:
@@ -195,7 +197,8 @@ def _clause(clause: Clause) -> list[bytes]:
 
 def assemble(table: Table, machine: str, otherwise: int = ALLOW) -> bytes:
     """Classic BPF. The 32-bit entry has another `arch`, and x32's numbers count as unknown."""
-    code = [_op(_LD, 4), _op(_JEQ, AUDIT_ARCH[machine], 1, 0), _op(_RET, ENOSYS), _op(_LD, 0)]
+    other_arch = table[OTHER_ARCH][0][0] if OTHER_ARCH in table else ENOSYS
+    code = [_op(_LD, 4), _op(_JEQ, AUDIT_ARCH[machine], 1, 0), _op(_RET, other_arch), _op(_LD, 0)]
     code += [_op(_JGE, FIRST_UNKNOWN, 0, 1), _op(_RET, ENOSYS)]
     known = numbers(machine)
     for name, clauses in table.items():

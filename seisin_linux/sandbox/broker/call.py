@@ -4,6 +4,7 @@ import ctypes
 import errno
 import fcntl
 import os
+import resource
 import struct
 
 from ...linux import raw
@@ -15,7 +16,7 @@ NOTIF_SEND = 0xC0182101
 NOTIF_ID_VALID = 0x40082102
 NOTIF_ADDFD = 0x40182103
 NOTIF_SET_FLAGS = 0x40082104
-NOTIFICATION = struct.Struct("QI4xi12x6Q")  # id, tid, nr, args
+NOTIFICATION = struct.Struct("QI4xiI8x6Q")  # id, tid, nr, arch, args
 _RESPONSE = struct.Struct("QqiI")
 _ADDFD = struct.Struct("QIIII")
 _FLAG_CONTINUE = 1
@@ -132,8 +133,6 @@ class Call:
     def has_room(self) -> bool:
         """Can the caller get one more descriptor? The kernel checks that before it makes or
         empties a file."""
-        import resource
-
         folder = f"/proc/{self.tid}/fd"
         try:
             limit = resource.prlimit(self.tid, resource.RLIMIT_NOFILE)[0]

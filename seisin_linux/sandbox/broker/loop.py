@@ -2,18 +2,22 @@
 
 import errno
 import fcntl
+import os
 import select
 from collections.abc import Callable
 from contextlib import suppress
 
 from ...linux.processes import read_proc
+from ...linux.syscalls import AUDIT_ARCH, MACHINE
 from ...policy.rules.verdict import Verdict
+from ..seccomp import OTHER_ARCH
 from .call import CHECKED, CONTINUE, LATER, NAMES, NOTIF_SET_FLAGS, Call, Denied, Memory, Unreadable
 from .entries import Entries
 from .gate import Gate, LeftToLandlock, own_umask
 from .ipc.connections import Connections
 from .ipc.signals import Signals
 from .ipc.sockets import Sockets
+from .long_paths import Unnamed
 from .metadata import Metadata
 from .moves import Moves
 from .opens import Opens
@@ -22,8 +26,10 @@ from .shortcut import receiver_for
 from .write_hook import may_write
 
 _SYNC_WAKE_UP = 1
+_OWN_ARCH = AUDIT_ARCH[MACHINE]
 _CONNECTING = ("connect", "listen", "socketpair")
 _UNREADABLE = Verdict(False, "unreadable")
+_32_BIT = Verdict(False, "32_bit")
 
 
 class Broker:
@@ -37,6 +43,7 @@ class Broker:
     ):
         self.gate = gate
         self._fault = fault
+        self._last_32_bit = 0  # the thread that was last reported for it
         self._opens = Opens(gate)
         self.connections = Connections(gate, control, proxy_port)
         files = Entries(gate).handlers() | Moves(gate).handlers()
@@ -49,7 +56,7 @@ class Broker:
             | self.connections.handlers()
             | Sockets(gate, self.connections.unix).handlers()
             | Signals(gate, reaper).handlers()
-            | {"landlock_restrict_self": self._note_nesting}
+            | {"landlock_restrict_self": self._note_nesting, OTHER_ARCH: self._refuse_32_bit}
         )
 
     def serve(self, listener: int) -> None:
@@ -61,12 +68,13 @@ class Broker:
         receiver = receiver_for(listener, self.gate, self._opens.system)
         while True:
             try:
-                id, tid, number, *args = receiver.receive()
+                id, tid, number, arch, *args = receiver.receive()
             except (FileNotFoundError, InterruptedError):
                 if _is_abandoned(listener):
                     return
                 continue
-            call = Call(listener, memory, id, tid, NAMES[number], args)
+            name = NAMES[number] if arch == _OWN_ARCH else OTHER_ARCH
+            call = Call(listener, memory, id, tid, name, args)
             call.entry = receiver.entry
             self._answer(call)
 
@@ -80,6 +88,9 @@ class Broker:
             pass
         except Denied as denial:
             result, code = 0, denial.errno or errno.EACCES
+        except Unnamed:
+            result, code = 0, errno.EACCES
+            self.gate.report(call, "file", "write", "?", _UNREADABLE)
         except Unreadable:
             if not self._is_backed(call):
                 if call.name in _CONNECTING:
@@ -101,8 +112,9 @@ class Broker:
             call.answer(result, code)
 
     def _failed(self, call: Call, error: OSError) -> tuple[int, int]:
-        """Before the broker has acted, the kernel's own answer is the truer one."""
-        # Continued, it could find the folder just made by us, where Landlock would deny it.
+        """A handler met an error. Unless it has acted, let the kernel give its own answer."""
+        # But not for a missing folder: by the time that the kernel looks, we may have made it for
+        # another caller, and Landlock would then deny a call that the policy allows.
         if isinstance(error, NoFolder) and call.shares_our_root():
             return 0, errno.ENOENT
         if not call.acted and self._is_backed(call):
@@ -117,8 +129,19 @@ class Broker:
             return self.connections.is_backed()
         return call.name in self._always_backed
 
+    def _refuse_32_bit(self, call: Call) -> int:
+        """Its calls have other numbers and layouts, which nothing here judges."""
+        if call.tid != self._last_32_bit:
+            self._last_32_bit = call.tid
+            program = "?"
+            with suppress(OSError):
+                program = os.readlink(f"/proc/{call.tid}/exe")
+            self.gate.report(call, "file", "use", program, _32_BIT, code=errno.ENOSYS)
+        raise Denied(errno.ENOSYS, "a 32-bit call")
+
     def _note_nesting(self, call: Call) -> int:
-        """A run inside this run adds a filter too, by which its processes are known from now on."""
+        """A process is confining itself. A run inside this run also adds a seccomp filter, so from
+        now on `Gate.is_nested` tells such processes by their number of filters."""
         own = read_proc("/proc/self/status").partition(b"\nSeccomp_filters:\t")[2]
         self.gate.base_filters = int(own.partition(b"\n")[0]) + 1
         return CONTINUE

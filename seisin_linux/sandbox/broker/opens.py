@@ -3,6 +3,8 @@
 import errno
 import fcntl
 import os
+import resource
+import signal
 import stat
 import struct
 from collections.abc import Callable
@@ -22,7 +24,8 @@ from .write_hook import Effect
 _O_TMPFILE = os.O_TMPFILE & ~os.O_DIRECTORY
 _EXCLUSIVE = os.O_CREAT | os.O_EXCL
 _SYSTEM = ("/usr", "/lib", "/lib64", "/etc", "/sys")
-_RESOLVE_KNOWN = 0x3F
+_BAD_ADDRESS = 1
+_OLD_FLAGS = 0x7FFFFFFF  # those that open(2) can take, too
 
 
 class Opens:
@@ -71,16 +74,19 @@ class Opens:
         dirfd, address, how, size = call.args[:4]
         if not 24 <= size <= 4096 or any(call.read(how + 24, size - 24)):
             raise Denied(errno.EINVAL if size < 24 else errno.E2BIG, "bad open_how")
-        flags, mode, restrictions = struct.unpack("QQQ", call.read(how, 24))
-        stray_mode = mode & ~0o7777 or (mode and not flags & (os.O_CREAT | _O_TMPFILE))
-        if flags >> 31 or stray_mode or restrictions & ~_RESOLVE_KNOWN:
-            raise Denied(errno.EINVAL, "bad open_how")
+        copy = call.read(how, 24)
+        _check_how(copy)
+        flags, mode, restrictions = struct.unpack("QQQ", copy)
         if flags & os.O_PATH:
             return CONTINUE  # such a descriptor cannot be handed over
         path = call.text(address)
         if restrictions:
             path = _restricted(call, dirfd, path, flags, restrictions)
-        return self._open(call, resolve(call, dirfd, path, _follows(flags)), flags, mode)
+        place = resolve(call, dirfd, path, _follows(flags))
+        if flags & ~_OLD_FLAGS and place.kind not in (0, stat.S_IFREG):
+            with place:
+                return CONTINUE  # OPENAT2_REGULAR fails it before Landlock is asked
+        return self._open(call, place, flags, mode)
 
     def _open(self, call: Call, place: Place, flags: int, mode: int) -> int:
         with place:
@@ -101,7 +107,7 @@ class Opens:
                 return CONTINUE  # the run's own stdout or stderr
             temporary = self._judge(call, place, flags, mode, writes)
             if place.kind not in (0, stat.S_IFREG, stat.S_IFDIR, stat.S_IFIFO):
-                return CONTINUE
+                return self._leave_device(call, place, writes)
             if (creates or flags & os.O_TRUNC) and not call.has_room():
                 raise Denied(errno.EMFILE, "too many open files")
             if writes:
@@ -153,6 +159,15 @@ class Opens:
             gate.temporaries.note_denied(rules, place, call.tid)
         return allowed
 
+    def _leave_device(self, call: Call, place: Place, writes: bool) -> int:
+        """The broker opens no device. If the floor does not grant it either, say so."""
+        action: Action = "write" if writes else "read"
+        right = WRITE_FILE if writes else READ_FILE
+        is_device = place.kind in (stat.S_IFCHR, stat.S_IFBLK)
+        if is_device and not call.observed and not self.floor.reaches(place.path, right):
+            self.gate.deny(call, "file", action, place.path, Verdict(False, "unreachable"))
+        return CONTINUE
+
     def _open_fifo(self, call: Call, place: Place, flags: int) -> int:
         pinned, cloexec = place.pinned(), bool(flags & os.O_CLOEXEC)
         if pinned.kind != stat.S_IFIFO:  # another file has just taken its name
@@ -185,6 +200,7 @@ class Opens:
             if granted:
                 return CONTINUE
             self.gate.begin(call, file)
+            _check_file_size(call, file, length)
             os.truncate(f"/proc/self/fd/{file.fd}", length)
         return 0
 
@@ -210,6 +226,24 @@ def _follows_own_name(rules: Rules, place: Place) -> bool:
     """Is it `FILE.XXXXXX`, for a file that the role may write? GLib draws so, with any mode."""
     real, dot = place.path[: -DRAW - 1], place.name[-DRAW - 1 : -DRAW]
     return dot == "." and len(place.name) > DRAW + 1 and rules.judge("write", real).allowed
+
+
+def _check_file_size(call: Call, file: Place, length: int) -> None:
+    """The caller's RLIMIT_FSIZE holds, not ours. It stops a file from growing, with a signal."""
+    limit = resource.prlimit(call.tid, resource.RLIMIT_FSIZE)[0]
+    grows = file.info is not None and length > file.info.st_size
+    if grows and limit != resource.RLIM_INFINITY and length > limit:
+        raw.syscall("tgkill", call.pid(), call.tid, int(signal.SIGXFSZ))
+        raise Denied(errno.EFBIG, "file too large")
+
+
+def _check_how(how: bytes) -> None:
+    """The kernel checks `struct open_how` before it reads the path, and knows its own flags."""
+    try:
+        raw.syscall("openat2", raw.AT_FDCWD, _BAD_ADDRESS, how, len(how))
+    except OSError as error:
+        if error.errno != errno.EFAULT:
+            raise Denied(error.errno, "bad open_how") from None
 
 
 def _follows(flags: int) -> bool:
@@ -243,12 +277,15 @@ def _check_open(place: Place, flags: int) -> bool:
 def _open_place(place: Place, flags: int, mode: int) -> int:
     """Never follows a link and never waits, whatever has taken the name since it was judged."""
     careful = flags | os.O_NONBLOCK | os.O_NOCTTY
-    if place.name:
+    if place.name and flags > _OLD_FLAGS:
+        how = struct.pack("QQQ", careful | os.O_NOFOLLOW | os.O_CLOEXEC, mode, 0)
+        fd = raw.syscall("openat2", place.fd, os.fsencode(place.name), how, len(how))
+    elif place.name:
         fd = os.open(place.name, careful | os.O_NOFOLLOW, mode, dir_fd=place.fd)
     else:
-        fd = os.open(f"/proc/self/fd/{place.fd}", careful & ~os.O_NOFOLLOW, mode)
+        fd = os.open(f"/proc/self/fd/{place.fd}", careful & _OLD_FLAGS & ~os.O_NOFOLLOW, mode)
     if not flags & os.O_NONBLOCK:
-        fcntl.fcntl(fd, fcntl.F_SETFL, flags)
+        fcntl.fcntl(fd, fcntl.F_SETFL, flags & _OLD_FLAGS)
     return fd
 
 

@@ -1,4 +1,8 @@
-"""Receiving calls, through the C shortcut where it is built. The outcome is the same without it."""
+"""Receives calls, through the C shortcut if it loads.
+
+`native/shortcut.c` is a second broker: it answers frequent calls itself, in folders that this
+module has told it about, and returns the rest. Without it a run is only slower.
+"""
 
 import ctypes
 import fcntl
@@ -17,7 +21,8 @@ FLOOR_READS, FLOOR_WRITES, ALL_WRITABLE, SYSTEM = 1, 2, 4, 8
 _LIBRARY = f"{os.path.dirname(__file__)}/shortcut.{MACHINE}.so"
 _ENTRY = struct.Struct("i256s")
 _REMEMBERED = 4096
-_STORM = 32  # calls in a row in one folder that make one; as many are then left to Landlock
+# After this many calls in a row in a folder that is denied whole, the next as many go to Landlock.
+_STORM = 32
 
 
 class Receiver:
@@ -36,10 +41,10 @@ class Receiver:
 class Shortcut(Receiver):
     """Before it waits for the next call, it teaches the library about the place of the last."""
 
-    def __init__(self, listener: int, gate: Gate, system: tuple[str, ...]):
+    def __init__(self, library: ctypes.CDLL, listener: int, gate: Gate, system: tuple[str, ...]):
         super().__init__(listener)
         self._gate = gate
-        self._library = ctypes.CDLL(_LIBRARY)
+        self._library = library
         self._call = ctypes.create_string_buffer(NOTIFICATION.size)
         self._path = ctypes.create_string_buffer(PATH_MAX)
         self._entry = ctypes.create_string_buffer(_ENTRY.size)
@@ -84,7 +89,7 @@ class Shortcut(Receiver):
             return
         if gate.plan.trap_reads and (rule := gate.floor.rule_over(path, READ_FILE)):
             self._teach(rule[0], FLOOR_READS, rule[1])
-        if gate.plan.mode.live or is_special(f"{path}/"):  # nothing taught can be taken back
+        if gate.plan.mode.live or is_special(f"{path}/"):  # the library never forgets
             return
         widest = None
         for folder in (path, *ancestors(path)):
@@ -95,7 +100,8 @@ class Shortcut(Receiver):
             self._teach(widest, ALL_WRITABLE)
 
     def _leave_to_landlock(self, path: bytes) -> None:
-        """Where Python would continue each open for writing, for the kernel to deny and report."""
+        """If the policy denies this whole folder and eBPF watches, Python would only continue each
+        open for writing. Let the shortcut do that."""
         gate, folder = self._gate, os.fsdecode(path)
         mode = gate.plan.mode
         plain = gate.kernel_sees("file") and not (mode.live or mode.observe) and folder[0] == "/"
@@ -111,10 +117,16 @@ class Shortcut(Receiver):
             self._library.shortcut_learn(os.fsencode(path), flags, *map(ctypes.c_ulong, identity))
 
 
+def load_library() -> ctypes.CDLL:
+    """Raises OSError, which says why, if runs must do without it."""
+    if os.environ.get("SEISIN_SHORTCUT") == "0":
+        raise OSError("SEISIN_SHORTCUT=0 switches it off")
+    return ctypes.CDLL(_LIBRARY)
+
+
 def receiver_for(listener: int, gate: Gate, system: tuple[str, ...]) -> Receiver:
-    if os.environ.get("SEISIN_SHORTCUT") != "0":
-        try:
-            return Shortcut(listener, gate, system)
-        except OSError:
-            pass  # not built for this machine
-    return Receiver(listener)
+    try:
+        library = load_library()
+    except OSError:
+        return Receiver(listener)  # `doctor` says why
+    return Shortcut(library, listener, gate, system)

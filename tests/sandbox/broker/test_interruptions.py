@@ -53,6 +53,7 @@ def test_an_interrupted_call_is_restarted_or_has_done_nothing(make_repo):
     print(f"{done.stdout} of {12 * ROUNDS} calls failed with EINTR")
     restarts = features.detect().restart
     assert done.stdout == "0" or not restarts
+    assert ("EINTR" in repo.cli("check", "me").stdout) != restarts
 
 
 def test_a_flag_of_the_filter_is_detected_without_installing_one():
