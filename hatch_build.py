@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parent
 OBJECT = "seisin_linux/trace/trace.bpf.o"
 SHORTCUT = f"seisin_linux/sandbox/broker/shortcut.{os.uname().machine}.so"
 RING = f"seisin_linux/trace/ring.{os.uname().machine}.so"
+KEEP = f"seisin_linux/changes/keep.{os.uname().machine}.so"
 ZIG = "ziglang>=0.13,<0.16"
 BPF_FLAGS = [
     "-target",
@@ -65,6 +66,7 @@ def compile_all(folder: Path) -> None:
     native = [cc] if cc else [*zig, "cc", "-target", f"{os.uname().machine}-linux-gnu"]
     compile_one([*native, *NATIVE_FLAGS], "native/shortcut.c", folder / SHORTCUT)
     compile_one([*native, *NATIVE_FLAGS], "native/ring.c", folder / RING)
+    compile_one([*native, *NATIVE_FLAGS], "native/keep.c", folder / KEEP)
 
 
 if __name__ == "__main__":
@@ -82,7 +84,7 @@ else:
             else:  # the checkout may be another user's
                 self._built = tempfile.TemporaryDirectory()
                 compile_all(Path(self._built.name))
-                for name in (OBJECT, SHORTCUT, RING):
+                for name in (OBJECT, SHORTCUT, RING, KEEP):
                     build_data["force_include"][f"{self._built.name}/{name}"] = name
             platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
             build_data["pure_python"] = False

@@ -25,11 +25,16 @@ def open_policy(policy: str | None) -> Policy:
     return load_policy(find_policy(policy))
 
 
+def open_root(policy: str | None) -> str:
+    """The repository's root, also while its policy is broken."""
+    return os.path.realpath(os.path.dirname(find_policy(policy)))
+
+
 def open_state(policy: str | None, state_dir: str | None) -> str:
     """The state folder. The policy is not parsed: a broken one must not lock the journal away."""
     if state_dir:
         return os.path.realpath(state_dir)
-    return state_dir_for(os.path.realpath(os.path.dirname(find_policy(policy))), None)
+    return state_dir_for(open_root(policy), None)
 
 
 def say(message: str) -> None:

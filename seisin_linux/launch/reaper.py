@@ -12,6 +12,7 @@ from typing import NoReturn
 from ..linux import raw
 from ..linux.processes import descendants
 from .command import Command, become
+from .leftovers import take_back_all
 from .run_folder import RunFolder, clean_up
 
 GRACE = 3.0  # seconds that what is left may go on after the command has ended
@@ -42,6 +43,10 @@ def keep(
             orders.shutdown(_socket.SHUT_WR)
             while orders.recv(1):
                 pass
+        else:
+            end_descendants()
+            take_back_all(f"{folder.path}/leftovers")
+            folder.last_act()
     finally:
         end_descendants()
         clean_up(folder.path)

@@ -4,6 +4,7 @@ import fcntl
 import os
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from ..base.errors import Refusal
@@ -36,6 +37,8 @@ class RunFolder:
             cause = f"cannot make the run's folder in {printable(top)}: {error.strerror}"
             raise Refusal(cause, "set SEISIN_RUNTIME_DIR to a folder of your own") from None
         self.control = f"{self.path}/control"
+        # The reaper calls it if the supervisor dies first, once the run's processes have ended.
+        self.last_act: Callable[[], None] = lambda: None
 
     def write_command(self, variables: dict[str, str]) -> None:
         """`seisin-linux`, as the run calls it. It skips `site`, as hooks are called often."""
@@ -56,6 +59,11 @@ class RunFolder:
         fd = os.open(f"{self.path}/bin/seisin-linux", os.O_WRONLY | os.O_CREAT, 0o700)
         with open(fd, "wb") as file:
             file.write(os.fsencode(script))
+
+    def take_back(self) -> None:
+        """Remove what the run must not leave behind. It may be done more than once."""
+        self.leftovers.release()
+        take_back_all(f"{self.path}/leftovers")
 
     def clean(self) -> None:
         self.leftovers.release()

@@ -6,6 +6,8 @@ import threading
 
 from ..base.terms import Kind
 from ..base.text import printable
+from ..changes.recording import Recording
+from ..changes.store import limits
 from ..control.state import RunState
 from ..journal.event import LOST, Event
 from ..journal.writer import RunStart, Writer
@@ -44,8 +46,20 @@ class Services:
             pid=os.getpid(),
             note=tracing.note,
         )
+        store_limits = limits()
         writer = Writer(rules.context.state_dir, start)
         folder = session.folder.path
+        self._recording = Recording(
+            id,
+            rules,
+            session.plan,
+            store_limits,
+            only=session.options.only,
+            deny=session.options.deny,
+            run_folder=folder,
+            reaper=tree.reaper,
+            say=session.terminal.say,
+        )
         live.register(folder, run=id, role=start.role, root=rules.context.root, reaper=tree.reaper)
         attribution = Attribution(id, session.current)
         template = Event(
@@ -88,7 +102,15 @@ class Services:
 
         report = discard if self._tracing.name == "off" else recorder.report
         temporaries = Temporaries(session.folder.leftovers.leave, attribution.meant)
-        gate = Gate(session.current, session.plan, session.floor, temporaries, report, kernel_sees)
+        gate = Gate(
+            session.current,
+            session.plan,
+            session.floor,
+            temporaries,
+            report,
+            kernel_sees,
+            self._recording.hook,
+        )
         say = session.terminal.say
         return Broker(gate, self._tree.reaper, session.folder.control, session.proxy_port, say)
 
@@ -102,11 +124,15 @@ class Services:
             names = printable(", ".join(map(self._gate.rules.display, left[:_SHOWN_NAMES])))
             more = f" and {len(left) - _SHOWN_NAMES} more" if left[_SHOWN_NAMES:] else ""
             terminal.say(f"temporary names do not outlast a run: {names}{more}")
+        self._session.folder.take_back()
+        changed = self._recording.close()
         for line in self._session.control.closing(self._state, status):
             terminal.say(line)
         recorder.finish(status)
         if self._tree.leftovers and not self._session.options.quiet:
             terminal.say(f"ended what outlived the command: {self._tree.leftovers} left")
+        if changed and not self._session.options.quiet:
+            terminal.say(changed)
         watching = self._tracing.name != "off" and not recorder.blind
         counts = recorder.denied, recorder.observed, recorder.harmless, recorder.lost
         terminal.summary(*counts, watching)

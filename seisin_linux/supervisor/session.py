@@ -30,6 +30,7 @@ class Session:
         cleanup.callback(self.folder.clean)
         self.subject = invocation.subject_of(options, policy, self.folder)
         self.rules = self.subject.rules
+        self.folder.last_act = self._close_record
         mode = Mode(not options.no_broker, options.observe, options.live)
         self.plan = make_plan(self.rules, features, mode)
         self.terminal = Terminal(options.quiet, hold=bool(self.subject.agent) and os.isatty(2))
@@ -44,6 +45,11 @@ class Session:
             options, self.subject, self.folder, self.proxy_port
         )
         self.floor = Floor(self.plan, [self.folder.control], streams=(0, 1, 2))
+
+    def _close_record(self) -> None:
+        from ..changes.recording import close_for_dead_supervisor
+
+        close_for_dead_supervisor(self.rules, self.subject.id, self.folder.path)
 
     def _make_folders(self) -> None:
         """A Landlock rule needs an inode."""

@@ -74,6 +74,7 @@ def test_the_wheel_holds_every_file_of_the_package_what_is_built_and_no_test(whe
     shortcut = f"seisin_linux/sandbox/broker/shortcut.{os.uname().machine}.so"
     ring = f"seisin_linux/trace/ring.{os.uname().machine}.so"
     wanted = {*files_of("seisin_linux"), *data, "seisin_linux/trace/trace.bpf.o", shortcut, ring}
+    wanted.add(f"seisin_linux/changes/keep.{os.uname().machine}.so")
     outside = {name.partition("/")[2] for name in names if not name.startswith("seisin_linux/")}
     assert {name for name in names if name.startswith("seisin_linux/")} == wanted
     assert {"data/share/man/man1/seisin-linux.1", "licenses/LICENSE"} <= outside

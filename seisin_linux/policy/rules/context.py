@@ -33,10 +33,10 @@ def runtime_dir() -> str:
     chosen = os.environ.get("SEISIN_RUNTIME_DIR")
     if not chosen and RUN_ID in os.environ and "TMPDIR" in os.environ:
         chosen = f"{os.environ['TMPDIR']}/runs"  # inside a run, the usual folder is sealed
-    return os.path.realpath(chosen or _usual_runtime_dir())
+    return os.path.realpath(chosen or usual_runtime_dir())
 
 
-def _usual_runtime_dir() -> str:
+def usual_runtime_dir() -> str:
     # Not XDG_RUNTIME_DIR: all of a user's runs must agree on the folder to hide from each other.
     return f"/var/tmp/seisin-linux-{os.geteuid()}"
 
@@ -178,7 +178,7 @@ class _Survey:
 
     def hide(self, run_folder: str | None) -> None:
         nested = RUN_ID in os.environ  # the outer run has sealed the usual folder
-        for folder in {runtime_dir(), runtime_dir() if nested else _usual_runtime_dir()}:
+        for folder in {runtime_dir(), runtime_dir() if nested else usual_runtime_dir()}:
             self.shut(tree(folder, "the folders of runs"), MarkKind.SEALED)
         if run_folder:
             self.marks.append((tree(run_folder), Mark(MarkKind.OWN_RUN)))

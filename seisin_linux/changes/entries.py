@@ -1,0 +1,76 @@
+"""A path's state before a run and after it, with the content that leads back."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+from .contents import Content
+from .states import State
+
+# Why the state before cannot be restored.
+Unkept = Literal["too_large", "over_cap", "disk_full", "unreadable", "overwritten", "foreign"]
+# Why the state after may not be the run's own doing.
+Doubt = Literal["shared", "killed"]
+
+WHY_UNKEPT: dict[str, str] = {
+    "too_large": "it was too large to copy",
+    "over_cap": "the store had reached its cap",
+    "disk_full": "the store's disk was full",
+    "unreadable": "it could not be read",
+    "overwritten": "it was changed by a way that the broker does not see",
+    "foreign": "it changed through a hard link, and the run could not write this name",
+    "no_broker": "the run had no broker",
+    "off": "SEISIN_CHANGES was 0",
+    "missed": "some writes could not be noted",
+}
+WHY_DOUBTED: dict[Doubt, str] = {
+    "shared": "somebody else changed it too while the run lasted",
+    "killed": "it changed after the run was killed",
+}
+
+
+class Entry(NamedTuple):
+    """One that is not `changed` is listed only because undo may need it: another name of a file
+    that did change, or a folder that is closed to its own owner."""
+
+    path: str
+    before: State
+    after: State
+    changed: bool
+    edited: bool  # a file before and after, with other bytes
+    first: int  # when the run first touched it, and last
+    last: int
+    old: Content | None = None  # None also if the file was never written, and only moved
+    new: Content | None = None
+    unkept: Unkept | None = None
+    doubt: Doubt | None = None
+
+
+def from_rows(rows: Iterable[list[Any]]) -> list[Entry]:
+    return [
+        Entry(
+            path=path,
+            before=State._make(before),
+            after=State._make(after),
+            changed=changed,
+            edited=edited,
+            first=first,
+            last=last,
+            old=old and Content._make(old),
+            new=new and Content._make(new),
+            unkept=unkept,
+            doubt=doubt,
+        )
+        for path, before, after, changed, edited, first, last, old, new, unkept, doubt in rows
+    ]
+
+
+def renames(entries: Iterable[Entry]) -> dict[str, Entry]:
+    """For each new name of a file whose old name is gone, the entry of the old one."""
+    changed = [entry for entry in entries if entry.changed]
+    gone = {e.before.identity: e for e in changed if e.before.is_leaf and not e.after.is_leaf}
+    return {
+        entry.path: gone.pop(entry.after.identity)
+        for entry in changed
+        if entry.after.is_leaf and not entry.before.is_leaf and entry.after.identity in gone
+        if entry.after.is_file == gone[entry.after.identity].before.is_file
+    }

@@ -1,0 +1,195 @@
+"""Across records: which runs are meant, what they changed, and who changed a path last."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import product
+from typing import Any, NamedTuple
+
+from ..base.errors import Refusal
+from ..base.text import printable
+from ..base.variables import RUN_ID
+from ..journal.escape import escape
+from ..journal.query import Filter, read_runs
+from ..journal.render import timestamp
+from ..policy.rules.paths import within
+from ..policy.rules.patterns import parse_pattern, split
+from .entries import WHY_DOUBTED, WHY_UNKEPT
+from .finishing import Outcome, outcome_of
+from .listing import Change, changes_in
+from .states import Disk
+from .store import Record, Store, now
+
+_TICK = 10  # milliseconds: file times come from a coarse clock
+
+
+class Report(NamedTuple):
+    record: Record
+    outcome: Outcome
+    changes: list[Change]
+
+
+def open_store(root: str) -> Store:
+    if os.environ.get(RUN_ID):
+        cause = "the record of changes is for the person outside a run"
+        raise Refusal(cause, "run this command in another terminal")
+    return Store.of(root)
+
+
+def named(store: Store, id: str) -> Record:
+    if record := store.find(id):
+        return record
+    cause = f"there is no record of what a run `{printable(id[:80])}` changed; it may be pruned"
+    raise Refusal(cause, "`seisin-linux changes --since 14d` lists those that there are")
+
+
+def latest(store: Store, state_dir: str, role: str | None = None) -> Record | None:
+    """The last run or undo. The journal is asked too, or a run with no record would be passed over
+    in silence, and the one before it taken for the last."""
+    record = next((r for r in store.newest_first() if role in (None, r.header.role)), None)
+    since = record.header.started if record else None
+    runs = []
+    with suppress(Refusal):
+        runs = read_runs(state_dir, Filter(role=role, since=since))
+    if runs and (runs[-1].started or 0) > (since or 0) and not store.find(runs[-1].id):
+        cause = f"what the last run, {printable(runs[-1].id)}, changed is not on record"
+        raise Refusal(cause, "name an earlier run; `seisin-linux log runs` lists them")
+    return record
+
+
+def since(store: Store, start: int, role: str | None = None) -> list[Record]:
+    """Those that had not ended by then, oldest first."""
+    found = (r for r in store.newest_first() if role in (None, r.header.role))
+    return [r for r in found if (end := r.end()) is None or end.at >= start][::-1]
+
+
+def choose(
+    store: Store, state_dir: str, run: str | None, role: str | None, start: int | None
+) -> list[Record]:
+    if run is not None:
+        record = named(store, run)
+        return [record] if role in (None, record.header.role) else []
+    if start is not None:
+        return since(store, start, role)
+    return list(filter(None, [latest(store, state_dir, role)]))
+
+
+def to_undo(store: Store, root: str, state_dir: str, words: list[str]) -> tuple[Record, list[str]]:
+    """The record and the paths that `undo [RUN] [PATH...]` names."""
+    first = words[0] if words else ""
+    is_run = store.find(first) or re.fullmatch(r"[0-9a-f]{12}|undo-[0-9a-f]{8}", first)
+    record = named(store, first) if is_run else latest(store, state_dir)
+    if record is None:
+        raise Refusal("no run is on record", "`seisin-linux run` records what it changes")
+    if record.header.undoes and not record.end():
+        if is_run and not record.is_live():
+            fix = f"finish it first: seisin-linux undo {record.header.undoes}"
+            raise Refusal(f"{first} was interrupted", fix)
+        record = record if is_run else named(store, record.header.undoes)
+    typed = words[1:] if is_run else words
+    return record, [_from_root(path, (record.header.root, root)) for path in typed]
+
+
+def _from_root(typed: str, roots: Iterable[str]) -> str:
+    """As it is written: a symlink in the repository may be the run's own."""
+    path = os.path.abspath(typed)
+    real = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+    for each, root in product((path, real), roots):
+        if within(each, root):
+            return os.path.relpath(each, root)
+    raise Refusal(f"{printable(typed)} is outside the repository", "name a path in it")
+
+
+def commits_of(state_dir: str, record: Record) -> list[str]:
+    return []
+
+
+def report(record: Record, pattern: str | None = None) -> Report:
+    outcome = outcome_of(record)
+    end, blind = outcome.end, record.header.blind
+    changes = changes_in(outcome.entries)
+    if blind == "no_broker":
+        changes += _by_their_times(record, now() if outcome.is_open else end.at)
+    changes += (
+        Change(folder, "generated", end.at, paths=count)
+        for folder, count in sorted(end.generated.items())
+    )
+    if pattern is not None:
+        covers = parse_pattern(pattern).covers
+        changes = [c for c in changes if any(covers(split(path)) for path in _paths_of(c))]
+    if blind or end.missed:
+        changes.append(Change(".", "unknown", end.at, blind or "missed", paths=end.missed or 1))
+    return Report(record, outcome, changes)
+
+
+def _paths_of(change: Change) -> Iterable[str]:
+    return (change.path, change.source.path) if change.source else (change.path,)
+
+
+def _by_their_times(record: Record, until: int) -> Iterator[Change]:
+    """With no notes, the files of the territory that changed while the run lasted."""
+    disk, start = Disk(record.header.root), record.header.started - _TICK
+    for top in record.header.territory:
+        for folder, _, names in os.walk(f"{disk.root}/{top}"):
+            for path in sorted(os.path.relpath(f"{folder}/{name}", disk.root) for name in names):
+                state = disk.look(path)
+                if start <= (at := state.ctime // 10**6) <= until:
+                    is_new = state.birth // 10**6 >= start
+                    yield Change(path, "added" if is_new else "modified", at, "no_broker")
+
+
+def last_changes(store: Store, paths: Iterable[str]) -> dict[str, tuple[Record, Change]]:
+    """For each absolute path, the latest change on record to it or to anything in it."""
+    found: dict[str, tuple[Record, Change]] = {}
+    paths = list(paths)
+    for record in store.newest_first():
+        end, root = record.end(), record.header.root
+        ended = end.at if end else now()
+        asked = [p for p in paths if within(p, root) and (p not in found or found[p][1].at < ended)]
+        if not asked or (end and not end.files and not record.header.blind):
+            continue
+        for change in report(record).changes:
+            own = [f"{root}/{path}" for path in _paths_of(change)]
+            for path in asked if change.kind not in ("unknown", "generated") else ():
+                is_later = path not in found or found[path][1].at < change.at
+                if is_later and any(within(each, path) for each in own):
+                    found[path] = record, change
+    return found
+
+
+def changed_paths(records: Iterable[Record]) -> dict[str, int] | None:
+    """When each path was last changed. None if any of these runs may have changed others."""
+    paths: dict[str, int] = {}
+    for record in records:
+        entries, end, _ = outcome_of(record)
+        if record.header.blind or end.missed:
+            return None
+        paths |= {entry.path: entry.last for entry in entries if entry.changed}
+        paths |= dict.fromkeys(end.generated, end.at)
+    return paths
+
+
+def doubt_of(change: Change) -> str | None:
+    doubts = (entry.doubt for entry in (change.entry, change.source) if entry and entry.doubt)
+    return next((WHY_DOUBTED[doubt] for doubt in doubts), None)
+
+
+def as_json(record: Record, change: Change) -> dict[str, Any]:
+    entry, source = change.entry, change.source or change.entry
+    modes = (source.before.mode, entry.after.mode) if entry and source else (0, 0)
+    return {
+        "path": escape(change.path),
+        "change": change.kind,
+        "run": record.header.id,
+        "role": record.header.role,
+        "time": timestamp(change.at),
+        "from": escape(change.source.path) if change.source else None,
+        "old_mode": f"{modes[0]:06o}" if modes[0] > 0 else None,
+        "new_mode": f"{modes[1]:06o}" if modes[1] > 0 else None,
+        "count": change.paths,
+        "kept": not change.unkept and change.kind != "generated",
+        "why_not_kept": WHY_UNKEPT[change.unkept] if change.unkept else None,
+        "doubt": doubt_of(change),
+        "undoes": record.header.undoes,
+    }
