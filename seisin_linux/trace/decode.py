@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..base.terms import Action, Kind
 from . import layout
 from .calls import call_names
-from .resolve import Resolver, is_unnamed, on_two_file_systems, was_there
+from .resolve import TypedPaths, is_unnamed, on_two_file_systems, was_there
 from .tracer import Denial
 
 # Landlock's rights, as <linux/landlock.h> numbers them.
@@ -69,7 +69,7 @@ class Decoder:
     def _read(self, records: bytes, denials: list[Denial]) -> None:
         # The hot loop: names are local, and the commonest record is read in line.
         unpack, head, new = layout.ENTRY.unpack_from, layout.ENTRY.size, tuple.__new__
-        latest, counted, resolver = self._latest, self._counted, Resolver()
+        latest, counted, resolver = self._latest, self._counted, TypedPaths()
         boot = time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
         callers: dict[bytes, _Caller] = {}
         paths: tuple[str, str | None] | None
@@ -149,7 +149,7 @@ def _would_gain(access: int) -> bool:
     return bool(access & ~(_FS_REMOVING | _FS_MAKING | _FS_REFER))
 
 
-def _paths(caller: _Caller, text: bytes, resolver: Resolver) -> tuple[str, str | None] | None:
+def _paths(caller: _Caller, text: bytes, resolver: TypedPaths) -> tuple[str, str | None] | None:
     """A denial's `path` and `other`; None if the call failed for a reason that is not Landlock."""
     if caller.type == layout.RECORD_NETWORK:
         return _address(text), None

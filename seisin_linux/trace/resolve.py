@@ -4,13 +4,13 @@ import ctypes
 import os
 import struct
 
-from ..policy.rules.paths import MAX_LINKS
+from ..linux.raw import AT_FDCWD, AT_SYMLINK_NOFOLLOW, MAX_LINKS
 
-_AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME = -100, 0x100, 0x800
+_STATX_BTIME = 0x800
 _STAMP_LAG_MS = 50  # files are stamped by a coarse clock
 
 
-class Resolver:
+class TypedPaths:
     """Remembers folders, so make one for each batch: links may change between batches."""
 
     def __init__(self) -> None:
@@ -68,7 +68,7 @@ def was_there(path: str, at: int) -> bool:
     if not os.access(path, os.F_OK, follow_symlinks=False):
         return False
     statx = ctypes.create_string_buffer(256)
-    ctypes.CDLL(None).statx(_AT_FDCWD, os.fsencode(path), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, statx)
+    ctypes.CDLL(None).statx(AT_FDCWD, os.fsencode(path), AT_SYMLINK_NOFOLLOW, _STATX_BTIME, statx)
     seconds, nanoseconds = struct.unpack_from("=qI", statx, 80)  # stx_btime; 0 where unknown
     return bool(seconds * 1000 + nanoseconds // 1_000_000 < at - _STAMP_LAG_MS)
 

@@ -106,9 +106,9 @@ def test_libbpf_says_why_it_failed_only_when_asked(base):
     need(os.geteuid() == 0, "root")
     (base / "broken.o").write_text("no ELF")
     source = f"""
-from seisin_linux.trace import libbpf, tracer
+from seisin_linux.trace import choice, libbpf
 libbpf.OBJECT = "{base}/broken.o"
-tracer.open_tracer("ebpf")"""
+choice.open_tracer("ebpf")"""
 
     def errors(**more):
         env = {"SEISIN_BPF_CACHE": "off", "SEISIN_SERVICE": f"{base}/none"} | more

@@ -4,9 +4,8 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from ...linux.raw import MAX_LINKS
 from .patterns import Pattern, join, parse_pattern, split
-
-MAX_LINKS = 40  # the kernel's MAXSYMLINKS
 
 
 class Resolver:

@@ -6,7 +6,7 @@ import stat
 from typing import Self
 
 from ...linux import raw
-from ...policy.rules.paths import MAX_LINKS
+from ...linux.raw import MAX_LINKS
 from .call import Call, Unreadable, signed
 
 _FOLDER = os.O_PATH | os.O_DIRECTORY
