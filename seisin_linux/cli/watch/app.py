@@ -95,7 +95,8 @@ class Watch(App[None]):
     @on(DescendantFocus)
     @on(DataTable.RowHighlighted)
     def _show_detail(self) -> None:
-        if isinstance(pane := self.focused, Pane):
+        # A message can still arrive while the app closes, when it has no screen to ask.
+        if self.screen_stack and isinstance(pane := self.focused, Pane):
             self._detail.update(Text(pane.selected.detail if pane.selected else ""))
             self.refresh_bindings()
 
