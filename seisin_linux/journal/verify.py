@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from sqlite3 import Connection, DatabaseError
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ..base.errors import Refusal
 from .chain import ORIGIN, context_hash, row_hash
@@ -13,6 +13,17 @@ from .reading import reading, snapshot
 from .schema import CONTEXT_COLUMNS, ENTRY_COLUMNS, PRUNE
 
 Progress = Callable[[int, int], None]
+Problem = Literal[
+    "changed",
+    "removed",
+    "inserted",
+    "reordered",
+    "damaged",
+    "cut",
+    "rewritten",
+    "pruned",
+    "signature",
+]
 _STEP = 10_000
 
 
@@ -28,7 +39,7 @@ class Head(NamedTuple):
 
 class Break(NamedTuple):
     seq: int
-    problem: str  # changed, removed, inserted, reordered, damaged, cut, rewritten or pruned
+    problem: Problem
     sentence: str
 
 

@@ -45,6 +45,8 @@ PLANS = {
         " && seisin-linux tail --state-dir copy | grep prices.js"
     ),
     "python -c pass": Plan(),
+    "ssh-keygen -q -t ed25519 -N '' -f auditor"
+    ' && echo "auditor $(cat auditor.pub)" > signers': Plan(),
     "make demo": _MAKE,
     "cd seisin-linux && make demo": _MAKE._replace(
         typed=_MAKE.typed.replace('cd "$CHECKOUT"', 'cd "$HOME"; ln -s "$CHECKOUT" seisin-linux')
@@ -112,6 +114,9 @@ ELSEWHERE = {
 
 # No test runs these. Their targets, files and flags are checked to exist.
 BY_HAND = {
+    'systemctl --user enable --now "seisin-export@$(systemd-escape --path "$PWD").service"': (
+        "it needs a user's systemd; tests/journal/test_fleet.py starts the unit's command"
+    ),
     "cd vagrant && vagrant up && vagrant ssh": "it needs a hypervisor",
     "sudo apt-get install --no-install-recommends debootstrap vagrant vagrant-libvirt": (
         "it changes the machine"

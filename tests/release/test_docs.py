@@ -23,6 +23,7 @@ COMMANDS = dict(manual.commands(typer.main.get_command(build())))
 # All that a page's commands find on PATH, so that none can start an agent of this machine's.
 TOOLS = (
     "as bash sh cat cc chmod env git grep id jq ld ln make mkdir mv rm sed sleep sqlite3 touch true"
+    " ssh-keygen"
 )
 # These reach past the repository, so they need a place in shown.py.
 REACHING = re.compile(r"\s(--to|service|trial)\b")

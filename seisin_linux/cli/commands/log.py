@@ -30,7 +30,9 @@ _VERIFY = """Examples:
 
 seisin-linux log verify
 
-seisin-linux log verify --head "$(cat kept-head.txt)\""""
+seisin-linux log verify --head "$(cat kept-head.txt)"
+
+seisin-linux log verify --sign ~/.ssh/id_ed25519 > head.sig"""
 _PRUNE = """Examples:
 
 seisin-linux log prune --before 30d
@@ -134,18 +136,34 @@ def verify(
             metavar="ROW:HASH", help="A head that was printed earlier and kept elsewhere."
         ),
     ] = None,
+    sign: Annotated[
+        str | None, typer.Option(metavar="KEY", help="Print the head signed with this SSH key.")
+    ] = None,
+    signed_head: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A head that --sign printed earlier.")
+    ] = None,
+    signers: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Who may sign, as ssh's allowed signers.")
+    ] = None,
     json: JsonFlag = False,
     policy: PolicyFlag = None,
     state_dir: StateFlag = None,
 ) -> None:
     """Check the hash chain, and print its head. Exits 1 at the first row that does not fit."""
     from ...base.text import printable
-    from ...journal import verify as chain
+    from ...journal.audit import audit
     from ...journal.render import plural
 
-    kept = None if head is None else chain.parse_head(head)
     with closing(Progress("verifying")) as progress:
-        found = chain.verify(_state(context, policy, state_dir), kept, progress)
+        done = audit(
+            _state(context, policy, state_dir),
+            head=head,
+            signed_head=signed_head,
+            signers=signers,
+            key=sign,
+            progress=progress,
+        )
+    found = done.chain
     if json:
         print_json(
             {
@@ -154,14 +172,22 @@ def verify(
                 "pruned": found.pruned,
                 "head": None if found.broken else str(found.head),
                 "broken": found.broken and found.broken._asdict(),
+                "signer": done.signer,
+                "signed": done.signed,
             }
         )
     elif found.broken:
         print(f"broken: {printable(found.broken.sentence)}")
     else:
         pruned = f", after {found.pruned:,} pruned" if found.pruned else ""
-        matched = ", and the kept head is in it" if kept else ""
-        print(f"the chain holds: {plural(found.rows, 'row')}{pruned}{matched}\nhead {found.head}")
+        matched = ", and the kept head is in it" if done.against_head else ""
+        matched += f", signed by {printable(done.signer)}" if done.signer else ""
+        holds = f"the chain holds: {plural(found.rows, 'row')}{pruned}{matched}"
+        if done.signed:
+            say(holds)
+            print(done.signed, end="")
+        else:
+            print(f"{holds}\nhead {found.head}")
     raise typer.Exit(1 if found.broken else 0)
 
 
