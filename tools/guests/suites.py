@@ -6,6 +6,7 @@ _EVENTS = "tests/trace/test_kernel_events.py"
 _FIVE_ACTS = f"{_EVENTS}::test_five_acts_work_at_home_and_are_denied_and_named_next_door"
 _SAME = "tests/kernels/test_same_events.py::test_one_script_of_denials_gives_the_same_events"
 _EXACT = "tests/sandbox/test_exactness.py"
+_INTERRUPTIONS = "tests/sandbox/broker/test_interruptions.py"
 _TRUNCATE = "tests/kernels/test_truncate.py"
 _SETTINGS = "tests/kernels/guest/test_machine_settings.py"
 _NO_LANDLOCK = "tests/kernels/guest/test_without_landlock.py"
@@ -21,6 +22,7 @@ FEATURES = {
     "Network": ("tests/sandbox/test_network.py",),
     "Unix sockets": ("tests/sandbox/broker/test_sockets.py",),
     "Signals and ptrace": ("tests/sandbox/broker/test_signals.py",),
+    "Interrupted calls": (_INTERRUPTIONS, "tests/sandbox/broker/test_waiting.py"),
     "Wildcards, saves and private folders": ("tests/sandbox/test_territories.py",),
     "The broker's rules": ("tests/sandbox/broker/test_broker.py",),
     "Launching and ending": ("tests/launch/test_launch.py",),
@@ -60,5 +62,6 @@ def arguments_for(guest, short):
 
 
 def environment_for(guest, short):
-    """Emulated, the property test's usual number of operations takes minutes."""
-    return {"SEISIN_OPERATIONS": "500" if short else "1000"} if guest else {}
+    """Emulated, the usual numbers of operations and of rounds take minutes."""
+    sizes = {"SEISIN_OPERATIONS": "500" if short else "1000", "SEISIN_SIGNAL_ROUNDS": "50"}
+    return sizes if guest else {}

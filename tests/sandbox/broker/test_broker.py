@@ -303,7 +303,7 @@ RACES = {
 
 @pytest.mark.timeout(3000)
 @pytest.mark.parametrize("race", RACES)
-def test_a_race_never_changes_a_denied_file(repo, race):
+def test_a_race_never_changes_a_denied_file(repo, race, shortcut):
     before = state_of(repo.root / FOREIGN)
     outcomes = inside(repo, textwrap.dedent(RACES[race]) + textwrap.dedent("""
         acts = [

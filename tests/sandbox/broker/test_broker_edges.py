@@ -138,7 +138,7 @@ def test_a_reader_of_a_fifo_goes_on_once_a_silent_writer_has_opened_it(make_repo
     """)  # fmt: skip
 
 
-def test_a_storm_of_denials_is_counted_and_costs_no_granted_write(make_repo, who):
+def test_a_storm_of_denials_is_counted_and_costs_no_granted_write(make_repo, who, shortcut):
     policy = '[roles.me]\nwrites = ["mixed/*.md"]\n[roles.other]\nwrites = ["shut/**"]\n'
     repo = make_repo(policy, {"mixed/": "", "shut/": ""}, user=who)
     script = """for folder in shut mixed; do

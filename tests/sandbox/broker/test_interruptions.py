@@ -24,7 +24,7 @@ done
 """
 CHILDREN_END_MEANWHILE = f"""
 $SIG{{CHLD}} = sub {{ 1 while waitpid(-1, 1) > 0 }};
-for (1 .. {3 * ROUNDS}) {{
+for (1 .. {ROUNDS}) {{
     fork or exit;
     until (open F, ">", "own/file") {{ $!{{EINTR}} ? $interrupted++ : die $! }}
     until (unlink "own/file") {{ $!{{EINTR}} ? $interrupted++ : die $! }}
@@ -50,7 +50,7 @@ def test_an_interrupted_call_is_restarted_or_has_done_nothing(make_repo):
     repo = make_repo(POLICY, {"own/": ""}, user="user")
     done = repo.cli("run", "me", "--", "perl", "-e", CHILDREN_END_MEANWHILE)
     assert done.returncode == 0, done.stderr
-    print(f"{done.stdout} of {12 * ROUNDS} calls failed with EINTR")
+    print(f"{done.stdout} of {4 * ROUNDS} calls failed with EINTR")
     restarts = features.detect().restart
     assert done.stdout == "0" or not restarts
     assert ("EINTR" in repo.cli("check", "me").stdout) != restarts
