@@ -67,14 +67,15 @@ def explain(event: Event) -> str | None:
         return f"it is private to {owners or 'another role'}"
     if event.reason == "outside" and event.kind not in ("file", "key"):
         return "it is outside this run"
-    if is_name_lookup(event):
+    if event.reason == "protocol" and skipped_proxy(event):
         return "a run has no DNS, and the program skipped its proxy"
     return _WHY.get(event.reason or "", event.reason)
 
 
-def is_name_lookup(event: Event) -> bool:
-    is_dns = event.kind == "network" and (event.target or "").endswith(":53")
-    return is_dns and event.action == "connect" and event.reason == "protocol"
+def skipped_proxy(event: Event) -> bool:
+    """The program dialled another machine itself, or asked a name server in order to."""
+    asks_dns = event.action == "connect" and (event.target or "").endswith(":53")
+    return event.reason == "direct" or (event.reason == "protocol" and asks_dns)
 
 
 def _subject(event: Event) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..base.errors import Refusal
 from ..base.text import printable
 from ..linux.features import Features
+from ..policy.rules.connections import UnixSocket, judge_connection
 from ..policy.rules.crowding import refuse_if_crowded
 from ..policy.rules.marks import MarkKind
 from ..policy.rules.paths import ancestors, base_of, within
@@ -110,12 +111,24 @@ def make_plan(
         devices=tuple(base_of(p) for p, mark in rules.marks if mark.kind == MarkKind.DEVICE),
         readable=planner.readable(),
         hidden=hidden,
-        sockets=tuple(path for path in rules.context.sockets if not path.startswith("@")),
+        sockets=_open_sockets(rules, hidden),
         make=tuple(folder for folder in dict.fromkeys(make) if kind_of(folder) is None),
         trap_reads=near if mode.broker else None,
         network=mode.broker and features.getfd,
         rulings=rulings,
         limits=tuple(limits),
+    )
+
+
+def _open_sockets(rules: Rules, hidden: tuple[str, ...]) -> tuple[str, ...]:
+    """Listed paths for the floor. A rule covers all below it, so a folder that holds a hidden path
+    is left to the broker, which judges each socket in it."""
+    return tuple(
+        path
+        for path in rules.context.sockets
+        if path.startswith("/")
+        and judge_connection(rules, UnixSocket(path)).allowed
+        and not any(within(each, path) for each in hidden)
     )
 
 

@@ -111,7 +111,7 @@ def hosts(table: Table, key: str) -> tuple[Entry, ...]:
 
         for entry in found:
             if problem := check_host_pattern(entry.text):
-                fix = 'write a name such as "github.com", "*.github.com" or "*"'
+                fix = 'write a name such as "github.com", "*.github.com", "github.com:22" or "*"'
                 raise table.reject(key, entry, f"is not a host: {problem}", fix)
     return found
 
