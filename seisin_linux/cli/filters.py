@@ -39,6 +39,9 @@ SourceFlag = Annotated[Source | None, _flag("--source", None, "Who saw it.")]
 VerdictFlag = Annotated[VerdictName | None, _flag("--verdict", None, "Denied, or only observed.")]
 SinceFlag = Annotated[str | None, _flag("--since", "TIME", "A date, a time, or 15m, 12h, 7d, 2w.")]
 UntilFlag = Annotated[str | None, _flag("--until", "TIME", "The same; that day or time included.")]
+HarmlessFlag = Annotated[
+    bool, _flag("--harmless", None, "Also list harmless denials, which are otherwise a count.")
+]
 
 
 class Filters(NamedTuple):

@@ -10,7 +10,7 @@ from .coverage import OVERTAKEN, LiveCoverage, summary
 from .escape import escape
 from .event import LOST, Event
 from .query import Filter, Run, batches, read_events, read_runs
-from .render import EVENT_VERSION, as_json, describe, timestamp
+from .render import EVENT_VERSION, as_json, describe, plural, timestamp
 from .times import local_time
 
 _DIM, _BOLD, _RED, _YELLOW, _PLAIN = "\x1b[2m", "\x1b[1m", "\x1b[1;31m", "\x1b[33m", "\x1b[0m"
@@ -47,24 +47,35 @@ def tail(
     line: Callable[[Event], str],
     out: TextIO,
     say: Callable[[str], None],
+    fold: bool = False,
 ) -> None:
+    """With `fold`, harmless denials are only counted, and `last` is a number of the others."""
+    listed = filter._replace(harmless=False) if fold else filter
+    start, recent = (_start_of_last(state_dir, listed, last), None) if fold and last else (0, last)
     first: Event | None = None
-    shown = 0
+    shown = folded = 0
+    is_empty = True
     live: LiveCoverage | None = None
-    for batch in batches(state_dir, filter, last=last, forever=forever):
-        out.write("".join([line(event) + "\n" for event in batch.events]))
+    for batch in batches(state_dir, filter, after=start, last=recent, forever=forever):
+        events = [e for e in batch.events if not (fold and e.reason == "harmless")]
+        folded += sum(e.count for e in batch.events) - sum(e.count for e in events)
+        out.write("".join([line(event) + "\n" for event in events]))
         out.flush()
         if batch.overtaken:
             say(OVERTAKEN)
-        first = first or next(iter(batch.events), None)
-        shown += len(batch.events)
+        first = first or next(iter(events), None)
+        shown += len(events)
+        # While following, the count waits for the next row, so that it alerts nobody by itself.
+        if folded and (events if live else batch.seq == batch.end):
+            say(f"not shown: {plural(folded, 'harmless denial')}; --harmless lists them")
+            folded, is_empty = 0, False
         if not live and batch.seq == batch.end:
-            is_cut = shown == last and _has_earlier(state_dir, filter, first)
+            is_cut = last is not None and shown >= last and _has_earlier(state_dir, listed, first)
             after = (first.seq if first else batch.end) if is_cut else 0
             runs = read_runs(state_dir, filter, after=after)
             if is_cut and shown:
                 say(f"these are the last {shown:,}; -n shows more, and `export` all")
-            for sentence in summary(runs, filter, is_empty=not shown and not is_cut):
+            for sentence in summary(runs, filter, is_empty=is_empty and not shown and not is_cut):
                 say(sentence)
             live = LiveCoverage(state_dir, filter, runs)
             if forever:
@@ -72,6 +83,12 @@ def tail(
         if live and forever:
             for sentence in live.news(batch):
                 say(sentence)
+
+
+def _start_of_last(state_dir: str, filter: Filter, count: int) -> int:
+    """The row after which only `count` events match."""
+    first = next(read_events(state_dir, filter, last=count), None)
+    return first.seq - 1 if first and _has_earlier(state_dir, filter, first) else 0
 
 
 def _has_earlier(state_dir: str, filter: Filter, first: Event | None) -> bool:

@@ -33,6 +33,7 @@ class Filter(NamedTuple):
     since: int | None = None  # milliseconds since the epoch; included
     until: int | None = None  # excluded
     kind: str | None = None
+    harmless: bool | None = None  # only the harmless denials, or only the rest with the gaps
 
 
 EVERYTHING = Filter()
@@ -41,6 +42,7 @@ _OF_CONTEXT = {
     "role": "role = :role",
     "run": "run = :run",
     "kind": "kind = :kind",
+    "harmless": "(reason = 'harmless') = :harmless",
     "owner": f"(kind = '{LOST}' OR instr(',' || owners || ',', ',' || :owner || ','))",
     "source": f"(kind = '{LOST}' OR source = :source)",
     "verdict": f"(kind = '{LOST}' OR verdict = :verdict)",

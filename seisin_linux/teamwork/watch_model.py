@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..base.errors import Refusal
 from ..journal import folder
 from ..journal.event import Event
-from ..journal.query import Filter, Run, batches, last_seq, read_runs
+from ..journal.query import Filter, Run, batches, last_seq, read_events, read_runs
 from ..policy.parse.load import load_policy
 from ..policy.rules.patterns import parse_pattern, split
 from . import handoffs, store
@@ -23,6 +23,7 @@ class Board(NamedTuple):
     """Each list is in the order in which things happened."""
 
     events: tuple[Event, ...] = ()
+    folded: int = 0  # harmless denials that the filter leaves out
     runs: tuple[Run, ...] = ()
     requests: tuple[Request, ...] = ()  # pending
     handoffs: tuple[Handoff, ...] = ()  # open
@@ -38,6 +39,7 @@ class Feed:
         self._events: deque[Event] = deque(maxlen=ROWS)
         self._seq = 0  # the last row folded into demands
         self._shown = 0  # the last row looked at for events
+        self._folded = 0
         self._filter: Filter | None = None
         self._stamp: object = None
 
@@ -59,15 +61,21 @@ class Feed:
             return
         if filter != self._filter:
             self._events.clear()
-            self._filter, self._shown = filter, 0
+            self._filter, self._shown, self._folded = filter, 0, 0
+        start = self._shown
         for batch in batches(self.state_dir, filter, after=self._shown, last=ROWS):
             self._events.extend(batch.events)
             self._shown = batch.seq
+        if filter.harmless is False:
+            folded = read_events(self.state_dir, filter._replace(harmless=True), after=start)
+            self._folded += sum(event.count for event in folded if event.seq <= self._shown)
         for batch in batches(self.state_dir, after=self._seq):
             self._demands.add(batch.events)
             self._seq = batch.seq
         runs = tuple(read_runs(self.state_dir, filter))
-        self._board = self._board._replace(events=tuple(self._events), runs=runs)
+        self._board = self._board._replace(
+            events=tuple(self._events), folded=self._folded, runs=runs
+        )
 
     def _read_teamwork(self, filter: Filter) -> None:
         files = (self.policy_path, os.path.join(self.state_dir, store.FILE))

@@ -175,3 +175,17 @@ def test_the_command_draws_in_a_terminal_and_refuses_a_pipe(shop):
     wait_for(lambda: read() and process.poll() is not None)
     os.close(ours), os.close(theirs)
     assert process.returncode == 0
+
+
+def test_harmless_denials_are_a_count_until_they_are_asked_for(shop, watch):
+    async def script(viewer):
+        journal(shop, denial("a/__pycache__", "harmless", count=15), denial(PRICES, "owned"))
+        await viewer.sees(PRICES, "15 harmless not shown")
+        journal(shop, denial("b/__pycache__", "harmless"))
+        await viewer.sees("16 harmless not shown")
+        assert len(viewer.app.denials.shown) == 1
+        await viewer.press("h")
+        await viewer.sees("a/__pycache__", "b/__pycache__")
+        assert "not shown" not in viewer.screen
+
+    watch(script)

@@ -75,3 +75,11 @@ def test_bars_widen_and_lose_nothing():
         tally.add([denial(at=at**3, count=2)])
     assert tally.bars.total() == 2 * 2999
     assert 10 < len(tally.bars) <= 91
+
+
+def test_the_report_counts_harmless_denials_until_they_are_asked_for(shop, state):
+    write_run(state, [denial("a.pyc", reason="harmless", count=16), denial("loud")])
+    folded = shop.cli("export", "--format", "html").stdout
+    assert "16 harmless denials" in folded and "a.pyc" not in folded and "loud" in folded
+    whole = shop.cli("export", "--format", "html", "--harmless").stdout
+    assert "a.pyc" in part(whole, "events") and "not shown" not in whole

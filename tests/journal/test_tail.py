@@ -205,3 +205,28 @@ def test_bad_usage_gets_a_cause_and_a_fix(shop, state, words):
 def test_an_absolute_path_finds_what_lies_in_the_repository(shop, state):
     write_run(state, [denial(), denial("/etc/hosts")])
     assert [e["target"] for e in shop.events("--path", shop.root / "src")] == ["src/api/prices.js"]
+
+
+def test_harmless_denials_are_a_count_for_people_and_rows_for_programs(shop, state):
+    harmless = [denial(f"{n}.pyc", reason="harmless", count=2) for n in range(3)]
+    write_run(state, [denial("first"), harmless[0], denial("second"), *harmless[1:], gap(1)])
+    folded, last = shop.cli("tail"), shop.cli("tail", "-n", "2")
+    assert (len(folded.stdout.splitlines()), ".pyc" in folded.stdout) == (3, False)
+    assert "not shown: 6 harmless denials" in folded.stderr
+    assert last.stdout.splitlines() == folded.stdout.splitlines()[1:]
+    assert "not shown: 4 harmless denials" in last.stderr and "the last 2" in last.stderr
+    for command in (["tail", "--harmless"], ["tail", "--json"], ["export"]):
+        whole = shop.cli(*command)
+        assert (whole.stdout.count(".pyc"), "not shown" in whole.stderr) == (3, False)
+
+
+def test_only_harmless_denials_do_not_read_as_none(shop, state):
+    write_run(state, [denial("a.pyc", reason="harmless")])
+    follower = shop.start("tail", "-f")
+    rows, notes = Lines(follower.stdout), Lines(follower.stderr)
+    notes.wait("following")
+    assert notes.lines[:-1] == ["seisin: not shown: 1 harmless denial; --harmless lists them\n"]
+    later = [denial("b.pyc", "r2", reason="harmless", count=5), denial("loud", "r2")]
+    write_run(state, later, "r2")
+    notes.wait("5 harmless denials")
+    assert [rows.wait("loud")] == rows.lines

@@ -59,6 +59,9 @@ def export(
     verdict: flags.VerdictFlag = None,
     since: flags.SinceFlag = None,
     until: flags.UntilFlag = None,
+    harmless: Annotated[
+        bool, typer.Option("--harmless", help="List harmless denials in html, as all others do.")
+    ] = False,
     json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
     policy: PolicyFlag = None,
     state_dir: StateFlag = None,
@@ -79,6 +82,7 @@ def export(
         filter_words=chosen.words(),
         bookmark=bookmark,
         restart=restart,
+        harmless=harmless,
     )
     prints_data = not (job.output or to or format == Format.html)
     with closing(Progress("exporting", prints_data=prints_data)) as progress:

@@ -74,6 +74,7 @@ def tail(
     verdict: flags.VerdictFlag = None,
     since: flags.SinceFlag = None,
     until: flags.UntilFlag = None,
+    harmless: flags.HarmlessFlag = False,
     json: JsonFlag = False,
     policy: PolicyFlag = None,
     state_dir: StateFlag = None,
@@ -83,7 +84,7 @@ def tail(
 
     chosen = flags.Filters(role, owner, run, path, source, verdict, since, until)
     if name := context.invoked_subcommand:
-        if chosen.words() or follow or json or count is not None:
+        if chosen.words() or follow or json or harmless or count is not None:
             raise Refusal(f"these flags are not those of `log {name}`", f"put flags after `{name}`")
         return
     has_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
@@ -96,6 +97,7 @@ def tail(
         line=listing.json_line if json else text,
         out=sys.stdout,
         say=say,
+        fold=not (harmless or json),
     )
 
 

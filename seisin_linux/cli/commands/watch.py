@@ -22,6 +22,7 @@ def watch(
     verdict: filters.VerdictFlag = None,
     since: filters.SinceFlag = None,
     until: filters.UntilFlag = None,
+    harmless: filters.HarmlessFlag = False,
     policy: PolicyFlag = None,
     state_dir: StateFlag = None,
 ) -> None:
@@ -32,7 +33,7 @@ def watch(
     if os.environ.get(RUN_ID):
         raise Refusal("`watch` is for the person outside a run", "start it in another terminal")
     typed = as_typed(filters.Filters(role, owner, run, path, source, verdict, since, until))
-    app = Watch(find_policy(policy), open_state(policy, state_dir), typed)
+    app = Watch(find_policy(policy), open_state(policy, state_dir), typed, harmless)
     if not all(map(os.isatty, (0, 1, 2))):
         raise Refusal("`watch` needs a terminal", "in a pipe, use `seisin-linux tail -f`")
     app.run()

@@ -38,14 +38,16 @@ class Watch(App[None]):
         Binding("d", "decline", "Decline"),
         Binding("f", "finish", "Finish"),
         Binding("slash", "filter", "Filter"),
+        Binding("h", "harmless", "Harmless"),
         Binding("n", "focus_next", "Next pane", key_display="tab"),
         Binding("q", "quit", "Quit"),
     ]
 
-    def __init__(self, policy_path: str, state_dir: str, typed: str = ""):
+    def __init__(self, policy_path: str, state_dir: str, typed: str = "", harmless: bool = False):
         super().__init__()
         self._feed = Feed(policy_path, state_dir)
         self._typed, self._filter = typed, parse_filter(typed)
+        self._harmless = harmless
         self._wake = asyncio.Event()
         self.denials = Pane(
             "denials", "time", "role", "action", "target", "whose", "times", "by", follows=True
@@ -72,7 +74,7 @@ class Watch(App[None]):
         drawn: tuple[Board, Filter] | None = None
         while True:
             self._wake.clear()
-            filter = self._filter
+            filter = self._filter._replace(harmless=None if self._harmless else False)
             board = await asyncio.to_thread(self._feed.poll, filter)
             if (board, filter) != drawn:
                 self._draw(board)
@@ -107,6 +109,10 @@ class Watch(App[None]):
             "finish": (self.handoffs,),
         }.get(action)
         return panes is None or any(p is self.focused and p.selected for p in panes)
+
+    def action_harmless(self) -> None:
+        self._harmless = not self._harmless
+        self._wake.set()
 
     def action_grant(self) -> None:
         def grant(id: str, reason: str) -> str:

@@ -80,6 +80,8 @@ def summary(board: Board) -> Text:
         Text(f"{running:,} of {plural(len(board.runs), 'run')} live"),
         Text(plural(sum(run.denials for run in board.runs), "denial")),
     ]
+    if board.folded:
+        parts.append(Text(f"{board.folded:,} harmless not shown", "dim"))
     lost, blind = sum(run.lost for run in board.runs), sum(not r.watched for r in board.runs)
     parts.append(Text(f"{lost:,} lost", _ALARM if lost else ""))
     if blind:

@@ -43,6 +43,7 @@ class Job(NamedTuple):
     filter_words: str = ""  # the filter as it was typed: `15m` is another time at each start
     bookmark: str | None = None
     restart: bool = False
+    harmless: bool = False  # the report lists harmless denials too, as every other format does
 
 
 class Sink(Protocol):
@@ -204,7 +205,7 @@ def _resume(state_dir: str, place: Place, say: Say) -> int:
 
 def _write_page(job: Job, progress: Progress) -> None:
     with files.replacing(job.output) as file:
-        tally = Tally()
+        tally = Tally(fold=not job.harmless)
         for batch in _shown(batches(job.state_dir, job.filter), 0, progress):
             tally.add(batch.events)
         runs = read_runs(job.state_dir, job.filter)

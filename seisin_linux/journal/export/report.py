@@ -27,7 +27,11 @@ def page(tally: Tally, runs: Sequence[Run], filter: Filter, filter_words: str) -
     folder = files(__package__)
     script = folder.joinpath("report.js").read_text("utf-8")
     colours = {role: min(at, _COLOURS) for at, (role, _) in enumerate(tally.roles.most_common())}
-    notices = summary(runs, filter, is_empty=not tally.records)
+    notices = summary(runs, filter, is_empty=not (tally.records or tally.folded))
+    if tally.folded:
+        notices.append(
+            f"not shown: {plural(tally.folded, 'harmless denial')}; --harmless lists them"
+        )
     tone = "warning" if doubts(runs) else "calm"
     span = f"{_time(tally.first)} to {_time(tally.last)} UTC" if tally.records else "No events"
     cut = f"The latest {len(tally.latest):,} of {tally.records:,}; the charts count them all."

@@ -17,8 +17,10 @@ _STEPS = (
 
 
 class Tally:
-    def __init__(self) -> None:
-        self.records = self.lost = 0
+    def __init__(self, fold: bool = False):
+        """With `fold`, harmless denials are one count, and in no chart or table."""
+        self._fold = fold
+        self.records = self.lost = self.folded = 0
         self.verdicts: Counter[str | None] = Counter()
         self.first = self.last = 0
         self.step = _STEPS[0]
@@ -31,6 +33,9 @@ class Tally:
 
     def add(self, events: Iterable[Event]) -> None:
         for event in events:
+            if self._fold and event.reason == "harmless":
+                self.folded += event.count
+                continue
             self.records += 1
             self.latest.append(event)
             self.first, self.last = min(self.first or event.at, event.at), max(self.last, event.at)
