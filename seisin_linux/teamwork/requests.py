@@ -17,9 +17,10 @@ from ..policy.rules.context import locate, rules_for
 from ..policy.rules.explaining import destination_of
 from ..policy.rules.hosts import check_host_pattern, split_target
 from ..policy.rules.model import Policy
+from ..policy.rules.paths import within
 from ..policy.rules.patterns import is_wild, split
 from ..policy.rules.verdict import Rules
-from . import store
+from . import handoffs, store
 from .demands import MAX_PER_ROLE, Demand, Demands, Want
 from .temporary_names import files_in, is_unnamed, meant
 
@@ -39,7 +40,7 @@ class Request(NamedTuple):
     id: str
     want: Want
     owners: tuple[str, ...]
-    status: str  # pending, granted, declined or revoked
+    status: str  # pending, granted, declined, revoked or done
     denials: int
     first: int
     last: int
@@ -65,13 +66,17 @@ def read_queue(policy: Policy, state_dir: str, demands: Demands | None = None) -
     wanted = _as_grants(demands, rules)
     # An agent picks the names, so it could search for two with the same short id.
     short = Counter(demand.want.digest[:8] for demand in wanted)
+    finished = handoffs.listing(state_dir, status="done")
     requests = []
     other = demands.other + sum(d.denials for d in demands) - sum(d.denials for d in wanted)
     for demand in sorted(wanted, key=lambda demand: (demand.first, demand.want)):
         want, digest = demand.want, demand.want.digest
         if want.role in rules and proposable(rules[want.role], want):
             id = "r-" + digest[: 8 if short[digest[:8]] == 1 else 32]
-            requests.append(_request(id, demand, rules[want.role], decided.get(digest)))
+            request = _request(id, demand, rules[want.role], decided.get(digest))
+            if request.status == "pending" and any(_settles(h, demand) for h in finished):
+                request = request._replace(status="done")
+            requests.append(request)
         else:
             other += demand.denials
     return Queue(requests, _notes(demands, other))
@@ -204,6 +209,15 @@ def _request(id: str, demand: Demand, rules: Rules, decision: Decision | None) -
     return Request(
         id, want, owners, status, demand.denials, demand.first, demand.last, entry, decision
     )
+
+
+def _settles(handoff: handoffs.Handoff, demand: Demand) -> bool:
+    """Has the owner done the work that the role was denied, with no denial since?"""
+    want = demand.want
+    if want.kind != "file" or want.role != handoff.role or demand.last > (handoff.closed_at or 0):
+        return False
+    beside = f"{os.path.dirname(handoff.target) or '.'}/"  # a save through a temporary name
+    return want.target == beside or within(want.target, handoff.target)
 
 
 def _notes(demands: Demands, other: int) -> list[str]:

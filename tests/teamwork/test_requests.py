@@ -122,3 +122,24 @@ def test_what_the_list_leaves_out_is_counted(shop):
     assert len(requests) == demands.MAX_PER_ROLE + 1  # the flood pushed out no other role's
     assert [note.rpartition(": ")[2] for note in notes] == ["2", "5"]
     assert "denials may be missing from 1 run" in shop.cli("requests").stderr
+
+
+def test_a_finished_handoff_closes_the_senders_request_until_it_is_denied_again(shop):
+    prices = "src/api/prices.js"
+    send = f"echo > {prices}; echo > src/api/other.js; seisin-linux handoff {prices} --reason why"
+    id = shop.sh("frontend", send).stdout.strip()
+    assert [request.status for request in queue(shop)] == ["pending", "pending"]
+    assert shop.sh("backend", f"seisin-linux handoffs done {id}").returncode == 0
+    assert [request["target"] for request in listed(shop, "requests")] == ["src/api/other.js"]
+    assert "its owner finished the handoff" in shop.cli("requests", "--all").stdout
+    shop.sh("frontend", f"echo > {prices}")
+    assert [request.status for request in queue(shop)] == ["pending", "pending"]
+
+
+def test_a_host_that_is_listed_by_port_is_requested_by_port(shop):
+    shop.write({"seisin.toml": '[roles.frontend]\nnetwork = ["forge.test:443"]\n'})
+    journal(shop, *map(connection, ("forge.test:22", "other.test:22", "other.test:443")))
+    wanted = {request.entry: request for request in queue(shop) if request.status == "pending"}
+    assert wanted.keys() == {"forge.test:22", "other.test"}
+    assert shop.cli("grant", wanted["forge.test:22"].id).returncode == 0
+    assert [request["entry"] for request in listed(shop, "requests")] == ["other.test"]

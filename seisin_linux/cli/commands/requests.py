@@ -61,6 +61,8 @@ def _describe(request: "Request") -> str:
         return text + printable(f"{decision.status} by {decision.person}{why}")
     if request.status == "granted":
         return text + "the policy allows it now"
+    if request.status == "done":
+        return text + "its owner finished the handoff"
     if is_unnamed(want.target):
         return text + "a temporary name hid which file in it; name that with `grant --path FILE`"
     if request.entry is None:
