@@ -16,7 +16,7 @@ TEST_PACKAGES="attr build-essential busybox-static cargo chromium clang cpio cur
     debian-archive-keyring golang-go groff-base iproute2 jq libbpf-dev lld openssl procps
     python3-bpfcc python3-pip python3-venv qemu-system-arm qemu-system-x86 ripgrep rsyslog sqlite3
     sudo systemd tmux vim-tiny xz-utils
-    openssh-client postgresql rsyslog-pgsql"
+    default-jdk-headless dropbear-bin openssh-client postgresql rsyslog-pgsql"
 
 say() { printf 'provision: %s\n' "$*" >&2; }
 refuse() {

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..base.text import printable
 from ..journal.event import Event
-from ..journal.render import describe, were_lost
+from ..journal.render import describe, skipped_proxy, were_lost
 from ..policy.rules.marks import MarkKind
 from ..policy.rules.model import Role
 from ..policy.rules.verdict import Rules, Verdict
@@ -45,6 +45,7 @@ class Told(NamedTuple):
     advice: tuple[str, ...]
     repeat: bool
     line: str = ""  # in place of the event's own description
+    remedy: str | None = None
 
 
 def unnamed(event: Event, beside: Mapping[str, Verdict], repeat: bool) -> Told:
@@ -107,10 +108,13 @@ def denials(rules: Rules, told: Sequence[Told], *, blocked: bool) -> str:
             f"seisin: {'again ' * each.repeat}{_clipped(each.line or describe(each.event))}."
         )
         lines += (f"  Advice from the policy: {printable(text)}" for text in each.advice)
+        lines += [f"  Remedy: {_clipped(printable(each.remedy))}."] if each.remedy else []
     if len(told) > len(shown):
         lines.append(f"seisin: and {len(told) - len(shown):,} more denials.")
     if blocked:
         lines.append(BLOCKED)
+    if all(skipped_proxy(each.event) for each in told):
+        return "\n".join([*lines, "Through the proxy, the hosts that your role lists are open."])
     command = next(filter(None, (_handoff_command(rules, each) for each in shown)), None)
     if all(each.repeat for each in told):
         return "\n".join([*lines, f"Hand it over: {command}" if command else "Do not try again."])

@@ -9,6 +9,7 @@ import threading
 from ..agents import wording
 from ..agents.adapter import Access, HookEvent, Json, adapter_for
 from ..agents.launch import started_session
+from ..authoring.remedies import remedy
 from ..base.errors import Refusal
 from ..base.terms import Kind
 from ..journal.event import LOST, Event
@@ -174,5 +175,6 @@ class Hooks:
             if event.kind in ("file", "key") and event.action and event.target:
                 path = os.path.normpath(os.path.join(rules.context.root, event.target))
                 advice = rules.judge(event.action, path).advice
-            told.append(wording.Told(event, path, advice, key in repeats))
+            fix = remedy(rules, event) if len(told) < wording.MAX_SHOWN else None
+            told.append(wording.Told(event, path, advice, key in repeats, remedy=fix))
         return told

@@ -57,7 +57,8 @@ def explain(
     state_dir: StateFlag = None,
 ) -> None:
     """Give one verdict, with its reason and the policy's line."""
-    from ...journal.escape import unescape
+    from ...authoring.remedies import for_path
+    from ...journal.escape import escape, unescape
     from ...policy.rules import explaining
     from ...supervisor.live import surroundings
 
@@ -70,10 +71,14 @@ def explain(
     own = role == os.environ.get(ROLE) and not (policy or agent or var)
     if own and (told := _ask("explain", action=action, target=target, cwd=working_folder())):
         shown, verdict = unescape(told["target"]), _verdict(told)
+    on_file = action in (Action.read, Action.write) and not verdict.allowed
+    fix = for_path(rules, action, os.path.join(loaded.root, shown)) if on_file else None
     if json:
-        print_json(_as_json(role, action.value, shown, verdict))
+        print_json(_as_json(role, action.value, shown, verdict) | {"fix": fix and escape(fix)})
     else:
         _print_verdict(loaded, f"{_VERBS.get(action, action.value)} {shown}", role, verdict)
+        if fix:
+            print(f"  fix: {printable(fix)}")
     raise typer.Exit(0 if verdict.allowed else 1)
 
 
