@@ -220,7 +220,9 @@ class _Planner:
         for pattern, mark in self.grants:
             if mark.kind == MarkKind.ONLY and not self._is_folder(pattern):
                 yield Ruling("--only", pattern.text, None, BROKER, "it is not a folder")
-        if role.commit:
+        if role.commit == "own":
+            yield Ruling("commit", '"own"', role.line, "supervisor", "it checks each commit")
+        elif role.commit:
             yield Ruling("commit", "true", role.line, BROKER, "git's folder is only partly open")
         for text, line in role.keys:
             by = "supervisor" if "://" in text else BROKER
@@ -263,6 +265,9 @@ def _refuse_unenforceable(
         cause = f"`{printable(text)}` needs TLS interception, which seisin-linux does not do"
         fix = 'remove it; deliver the key with key_mode = "env" or "run-file"'
         raise Refusal(cause, fix, file=file, line=line)
+    if rules.role.commit == "own":
+        cause = 'commit = "own" is not enforced yet'
+        raise Refusal(cause, "write commit = true", file=file, line=rules.role.line)
     for name, line in rules.context.unfilled:
         raise Refusal(f"${name} has no value", f"pass --var {name}=VALUE", file=file, line=line)
     if not mode.broker and (mode.observe or mode.live):

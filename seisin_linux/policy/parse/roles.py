@@ -1,5 +1,7 @@
 """Read the tables under `[roles]`."""
 
+from typing import Literal
+
 from ...base.errors import Refusal
 from ...base.text import quoted
 from ..rules.model import Entry, Policy, Role
@@ -94,13 +96,24 @@ def _role(name: str, table: Table, policy: Policy) -> Role:
         mcp=tuple(entry.text for entry in fields.names(table, "mcp")) if "mcp" in given else None,
         verify=table.argv("verify"),
         handoff=table.flag("handoff", True),
-        commit=table.flag("commit", False),
+        commit=_commit(table),
         profiles=fields.names(table, "profiles"),
         unix_sockets=table.entries("unix_sockets"),
         advice=fields.advice(table),
         test=table.argv("test"),
     )
     return role._replace(unenforceable=_unenforceable(role, table, policy))
+
+
+def _commit(table: Table) -> bool | Literal["own"]:
+    value = table.values.get("commit")
+    if value == "own":
+        return "own"
+    if isinstance(value, str):
+        fix = 'write commit = "own"; true and false are written without quotes'
+        cause = f'must be "own", true or false, not a string such as {quoted(value)}'
+        raise table.refuse("commit", cause, fix)
+    return table.flag("commit", False)
 
 
 def _exempt_folders(table: Table) -> tuple[str, ...]:

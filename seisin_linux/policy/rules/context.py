@@ -70,10 +70,15 @@ def rules_for(
     only: Sequence[str] = (),
     deny: Sequence[str] = (),
     run_folder: str | None = None,
+    worktree: str | None = None,
 ) -> Rules:
-    """The rules of one role here and now. With no role, they still know each path's owners."""
+    """The rules of one role here and now. With no role, they still know each path's owners.
+
+    `worktree` is the root's counterpart in a role's own worktree. Territories then lie there, while
+    profiles, keys and the state folder stay those of the main checkout."""
     own = Role("") if role is None else role_named(policy, role)
-    survey = _Survey(policy, own, state_dir_for(policy.root, state_dir), variables or {})
+    state_dir = state_dir_for(policy.root, state_dir)
+    survey = _Survey(policy, own, state_dir, variables or {}, worktree or policy.root)
     chosen = survey.profiles(agent)
     survey.guard(chosen)
     survey.hide(run_folder)
@@ -97,9 +102,12 @@ def fill(text: str, variables: Mapping[str, str], missing: list[str]) -> str:
 
 
 class _Survey:
-    def __init__(self, policy: Policy, role: Role, state_dir: str, variables: Mapping[str, str]):
+    def __init__(
+        self, policy: Policy, role: Role, state_dir: str, variables: Mapping[str, str], root: str
+    ):
         self.policy, self.role, self.state_dir = policy, role, state_dir
-        self.root = policy.root
+        self.root = root
+        self.worktrees = git_layout.worktrees_of(policy.root)
         self.resolver = Resolver()
         self.home = self.resolver.follow(os.path.abspath(os.path.expanduser("~")))[0]
         self.variables = {"TMPDIR": os.environ.get("TMPDIR") or "/tmp", **variables}
@@ -109,7 +117,7 @@ class _Survey:
         self._open_to_roles: list[Pattern] | None = None
         self.own_home = None
         if policy.isolate == "home" and role.name:
-            name = sha256(os.fsencode(self.root)).hexdigest()[:16]
+            name = sha256(os.fsencode(policy.root)).hexdigest()[:16]
             self.own_home = f"{runtime_dir()}/.homes/{name}-{role.name}"
 
     def place(self, text: str, line: int = 0, home: str | None = None) -> Pattern:
@@ -137,9 +145,9 @@ class _Survey:
     def profiles(self, agent: str | None) -> tuple[Profile, ...]:
         chosen = [profiles.baseline()]
         for name, line in self.role.profiles:
-            profile = profiles.find_profile(name, self.root, self.home)
+            profile = profiles.find_profile(name, self.policy.root, self.home)
             if profile is None:
-                names = profiles.profile_names(self.root, self.home)
+                names = profiles.profile_names(self.policy.root, self.home)
                 fix = _suggest(name, names, f"write {profiles.REPOSITORY_FOLDER}/NAME.toml")
                 cause = f"there is no profile `{printable(name)}`"
                 raise Refusal(cause, fix, file=self.policy.path, line=line)
@@ -171,10 +179,27 @@ class _Survey:
                 (MarkKind.PROTECTED, git_layout.SHUT_IN_DATA),
             ):
                 self.marks += ((parse_pattern(t).anchored(folder), Mark(kind)) for t in texts)
+        self.checkouts = layout.checkouts
+        if self.role.commit == "own":
+            views = (tree(each.view(self.role.name), "its view of git") for each in self.checkouts)
+            self.marks += ((view, Mark(MarkKind.OWN_SPACE)) for view in views)
+        self._hide_in_other_worktrees(layout)
         if self.policy.generated:
             from .generated import generated_marks
 
             self.marks += generated_marks(self.policy.generated, self.root, layout.trees)
+
+    def _hide_in_other_worktrees(self, layout: git_layout.Layout) -> None:
+        """What is private or a key in one checkout is so in each that --worktree has made."""
+        tops = [top for top in layout.trees if os.path.dirname(top) == self.worktrees.folder]
+        for root in (self.policy.root, *map(self.worktrees.root_in, tops)):
+            for order, role in enumerate(self.policy.roles.values()):
+                if root != self.root and role.name != self.role.name:
+                    mark = Mark(MarkKind.PRIVATE, role.name, order)
+                    self.marks += ((pattern.anchored(root), mark) for pattern in role.private)
+            for text, line in self.policy.key_dirs if root != self.policy.root else ():
+                if within(path := os.path.normpath(os.path.join(root, text)), root):
+                    self.shut(tree(path, text, line), MarkKind.KEY)
 
     def hide(self, run_folder: str | None) -> None:
         nested = RUN_ID in os.environ  # the outer run has sealed the usual folder
@@ -206,7 +231,8 @@ class _Survey:
                     self.marks.append((source, Mark(MarkKind.KEY_SOURCE, role.name, order)))
 
     def _literal(self, text: str) -> str:
-        return os.path.join(self.root, self.home + text[1:] if text[:2] in ("~", "~/") else text)
+        path = self.home + text[1:] if text[:2] in ("~", "~/") else text
+        return os.path.join(self.policy.root, path)
 
     def _key_files(self, name: str, folders: Iterable[str]) -> Iterable[str]:
         """A key is named from its folder, or with its folder."""
@@ -279,7 +305,7 @@ class _Survey:
         """What scratch and profiles let any role write, as it is named and where it really is."""
         if self._open_to_roles is None:
             names = {name for role in self.policy.roles.values() for name, _ in role.profiles}
-            found = [profiles.find_profile(name, self.root, self.home) for name in names]
+            found = [profiles.find_profile(name, self.policy.root, self.home) for name in names]
             found += profiles.agent_profiles().values()
             named = [*self.granted, *(self.place(t) for p in found if p for t in p.writes)]
             real = (moved(p, self.resolver.follow(base_of(p))[0]) for p in named)
@@ -287,13 +313,18 @@ class _Survey:
         return self._open_to_roles
 
     def _holes(self, pattern: Pattern) -> tuple[tuple[str, ...], ...]:
-        """A grant above the root or HOME leaves out the whole branch that leads there."""
+        """A grant above a checkout or HOME leaves out the whole branch that leads there."""
         size = len(pattern.prefix)
-        root, home = split(self.root), split(self.home)
-        holes = [root[: size + 1]] if root[:size] == pattern.prefix and pattern.is_tree else []
+        home = split(self.home)
+        roots = [split(self.root), split(self.policy.root)]
+        if len(worktrees := split(self.worktrees.folder)) > size:
+            roots.append(worktrees)
+        holes = [
+            root[: size + 1] for root in roots if root[:size] == pattern.prefix and pattern.is_tree
+        ]
         if len(home) > size and home[:size] == pattern.prefix and pattern.is_tree:
             holes.append(home[: size + 1])
-        return tuple(holes)
+        return tuple(dict.fromkeys(holes))
 
     def context(self, chosen: Sequence[Profile]) -> Context:
         def placed(texts: Iterable[str]) -> Iterable[Pattern]:
@@ -331,6 +362,7 @@ class _Survey:
             toolchain=tuple(toolchain),
             own_home=self.own_home,
             unfilled=tuple(dict.fromkeys(self.unfilled)),
+            checkouts=self.checkouts,
         )
 
     def _port(self, entry: Entry) -> int:

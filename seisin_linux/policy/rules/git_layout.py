@@ -19,18 +19,31 @@ DATA = (
     *(f"{name}.lock" for name in _LOCKED),
 )
 SHUT_IN_DATA = ("objects/info/alternates", "objects/info/http-alternates")
+OURS = "seisin"  # in a git folder: the views of roles, and what the supervisor keeps about them
+
+
+class Checkout(NamedTuple):
+    top: str  # of the working tree
+    folder: str  # its git folder
+    common: str  # the git folder that all of the repository's worktrees share
+
+    def view(self, role: str) -> str:
+        """The git folder that a role with `commit = "own"` works in."""
+        return f"{self.folder}/{OURS}/views/{role}"
 
 
 class Layout(NamedTuple):
     trees: tuple[str, ...]  # the root, the repository around it, and each nested one
     folders: tuple[str, ...]  # git folders of the trees that a role works in
     trusted: tuple[str, ...]  # hooks, configuration and the programs that it names
+    checkouts: tuple[Checkout, ...] = ()  # the trees that have a git folder, outermost first
 
 
 def read_layout(root: str, home: str) -> Layout:
     trees: dict[str, None] = {root: None}
     folders: dict[str, None] = {}
     trusted: dict[str, None] = {}
+    checkouts = []
     configuration = Configuration(home, os.environ)
     top = _enclosing(root)
     if not os.path.lexists(f"{root}/.git"):  # one made above it would be taken for its repository
@@ -54,6 +67,7 @@ def read_layout(root: str, home: str) -> Layout:
         if own:
             common = os.path.realpath(os.path.join(own, read_if_there(f"{own}/commondir").strip()))
             folders.update({own: None, common: None})
+            checkouts.append(Checkout(top=tree, folder=own, common=common))
             files = (f"{common}/config", f"{own}/config.worktree")
             trusted[f"{common}/hooks"] = None
             trusted.update(dict.fromkeys(configuration.trusted_in(tree, files)))
@@ -63,7 +77,22 @@ def read_layout(root: str, home: str) -> Layout:
                 pending.append((path, depth + 1))
             elif path != root:
                 trees[path] = None
-    return Layout(tuple(trees), tuple(folders), tuple(trusted))
+    return Layout(tuple(trees), tuple(folders), tuple(trusted), tuple(checkouts))
+
+
+class Worktrees(NamedTuple):
+    """Where `run --worktree` keeps the roles' worktrees: beside the main checkout."""
+
+    folder: str
+    inner: str  # from the top of a checkout to the policy's root
+
+    def root_in(self, top: str) -> str:
+        return os.path.normpath(f"{top}/{self.inner}")
+
+
+def worktrees_of(root: str) -> Worktrees:
+    top = _enclosing(root)
+    return Worktrees(folder=f"{top}.worktrees", inner=os.path.relpath(root, top))
 
 
 def _enclosing(root: str) -> str:

@@ -1,6 +1,6 @@
 """A policy as a value. Records are named tuples, as `dataclasses` costs every launch 10 ms."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .patterns import Pattern
 
@@ -50,7 +50,7 @@ class Role(NamedTuple):
     mcp: tuple[str, ...] | None = None  # None: every server
     verify: tuple[str, ...] = ()
     handoff: bool = True
-    commit: bool = False
+    commit: bool | Literal["own"] = False
     profiles: tuple[Entry, ...] = ()
     unix_sockets: tuple[Entry, ...] = ()  # a path, or `@name` for an abstract socket
     advice: tuple[Advice, ...] = ()

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ...base.terms import Action, Reason
+from .git_layout import Checkout
 from .marks import Mark, Marked, MarkKind
 from .memo import ByFolder
 from .model import Entry, Policy, Role
@@ -61,6 +62,7 @@ class Context(NamedTuple):
     toolchain: tuple[str, ...] = ()
     own_home: str | None = None
     unfilled: tuple[Entry, ...] = ()  # each `$NAME` that no --var gave
+    checkouts: tuple[Checkout, ...] = ()  # the repository, and its submodules
 
 
 class Rules:
@@ -75,7 +77,7 @@ class Rules:
         self.profiles = profiles
         listed = policy.hosts if role.network is None else role.network
         self.hosts = (*(entry.text for entry in listed), *context.hosts)
-        self.marks = (*context.marks, *_role_marks(policy))
+        self.marks = (*context.marks, *_role_marks(policy, context.root))
         self._index = Index(self.marks)
         self._root = split(context.root)
         self._inside = context.root.rstrip("/") + "/"
@@ -137,12 +139,10 @@ class Rules:
         along = self._index.along(names)
         whole = [e for e in along if e[0].rest[-1] == ANY_DEPTH and e[0].covers(names)]
         verdict = self._write(whole, names)
+        if any(mark.kind == MarkKind.OWN_SPACE for _, mark in whole):
+            return True
         if not verdict.allowed or any(mark.kind == MarkKind.GIT_FOLDER for _, mark in whole):
             return False
-        if verdict.reason == "scratch" and any(
-            mark.kind == MarkKind.OWN_SPACE for _, mark in whole
-        ):
-            return True
         holes = (hole for _, mark in whole for hole in mark.holes)
         owned = verdict.reason in ("territory", "generated")
         if not owned and any(hole[: len(names)] == names for hole in holes):
@@ -282,6 +282,8 @@ class Rules:
         for kind, reason in _DENIALS:
             if kind in kinds:
                 return False, reason, kinds[kind]
+        if MarkKind.GIT_DATA in kinds and self.role.commit == "own":  # even if it owns `**`
+            return False, "git", None
         if _is_generated(kinds):
             return True, "generated", kinds[MarkKind.GENERATED]
         if self.role.name in owners:
@@ -290,7 +292,7 @@ class Rules:
             if not (MarkKind.GIT_DATA in kinds and self.role.commit):
                 return False, "narrowed", None
         if MarkKind.GIT_DATA in kinds:
-            return self.role.commit, "git", None
+            return self.role.commit is True, "git", None
         if owners:
             return False, "owned", next(iter(owners.values()))
         for kind, reason in _GRANTS.items():
@@ -383,7 +385,7 @@ def _owners(found: list[Marked]) -> dict[str, Pattern]:
     }
 
 
-def _role_marks(policy: Policy) -> Iterable[Marked]:
+def _role_marks(policy: Policy, root: str) -> Iterable[Marked]:
     for order, role in enumerate(policy.roles.values()):
         mark = partial(Mark, role=role.name, order=order)
         marked = [(p, mark(MarkKind.WRITES, place=at)) for at, p in enumerate(role.writes)]
@@ -391,5 +393,6 @@ def _role_marks(policy: Policy) -> Iterable[Marked]:
         marked += ((pattern, mark(MarkKind.NEVER)) for pattern in role.never_writes)
         marked += ((pattern, mark(MarkKind.PRIVATE)) for pattern in role.private)
         for pattern, meaning in marked:
-            for each in pattern.anchored(policy.root).with_side_files():
+            base = policy.root if pattern.prefix[:1] == ("..",) else root
+            for each in pattern.anchored(base).with_side_files():
                 yield each, meaning
