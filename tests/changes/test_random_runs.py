@@ -99,28 +99,28 @@ def as_git_sees(states):
     }
 
 
-def patch_applies(repo, make_repo, run, before, after):
+def assert_patch_applies(repo, make_repo, run, before, after):
     patch = succeed(repo.cli("changes", run, "--patch", text=False, errors=None)).stdout
-    copy = make_repo(None, {})
+    copy, wanted = make_repo(None, {}), as_git_sees(after)
+    # git cannot apply its own diff either where a folder takes the place of a symlink that loops.
+    # So such a link is left out, and with it whatever it was renamed to.
+    folders = {os.path.dirname(path) for path in after}
+    spared = {p for p, (mode, *_) in before.items() if stat.S_ISLNK(mode) and p in folders}
+    moved = {unescape(c["path"]) for c in changes(repo, run) if unescape(c["from"] or "") in spared}
     for path, (kind, runnable, content) in as_git_sees(before).items():
         (copy.root / path).parent.mkdir(parents=True, exist_ok=True)
-        if kind == stat.S_IFLNK:
-            os.symlink(content, copy.root / path)
-        else:
+        if kind == stat.S_IFREG:
             (copy.root / path).write_bytes(content)
             (copy.root / path).chmod(0o644 | runnable)
-    done = copy.call("git", "apply", input=patch, text=False, errors=None)
-    # git cannot apply its own diff either where a folder takes the place of a looping symlink.
-    errors = done.stderr.split(b"error: ")[1:]
-    if errors and all(error.endswith(b": Too many levels of symbolic links\n") for error in errors):
-        return False
-    succeed(done)
-    assert differences(as_git_sees(snapshot(copy, "one")), as_git_sees(after)) == {}
-    return True
+        elif path not in spared:
+            os.symlink(content, copy.root / path)
+    excluded = (f"--exclude={path}" for path in spared | moved)
+    succeed(copy.call("git", "apply", *excluded, input=patch, text=False, errors=None))
+    assert differences(as_git_sees(snapshot(copy, "one")), wanted).keys() == moved
 
 
 def test_one_role_is_undone_exactly_and_the_other_is_kept(filled, make_repo, who):
-    repo, done, patches = filled(who), Counter(), 0
+    repo, done = filled(who), Counter()
     for round in range(max(1, OPERATIONS_IN_ALL // IN_A_ROUND)):
         before = snapshot(repo, "one")
         run = f"one-{round}"
@@ -133,7 +133,7 @@ def test_one_role_is_undone_exactly_and_the_other_is_kept(filled, make_repo, who
         assert other.wait() == 0, other.stderr.read()
         after, theirs = snapshot(repo, "one"), snapshot(repo, "two")
         assert_all_listed(changes(repo, run), before, after)
-        patches += patch_applies(repo, make_repo, run, before, after)
+        assert_patch_applies(repo, make_repo, run, before, after)
 
         succeed(repo.cli("undo", run))
         assert differences(snapshot(repo, "one"), before) == {}
@@ -142,8 +142,7 @@ def test_one_role_is_undone_exactly_and_the_other_is_kept(filled, make_repo, who
         succeed(repo.cli("undo"))
         assert differences(snapshot(repo, "one"), after) == {}
         assert snapshot(repo, "two") == theirs
-    print(f"{done.total():,} operations, {patches} patches applied: {dict(done)}")
-    assert patches
+    print(f"{done.total():,} operations: {dict(done)}")
     assert done.keys() == set(OPERATIONS)
 
 
