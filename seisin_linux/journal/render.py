@@ -23,6 +23,7 @@ _WHY = {
     "unreachable": "the policy allows it, but the kernel cannot grant it in this run",
     "unlisted": "the policy does not list it for this role",
     "address": "it leads to an address that is shut",
+    "32_bit": "it is a 32-bit program, and a run can make only 64-bit calls; use a 64-bit build",
     "protocol": "this protocol is shut",
     "direct": "the program skipped the run's proxy",
 }

@@ -32,7 +32,8 @@ def path_of(fd: int) -> str:
         if error.errno != errno.ENAMETOOLONG:
             raise
         path = _long_path_of(fd)
-    if len(path) > _STEP - _NAME_MAX and path not in _recent and _is_folder(fd):
+    may_hold_long_paths = len(path) > _STEP - _NAME_MAX
+    if may_hold_long_paths and path not in _recent and _is_folder(fd):
         _recent.appendleft(path)
     return path
 
@@ -46,6 +47,16 @@ def lstat(path: str) -> os.stat_result:
         return os.lstat(name, dir_fd=folder)
     finally:
         os.close(folder)
+
+
+def entries_of(folder: str) -> list[tuple[str, bool, bool]]:
+    """Each name in it, whether that is a folder's, and whether it is a symlink's."""
+    fd = _open_folder(folder)
+    try:
+        with os.scandir(f"/proc/self/fd/{fd}") as entries:
+            return [(e.name, e.is_dir(follow_symlinks=False), e.is_symlink()) for e in entries]
+    finally:
+        os.close(fd)
 
 
 def _is_folder(fd: int) -> bool:

@@ -11,7 +11,7 @@ from ...linux import raw
 from ..seccomp import ATTRIBUTE_IOCTLS
 from .call import Call, Denied, signed
 from .gate import Gate, is_special
-from .resolve import Place, open_descriptor, resolve
+from .resolve import Place, place_of_descriptor, resolve
 from .write_hook import Effect
 
 _CWD = raw.AT_FDCWD
@@ -77,14 +77,14 @@ class Metadata:
             return self._on(call, dirfd, act)
         path = call.text(address) if address or not flags & raw.AT_EMPTY_PATH else ""
         if not path and flags & raw.AT_EMPTY_PATH:
-            return self._do(call, Place(open_descriptor(call, dirfd)), act)
+            return self._do(call, place_of_descriptor(call, dirfd), act)
         with resolve(call, dirfd, path, not flags & _NOFOLLOW or path.endswith("/")) as named:
             return self._do(call, named.pinned(), act)
 
     def _on(self, call: Call, fd: int, act: Act) -> int:
         if signed(fd) < 0:
             raise Denied(errno.EBADF, "bad descriptor")
-        return self._do(call, Place(open_descriptor(call, fd)), act)
+        return self._do(call, place_of_descriptor(call, fd), act)
 
     def _do(self, call: Call, file: Place, act: Act) -> int:
         gate = self.gate

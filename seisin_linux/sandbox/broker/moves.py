@@ -12,6 +12,7 @@ from ...linux.features import WRITE_FILE
 from ...policy.rules.paths import within
 from ...policy.rules.temporary import folder_made_by_a_toolchain, read_name
 from ...policy.rules.verdict import Rules, Verdict
+from . import long_paths
 from .call import CONTINUE, Call, Denied
 from .entries import guarded
 from .gate import Gate
@@ -248,7 +249,6 @@ def _send_back(arrived: Place, source: Place) -> None:
 
 def _listing(folder: str) -> list[tuple[str, bool, bool]]:
     try:
-        with os.scandir(folder) as entries:
-            return [(e.name, e.is_dir(follow_symlinks=False), e.is_symlink()) for e in entries]
+        return long_paths.entries_of(folder)
     except OSError:
         raise Denied(errno.EXDEV, "what it holds cannot be judged") from None

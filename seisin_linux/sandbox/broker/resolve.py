@@ -7,6 +7,7 @@ from typing import Self
 
 from ...linux import raw
 from ...linux.raw import MAX_LINKS
+from . import long_paths
 from .call import Call, Unreadable, signed
 
 _FOLDER = os.O_PATH | os.O_DIRECTORY
@@ -27,7 +28,7 @@ class Place:
         self.slash = slash  # "/" if the path ended with one: the kernel then demands a folder
         self.info: os.stat_result | None = None
         try:
-            self.path = self.above = os.readlink(f"/proc/self/fd/{fd}")
+            self.path = self.above = long_paths.path_of(fd)
             self.unlinked = self.path.endswith(_DELETED) and _is_unlinked(fd, self.path)
             if not name:
                 self.info = os.fstat(fd)
@@ -38,7 +39,7 @@ class Place:
             else:
                 self.path = f"{self.above.rstrip('/')}/{name}"
                 self.info = _look_at(name, fd)
-        except OSError:
+        except (OSError, long_paths.Unnamed):
             os.close(fd)
             raise
 
@@ -64,11 +65,12 @@ class Place:
         return Place(os.open(self.name + self.slash, os.O_PATH | os.O_NOFOLLOW, dir_fd=self.fd))
 
     def confirm(self) -> None:
-        """Raises unless its path leads here. One from another mount tree can read like any."""
+        """Raises unless its path leads to this very file. A descriptor from another mount namespace
+        can show a path that means something else here."""
         if self.unlinked:
             return
         held = os.fstat(self.fd)
-        if held.st_nlink and not os.path.samestat(held, os.lstat(self.above)):
+        if held.st_nlink and not os.path.samestat(held, long_paths.lstat(self.above)):
             raise OSError(errno.EACCES, "not where its path says")
 
 
@@ -80,7 +82,7 @@ def _look_at(name: str, folder: int | None = None) -> os.stat_result | None:
 
 
 def _is_unlinked(fd: int, path: str) -> bool:
-    """Or does its name just end like the kernel's mark?"""
+    """/proc marks a removed file with " (deleted)", but a real name can end like that, too."""
     return not os.fstat(fd).st_nlink or _look_at(path) is None
 
 
@@ -93,6 +95,16 @@ def open_descriptor(call: Call, fd: int) -> int:
         raise OSError(errno.EBADF, "bad descriptor") from None
     except PermissionError:
         raise Unreadable from None
+
+
+def place_of_descriptor(call: Call, fd: int) -> Place:
+    """The file that one of the caller's descriptors refers to."""
+    try:
+        return Place(open_descriptor(call, fd))
+    except long_paths.Unnamed:
+        # A deep file is looked for in folders that we have seen. Most lie in the working folder.
+        with Place(open_descriptor(call, raw.AT_FDCWD)):
+            return Place(open_descriptor(call, fd))
 
 
 def resolve(call: Call, dirfd: int, path: str, follow: bool) -> Place:
@@ -150,7 +162,7 @@ def _walk(call: Call, start: int, path: str, follow: bool) -> Place:
             if not pending:
                 return Place(os.dup(here))
             name = pending.pop()
-            folder = os.readlink(f"/proc/self/fd/{here}")
+            folder = long_paths.path_of(here)
             if folder == "/proc" and name in ("self", "thread-self"):
                 text = f"{call.pid()}" + ("" if name == "self" else f"/task/{call.tid}")
             elif not pending and folder.startswith(f"/proc/{call.pid()}/"):
