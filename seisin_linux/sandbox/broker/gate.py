@@ -199,7 +199,7 @@ class Gate:
             if is_special(place.path) or within(place.path, self.rules.context.state_dir):
                 raise LeftToLandlock
             place.confirm()
-        if creates:  # the kernel, not we, must apply it: a default ACL overrides it
+        if creates:  # we cannot just mask the mode, as a default ACL overrides the umask
             os.umask(int(call.status(b"Umask"), 8))
         call.confirm()
 

@@ -108,7 +108,7 @@ def _name_in(folder: int, file: os.stat_result) -> str | None:
 
 
 def _open_folder(path: str) -> int:
-    """In steps that the kernel takes, and through no symlink."""
+    """Opens the path in pieces shorter than PATH_MAX, and follows no symlink."""
     here = os.open("/", _FOLDER)
     while path := path.lstrip("/"):
         step = path if len(path) <= _STEP else path[: path.rindex("/", 0, _STEP)]

@@ -89,7 +89,7 @@ class Metadata:
     def _do(self, call: Call, file: Place, act: Act) -> int:
         gate = self.gate
         with file:
-            # A pipe, a socket or a file with no name left is nobody's but its holders'.
+            # A pipe, a socket or a removed file has no path to judge, so its holder may change it.
             if file.path.startswith("/") and file.info and file.info.st_nlink:
                 if verdict := gate.objection("write", file):
                     gate.deny_or_defer(call, "write", file.path, verdict, backed=False)

@@ -66,7 +66,7 @@ class Moves:
             moves = [(old, new), (new, old)] if exchange else [(old, new)]
             temporary = self._judge_ends(call, old, new, flags)
             for source, target in moves:
-                self._judge_cargo(call, source, target)
+                self._judge_contents(call, source, target)
             self.gate.hook.before_rename(old.path, new.path, exchange)
             self.gate.begin(call, old, new)
             racing = [(source, target) for source, target in moves if self._in_floor(source)]
@@ -102,7 +102,7 @@ class Moves:
         gate.deny_or_defer(call, "write", new.path, verdict, other=old.path, backed=backed)
         return False
 
-    def _judge_cargo(self, call: Call, source: Place, target: Place) -> None:
+    def _judge_contents(self, call: Call, source: Place, target: Place) -> None:
         """What moves must be writable where it is and where it will be."""
         gate = self.gate
         if source.kind == stat.S_IFDIR:
@@ -112,7 +112,8 @@ class Moves:
             gate.deny_or_defer(call, "write", path, verdict, other=other, backed=False)
 
     def _keep_rules_in_place(self, folder: Place, target: Place) -> None:
-        """Landlock's rules follow inodes. After EXDEV, `mv` copies instead."""
+        """A Landlock rule follows its folder, so refuse a move that would take one elsewhere.
+        The answer is EXDEV, after which `mv` copies the folder instead."""
         plan, floor = self.gate.plan, self.gate.floor
         ruled = (path for path in floor.folders if floor.grants(path, WRITE_FILE))
         for path in (*ruled, *filter(os.path.lexists, plan.hidden)):
@@ -124,7 +125,8 @@ class Moves:
     def _objections(
         self, where: str, kind: int, old: str, new: str
     ) -> Iterator[tuple[str, Verdict]]:
-        """Against moving what now lies at `where` from `old` to `new`, beyond those two names."""
+        """Each path that forbids moving a folder's contents, or a symlink, from `old` to `new`.
+        `where` is the one of the two at which it lies now."""
         rules, temporaries = self.gate.rules, self.gate.temporaries
         if kind == stat.S_IFLNK and not rules.may_link_at(new):
             yield new, guarded(self.gate, new)
@@ -171,7 +173,7 @@ class Moves:
             named.pinned() as old,
             resolve(call, new_dirfd, call.text(to), False) as new,
         ):
-            if new.info or new.slash or _apart(old, new):
+            if new.info or new.slash or _on_other_mounts(old, new):
                 return CONTINUE
             source = None if old.unlinked else old.path
             if self._landlock_allows(named, new):
@@ -210,18 +212,18 @@ def _is_a_save(rules: Rules, source: Place) -> bool:
 
 
 def _is_nameless(file: Place) -> bool:
-    """Made with O_TMPFILE; the kernel refuses to link any other file that has no name."""
+    """Was it made with O_TMPFILE? The kernel refuses to link any other file that has no name."""
     return file.info is not None and file.info.st_nlink == 0
 
 
-def _apart(old: Place, new: Place) -> bool:
-    """On different mounts, so the kernel says EXDEV."""
+def _on_other_mounts(old: Place, new: Place) -> bool:
+    """Are they on different mounts? The kernel then says EXDEV."""
     return old.above != new.above and raw.mount_id(old.fd) != raw.mount_id(new.fd)
 
 
 def _kernel_rejects(old: Place, new: Place, flags: int) -> bool:
     """Would the rename fail before Landlock is asked?"""
-    if not (old.name and new.name and old.info) or _apart(old, new):
+    if not (old.name and new.name and old.info) or _on_other_mounts(old, new):
         return True
     if flags != raw.RENAME_EXCHANGE and flags & ~(raw.RENAME_NOREPLACE | _RENAME_WHITEOUT):
         return True
@@ -240,7 +242,8 @@ def _rename(old: Place, new: Place, flags: int, name: str | None = None) -> None
 
 
 def _send_back(arrived: Place, source: Place) -> None:
-    """Under another name if its own is taken. If its folder is gone too, it is removed."""
+    """Undo a rename. If the old name is taken, use a random one beside it; if its folder is gone
+    too, remove what arrived."""
     for name in (source.name, f"returned-{os.urandom(8).hex()}"):
         with suppress(OSError):
             return _rename(arrived, source, raw.RENAME_NOREPLACE, name)

@@ -32,7 +32,7 @@ class Opens:
     def __init__(self, gate: Gate):
         self.gate = gate
         self.floor = gate.floor
-        # Reading there is the floor's business whatever the path is, and most reads go there.
+        # Most reads go to these folders. The floor covers them, so such a read just continues.
         self.system = tuple(
             f"{path}/" for path in _SYSTEM if self.floor.grants(os.path.realpath(path), READ_FILE)
         )
@@ -98,7 +98,7 @@ class Opens:
                     self.gate.hook.before(place.path, Effect.CONTENT)
                 return CONTINUE
             if place.kind == stat.S_IFDIR and not writes and backed:
-                return CONTINUE  # names are not hidden
+                return CONTINUE  # a hidden folder can still be listed
             if (
                 place.info
                 and self.floor.names(place.info, WRITE_FILE)
@@ -205,7 +205,7 @@ class Opens:
         return 0
 
     def execute(self, call: Call, dirfd: int, address: int) -> int:
-        """No one can run a program for another, so this only explains what Landlock will deny."""
+        """The broker cannot exec for its caller, so this only explains what Landlock will deny."""
         with resolve(call, dirfd, call.text(address), True) as place:
             runnable = place.info and place.kind == stat.S_IFREG and place.info.st_mode & 0o111
             if not runnable or is_special(place.path) or not place.name:
@@ -215,7 +215,8 @@ class Opens:
             ):
                 return CONTINUE
             verdict = self.gate.objection("read", place)
-            # The sys_exit tracer would take a denial of what the policy allows for the file's mode.
+            # If the policy allows it, we must report it: the sys_exit tracer would put the EACCES
+            # down to the file's mode, and drop it.
             if verdict and self.gate.kernel_sees("file"):
                 return CONTINUE
             verdict = verdict or Verdict(False, "unreachable")

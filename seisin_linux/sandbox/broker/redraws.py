@@ -1,4 +1,4 @@
-"""Has mkstemp(3) draw another name when the one that it drew reads like a word.
+"""Makes mkstemp(3) draw another name when the one that it drew reads like a word.
 
 A draw such as `cfg-backup` cannot be told from a name that means something, so it cannot be let
 through as a temporary one. Denying it would make saves fail at random. But every mkstemp draws

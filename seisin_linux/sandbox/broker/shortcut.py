@@ -39,7 +39,9 @@ class Receiver:
 
 
 class Shortcut(Receiver):
-    """Before it waits for the next call, it teaches the library about the place of the last."""
+    """The library returns a call that it cannot answer, with the path that it resolved. Before we
+    wait again, we tell it what we know of that folder, so that it can answer the next call there.
+    """
 
     def __init__(self, library: ctypes.CDLL, listener: int, gate: Gate, system: tuple[str, ...]):
         super().__init__(listener)

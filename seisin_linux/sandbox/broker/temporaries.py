@@ -126,10 +126,10 @@ class Temporaries:
 def writable_in(rules: Rules, folder: str) -> Iterator[str]:
     """The entries of a folder that the role may write, and those that a grant would let it make."""
     root = rules.context.root
-    is_inside = within(folder, root)  # outside, a granted folder such as /tmp is no reason
+    is_inside = within(folder, root)  # a grant of /tmp must not open `/` to temporary names
     for path in rules.named_in(folder):
         verdict = rules.judge("write", path)
-        # A generated name could be made in any folder, so only at the root is that a reason.
+        # A pattern such as `**/dist/**` fits every folder, so it counts only at the root.
         is_its_own = verdict.reason in ("territory", "profile") or folder == root
         if verdict.allowed and is_its_own and (is_inside or not os.path.isdir(path)):
             yield path
@@ -141,8 +141,8 @@ def writable_in(rules: Rules, folder: str) -> Iterator[str]:
 
 
 def _suits(name: TemporaryName, text: str, own: str) -> bool:
-    """A program may load every file with some extension, or with a prefix too, as in `test_*.py`.
-    So such a name must be picked up only where the role's own file `own` would be."""
+    """Some programs load every file that matches `*.go` or `test_*.py`. So a name with an extension
+    is allowed only if such a pattern would as well match `own`, a file that the role may write."""
     if not name.extension:
         return True
     stem = os.path.basename(own).removesuffix(name.extension)

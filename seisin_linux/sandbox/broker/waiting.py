@@ -46,6 +46,7 @@ class Waiting:
         return LATER
 
     def _serve(self, call: Call, work: Callable[[], int], held: tuple[int, ...]) -> None:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [_INTERRUPT])  # we may have inherited it blocked
         with self._changed:
             self._calls[threading.get_ident()] = call
             self._changed.notify()

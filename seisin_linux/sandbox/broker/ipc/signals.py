@@ -108,7 +108,7 @@ class Signals:
         return 0
 
     def prlimit(self, call: Call) -> int:
-        """A limit of no CPU time kills as surely as a signal, and Landlock ignores it."""
+        """Setting another process's CPU limit to 0 kills it, and Landlock does not check that."""
         pid = signed(call.args[0])
         if not (self._in_own_namespace(call) or self._is_member(call, pid)):
             self.gate.deny(call, "signal", "signal", str(pid), _OUTSIDE, code=errno.EPERM)

@@ -59,7 +59,8 @@ class Sockets:
         return call.give(made.detach(), bool(options & os.O_CLOEXEC))
 
     def socketpair(self, call: Call) -> int:
-        """A datagram socket could send to any name. SEQPACKET keeps borders too, and cannot."""
+        """A datagram socket could send to any name, so hand out a SEQPACKET pair. That also keeps
+        messages apart, and reaches only its other end."""
         family, kind = map(signed, call.args[:2])
         if family != AF_UNIX or kind & SOCK_TYPE_MASK != SOCK_DGRAM:
             raise Denied(errno.EOPNOTSUPP, "no such pair")
