@@ -1,6 +1,5 @@
 """Add to a policy in place. Every byte that the addition does not need stays as it was."""
 
-import codecs
 import errno
 import fcntl
 import os
@@ -19,7 +18,7 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Array, Item
 
 from ..base.errors import Refusal
-from ..base.files import decode, read_limited
+from ..base.files import as_text, decode, encoded_like, read_limited
 from ..base.text import printable
 from ..policy.parse.load import parse_policy
 from ..policy.parse.positions import tidy
@@ -29,7 +28,6 @@ from ..policy.rules.patterns import is_wild
 _MAX_BYTES = 1 << 20
 _LOCK_SECONDS = 120
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 class Addition(NamedTuple):
@@ -50,10 +48,7 @@ class PolicyEditor:
         self._original = read_limited(self._file, _MAX_BYTES)
         self._text = tidy(decode(self._original, path))
         self.policy: Policy = parse_policy(self._text, path)
-        self._encoding = _WIDE.get(self._original[:2], "utf-8")
-        whole = self._original.decode(self._encoding)
-        self._as_saved = whole.lstrip("\ufeff")
-        self._bom = whole[: len(whole) - len(self._as_saved)]
+        self._as_saved = as_text(self._original)
 
     def add(self, addition: Addition) -> None:
         text = _edited(self._text, addition, self.policy)
@@ -63,7 +58,7 @@ class PolicyEditor:
 
     def save(self, staging: str | None = None) -> None:
         """Replace the file in one step. `staging` is a folder that no role can write."""
-        data = (self._bom + self._as_saved).encode(self._encoding)
+        data = encoded_like(self._original, self._as_saved)
         if len(data) > _MAX_BYTES:
             raise Refusal("it would grow past its size limit", "shorten it", file=self.path)
         try:

@@ -1,14 +1,13 @@
 """What runs under `--observe` wrote, as the narrowest additions that would allow it."""
 
 import os
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
 from ..base.errors import Refusal
-from ..base.files import read_limited
+from ..base.files import read_limited, write_atomically
 from ..journal.event import LOST, Event
 from ..journal.query import Filter, read_events, read_runs
 from ..policy.parse.load import MAX_BYTES
@@ -152,11 +151,7 @@ def write_copy(policy: Policy, lessons: Lessons, state_dir: str) -> str:
     """Save the policy with the additions beside it, and leave the policy itself as it is."""
     copy = f"{policy.path}.observed"
     try:
-        with tempfile.TemporaryDirectory(dir=policy.root, prefix=".seisin-") as folder:
-            fresh = os.path.join(folder, os.path.basename(policy.path))
-            with open(fresh, "wb") as file:
-                file.write(read_limited(policy.path, MAX_BYTES))
-            os.replace(fresh, copy)
+        write_atomically(copy, read_limited(policy.path, MAX_BYTES))
     except OSError as error:
         fix = "check the folder's permissions"
         raise Refusal(f"cannot write it: {error.strerror}", fix, file=copy) from None

@@ -129,5 +129,5 @@ def _checked(name: str, value: object) -> object:
 
 
 def _territory(role: Role) -> Json:
-    lists = {"writes": role.writes, "private": role.private, "never_writes": role.never_writes}
+    lists = role.pattern_lists()
     return {"role": role.name} | {key: [p.text for p in each] for key, each in lists.items()}

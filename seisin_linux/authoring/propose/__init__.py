@@ -7,7 +7,7 @@ day's work needs: profiles, test commands, lock files, generated paths and hosts
 the result as commented TOML.
 
 Nothing here runs a repository's code or opens a connection. Its files are read as data, and the
-user's tools are asked about their settings from an empty folder.
+user's tools are asked about their settings from outside it.
 """
 
 from enum import StrEnum

@@ -34,8 +34,11 @@ def propose(path: str, source: Source | None = None) -> Proposal:
         hosts=reach.hosts,
         generated=generated_paths(survey, documents, projects, profiles),
     )
+    notes = [*proposal.notes, *documents.problems.values(), *reach.notes]
+    if not survey.in_git and os.path.lexists(f"{survey.root}/.git"):
+        notes.append("git listed no files here (see `git status`), so all files on disk counted")
     return proposal._replace(
-        notes=(*proposal.notes, *documents.problems.values(), *reach.notes),
+        notes=tuple(notes),
         coverage=_coverage(proposal, survey),
     )
 

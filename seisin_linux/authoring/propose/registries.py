@@ -11,6 +11,7 @@ import sys
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from xml.etree import ElementTree
 
@@ -73,12 +74,13 @@ def registry_urls(tool: Tool, projects: Sequence[Project], documents: Documents)
         if not path[-1].endswith(".lockb"):
             fields = _IN_BUN_LOCK if tool is Tool.BUN else _IN_LOCK_FILE
             urls += finder.search(fields, *path, limit=MAX_LOCK_BYTES)
-    return urls + _python_files(urls) if tool in PYTHON_TOOLS else urls
+    return urls + _python_files(urls, documents.root) if tool in PYTHON_TOOLS else urls
 
 
 class _Finder:
     def __init__(self, documents: Documents):
         self.documents = documents
+        self.ask = partial(ask_tool, documents.root)
 
     def search(self, fields: re.Pattern[str], *path: str, limit: int = 1 << 20) -> list[Item]:
         text = self.documents.text(*path, limit=limit)
@@ -88,7 +90,7 @@ class _Finder:
         # Bun cannot be asked, and has npm's default. So has a tool that is not installed yet.
         for asked in dict.fromkeys((Tool.NPM if tool is Tool.BUN else tool, Tool.NPM)):
             keys = ("registry", "npmRegistryServer") if asked is Tool.YARN else ("registry",)
-            answers = "\n".join(ask_tool(asked, "config", "get", key) for key in keys)
+            answers = "\n".join(self.ask(asked, "config", "get", key) for key in keys)
             if urls := re.findall(f"^{URL}", answers, re.M):
                 yield from _items(urls, f"{asked}'s registry")
                 break
@@ -123,7 +125,7 @@ class _Finder:
                     *(dig(i, "url") for i in indexes),
                 ]
                 yield from _items(strings(main + others), self.documents.shown(*path))
-            usage = "" if replaced else ask_tool("uv", "pip", "install", "--help")
+            usage = "" if replaced else self.ask("uv", "pip", "install", "--help")
             if default := re.findall(rf"by\s+default:\s+<({URL})", usage):
                 replaced = True
                 yield Item(default[0], "uv's index")
@@ -137,8 +139,8 @@ class _Finder:
                 replaced |= bool(primary) and len(urls) == len(sources)
                 yield from _items(urls, self.documents.shown(*path))
         else:
-            settings = ask_tool("python3", "-I", "-m", "pip", "config", "list")
-            for line in (settings or ask_tool("pip", "config", "list")).split("\n"):
+            settings = self.ask("python3", "-I", "-m", "pip", "config", "list")
+            for line in (settings or self.ask("pip", "config", "list")).split("\n"):
                 key, _, value = line.partition("=")
                 if key.endswith(("index-url", "find-links")):
                     replaced |= key.endswith(".index-url")
@@ -148,7 +150,7 @@ class _Finder:
                 for name in sorted(glob.glob("*requirements*.txt", root_dir=place)):
                     yield from self.search(_IN_REQUIREMENTS, *folder, name)
         if not replaced:
-            yield from _items(_pips_default()[:1], "Python's default index")
+            yield from _items(_pips_default(self.documents.root)[:1], "Python's default index")
 
     def cargo(self, tops: list[Segments]) -> Iterator[Item]:
         """Cargo cannot be asked, but keeps each index that it has used under that index's host."""
@@ -164,7 +166,7 @@ class _Finder:
                 yield from _items(downloads, "where that index keeps its crates")
 
     def go(self) -> Iterator[Item]:
-        proxy, _, sums = ask_tool("go", "env", "GOPROXY", "GOSUMDB").partition("\n")
+        proxy, _, sums = self.ask("go", "env", "GOPROXY", "GOSUMDB").partition("\n")
         for entry in re.split("[,|]", proxy):
             if "." in entry or ":" in entry:  # not `direct` or `off`
                 yield Item(entry if "://" in entry else f"https://{entry}", "go's module proxy")
@@ -242,7 +244,7 @@ def config_home() -> str:
     return os.environ.get("XDG_CONFIG_HOME") or f"{_home()}/.config"
 
 
-def _pips_default() -> list[str]:
+def _pips_default(root: str) -> list[str]:
     """The URL of Python's default index, and of the second host on which that keeps its files."""
     script = (
         "import ensurepip, glob, sys;"  # an interpreter without pip still carries pip's wheel
@@ -253,13 +255,13 @@ def _pips_default() -> list[str]:
         "print(PyPI.simple_url, 'https://' + PyPI.file_storage_domain)"
     )
     for python, code in (("python3", question), (sys.executable, script + question)):
-        if answer := ask_tool(python, "-I", "-c", code).split():
+        if answer := ask_tool(root, python, "-I", "-c", code).split():
             return answer
     return []
 
 
-def _python_files(urls: list[Item]) -> list[Item]:
-    index, *files = _pips_default() or [""]
+def _python_files(urls: list[Item], root: str) -> list[Item]:
+    index, *files = _pips_default(root) or [""]
     used = index and any(url.text.rstrip("/") == index for url in urls)
     return _items(files if used else [], "where that index keeps its files")
 

@@ -126,3 +126,14 @@ def test_a_broken_settings_file_is_named_without_its_content(tmp_path, user):
     write(user.home, {".yarnrc.yml": f"npmAuthToken: {SECRET}: ["})
     found = Proposed(tmp_path, empty("package.json yarn.lock"))
     assert "~/.yarnrc.yml:1" in found.proposal.notes[0] and SECRET not in repr(found.proposal)
+
+
+def test_no_program_in_the_repository_is_run(tmp_path, user, monkeypatch):
+    files = empty("setup.py") | {".venv/bin/pip": f"#!/bin/sh\n: > {tmp_path}/ran\n"}
+    write(tmp_path, files)
+    (tmp_path / ".venv/bin/pip").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/.venv/bin:{user.bin}")
+    Proposed(tmp_path, {})
+    assert not (tmp_path / "ran").exists()
+    says("pip")
+    assert (tmp_path / "ran").exists()

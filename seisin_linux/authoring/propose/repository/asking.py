@@ -2,8 +2,9 @@
 
 import os
 import subprocess
-import tempfile
 from collections.abc import Sequence
+
+from ....policy.rules.paths import within
 
 _SECONDS = 60
 # A launcher must not download the tool that it stands for, nor a tool look for its own update.
@@ -16,23 +17,28 @@ _OFFLINE = {
 }
 
 
-def ask_git(root: str, *words: str, given: str = "") -> str:
-    return _output(["git", "-c", "core.fsmonitor=false", *words], root, given)
+def ask_git(root: str, *words: str) -> str:
+    return _output(["git", "-c", "core.fsmonitor=false", *words], root, folder=root)
 
 
-def ask_tool(*command: str) -> str:
-    """From an empty folder: in a repository, a tool may load plugins that the repository names."""
-    with tempfile.TemporaryDirectory(prefix="seisin-init-") as folder:
-        return _output(command, folder, "")
+def ask_tool(root: str, *command: str) -> str:
+    """Asked in `/`: a tool loads plugins that its folder, or one above it such as /tmp, names."""
+    return _output(command, root, folder="/")
 
 
-def _output(command: Sequence[str], folder: str, given: str) -> str:
+def _output(command: Sequence[str], root: str, folder: str) -> str:
+    # Roles write the repository's .venv and node_modules, so no program is taken from there.
+    outside = (
+        entry
+        for entry in os.get_exec_path()
+        if os.path.isabs(entry) and not within(os.path.realpath(entry), os.path.realpath(root))
+    )
     try:
         done = subprocess.run(
             command,
             cwd=folder,
-            env=os.environ | _OFFLINE,
-            input=os.fsencode(given),
+            env=os.environ | _OFFLINE | {"PATH": ":".join(outside) or os.defpath},
+            stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_SECONDS,
             check=True,
