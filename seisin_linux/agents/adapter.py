@@ -82,6 +82,12 @@ class Adapter(ABC):
     def unwired(self, text: str, path: str) -> str | None:
         """Its text without them, or None if nothing would be left."""
 
+    def save_login(self, message: Json, env: Mapping[str, str]) -> bool:
+        """For an agent that may not write its login file: the supervisor saves a renewal for it.
+
+        The run chose all of `message`. Says whether it was saved."""
+        return False
+
 
 def module_of(agent: str, part: Literal["adapter", "program", "meter"]) -> ModuleType:
     """Each profile in profiles/agents has a folder of the same name beside this file."""

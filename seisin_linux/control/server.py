@@ -8,6 +8,7 @@ import json
 import socket
 import time
 
+from ..agents.adapter import adapter_for
 from ..base.errors import Refusal
 from . import client
 from .hooks import Hooks
@@ -22,6 +23,7 @@ _DEADLINE = (
 
 class ControlServer:
     def __init__(self, run: RunState):
+        self._run = run
         self._hooks = Hooks(run)
         self._questions = Questions(run)
 
@@ -31,6 +33,8 @@ class ControlServer:
             match _receive(connection):
                 case ["hook", agent, origin], body:
                     answer = self._hooks.answer(agent, origin, body)
+                case ["login"], body:
+                    answer = {"saved": self._save_login(body)}
                 case ["ask"], body:
                     answer = self._ask(body)
                 case _:
@@ -42,6 +46,19 @@ class ControlServer:
     def closing(self) -> list[str]:
         """Lines for the run's summary."""
         return self._hooks.closing()
+
+    def _save_login(self, body: bytes) -> bool:
+        """If this fails the agent tries the file itself, and that denial is shown."""
+        run = self._run
+        if not run.agent or run.rules.context.own_home:  # there the login is the role's own file
+            return False
+        try:
+            message = json.loads(body)
+            return isinstance(message, dict) and adapter_for(run.agent).save_login(
+                message, run.environ
+            )
+        except (OSError, ValueError, RecursionError):
+            return False
 
     def _ask(self, body: bytes) -> dict[str, object] | None:
         try:

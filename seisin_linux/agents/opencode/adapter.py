@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 
 from ...base.errors import Refusal
 from .. import arguments, patches, settings
@@ -20,6 +21,7 @@ from ..adapter import (
     text_at,
     write_private,
 )
+from . import login
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
 _MOMENTS: dict[str, Moment] = {
@@ -63,24 +65,23 @@ class Opencode(Adapter):
             cause = "an attached opencode runs its tools in a server outside the run"
             raise Refusal(cause, "start it without attaching, or run `opencode serve` as the role")
         ours: Json = {"snapshot": False}  # their folder is protected
+        plugins = _plugins(launch)
+        if plugins:
+            ours["plugin"] = plugins
         if launch.program:
-            from urllib.parse import quote
-
-            plugin = write_private(launch.folder, "opencode-plugin.js", _plugin())
-            server = {
-                "type": "local",
-                "command": [launch.program, "mcp"],
-                "timeout": TIMEOUT * 1000,
-            }
-            ours |= {
-                "plugin": [f"file://{quote(plugin)}"],
-                "mcp": {MCP_SERVER: server},
+            command = [launch.program, "mcp"]
+            ours["mcp"] = {
+                MCP_SERVER: {"type": "local", "command": command, "timeout": TIMEOUT * 1000}
             }
         own = settings.parse(launch.env.get(_CONFIG, ""), _CONFIG, comments=True)
         if launch.program and isinstance(own.get("mcp"), dict):
             own["mcp"].pop(MCP_SERVER, None)  # else the two commands would be joined
         config = json.dumps(settings.merged(own, ours, _CONFIG))
-        return launch._replace(env=launch.env | {_CONFIG: config} | _no_installs(launch))
+        offline = _no_installs(launch) if plugins else {}
+        return launch._replace(env=launch.env | {_CONFIG: config} | offline)
+
+    def save_login(self, message: Json, env: Mapping[str, str]) -> bool:
+        return login.save(message, env)
 
     def with_prompt(self, words: list[str], text: str) -> list[str]:
         if _command(words) == "run":
@@ -95,15 +96,33 @@ class Opencode(Adapter):
     def wired(self, text: str | None, path: str) -> str:
         if text is not None and not text.startswith(_MARK):
             raise Refusal("this file is not ours", "give it another name", file=path)
-        return _plugin()
+        return _source("hooks.js")
 
     def unwired(self, text: str, path: str) -> str | None:
         return None if text.startswith(_MARK) else text
 
 
-def _plugin() -> str:
-    with open(f"{os.path.dirname(__file__)}/hooks.js", encoding="utf-8") as file:
+def _source(name: str) -> str:
+    with open(f"{os.path.dirname(__file__)}/{name}", encoding="utf-8") as file:
         return file.read()
+
+
+def _plugins(launch: Launch) -> list[str]:
+    """The URLs of our plugins for this launch, which are copied to where it may read them."""
+    from urllib.parse import quote
+
+    names = ["hooks.js"] if launch.program else []
+    if login.expires(launch.env):
+        if _is_pure(launch):
+            cause = "without plugins, opencode could not save a renewed login, and would lose it"
+            raise Refusal(cause, "leave out --pure and OPENCODE_PURE")
+        names.append("login.js")
+    paths = (write_private(launch.folder, f"opencode-{name}", _source(name)) for name in names)
+    return [f"file://{quote(path)}" for path in paths]
+
+
+def _is_pure(launch: Launch) -> bool:
+    return "--pure" in launch.words or launch.env.get("OPENCODE_PURE", "0") not in ("0", "false")
 
 
 def _no_installs(launch: Launch) -> dict[str, str]:
@@ -111,10 +130,7 @@ def _no_installs(launch: Launch) -> dict[str, str]:
 
     Offline, that fails at once. Our plugin then takes the setting back, for the agent's tools.
     """
-    loads_plugin = launch.program and "--pure" not in launch.words
-    if not loads_plugin or not launch.env.keys().isdisjoint(
-        ("npm_config_offline", "OPENCODE_PURE")
-    ):
+    if _is_pure(launch) or "npm_config_offline" in launch.env:
         return {}
     return {"npm_config_offline": "true", "SEISIN_NPM_OFFLINE": "1"}
 

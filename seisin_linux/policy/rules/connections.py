@@ -110,7 +110,8 @@ def _remote(rules: Rules, to: Endpoint, around: Surroundings) -> Verdict:
     entry = next((e for e in entries if host_allowed([e.text], to.host, to.port)), None)
     if entry is None:
         advice = f'Add "{entry_for(rules, to.host, to.port)}" to the role\'s `network`.'
-        return Verdict(False, "unlisted", advice=(advice,))
+        uses = (use for p in rules.profiles for host, use in p.optional_hosts if host == to.host)
+        return Verdict(False, "unlisted", advice=(*uses, advice))
     address = to.host if is_address(to.host) else to.address
     if address and (denial := _guard(rules, to, address, around)):
         return denial

@@ -40,6 +40,7 @@ class Profile(NamedTuple):
     env: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()
     host_vars: tuple[str, ...] = ()
+    optional_hosts: tuple[tuple[str, str], ...] = ()  # not admitted; with what each is for
     set: tuple[tuple[str, str], ...] = ()
     # These grant nothing. `init` proposes the profile, and these generated paths, to a repository
     # that has a file with one of these names.
@@ -131,12 +132,14 @@ def _checked(key: str, value: object, path: str) -> object:
         raise Refusal(f"a profile has no key `{printable(key)}`", fix)
     if key == "description":
         return str(value)
-    if key == "set":
+    if key in ("set", "optional_hosts"):
         if not isinstance(value, dict) or not all(
             _is_text(name) and "=" not in name and (text == "" or _is_text(text))
             for name, text in value.items()
         ):
-            raise Refusal("`set` must be a table of strings", 'write NAME = "value" under [set]')
+            raise Refusal(
+                f"`{key}` must be a table of strings", f'write NAME = "value" under [{key}]'
+            )
         return tuple(value.items())
     items = [value] if isinstance(value, str) else value
     if not isinstance(items, list) or not all(map(_is_text, items)):
