@@ -27,6 +27,7 @@ _WHY = {
     "protocol": "this protocol is shut",
     "direct": "the program skipped the run's proxy",
 }
+_ID_MAPS = ("/uid_map", "/gid_map", "/setgroups")  # in /proc
 _LOST_WHY = {
     "ring": "the kernel's ring buffer was full",
     "journal": "the journal could not be written",
@@ -68,6 +69,8 @@ def explain(event: Event) -> str | None:
         return f"it is private to {owners or 'another role'}"
     if event.reason == "outside" and event.kind not in ("file", "key"):
         return "it is outside this run"
+    if event.reason == "outside" and (event.target or "").endswith(_ID_MAPS):
+        return "a run cannot set up a user namespace, as a sandbox inside it would"
     if event.reason == "protocol" and skipped_proxy(event):
         return "a run has no DNS, and the program skipped its proxy"
     return _WHY.get(event.reason or "", event.reason)

@@ -12,6 +12,7 @@ import pytest
 from tests.sandbox.broker.test_broker import POLICY, PRELUDE, inside
 from tests.support import SHOP_FILES, need
 
+CHROMIUM = "chromium --headless --disable-background-networking --disable-gpu --dump-dom"
 GDB = "gdb -q -nx -batch -ex 'set breakpoint pending on' -ex 'break exit' -ex run /bin/true"
 NAME = "d" * 200
 DEEP = f"/{NAME}" * 25
@@ -153,3 +154,17 @@ def test_the_jvm_and_gdb_work_and_alert_nobody(make_repo, command, works):
     done = repo.sh("frontend", command)
     assert works in done.stdout + done.stderr and "seisin: denied" not in done.stderr
     assert {event["reason"] for event in repo.events()} == {"harmless"}
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["unshare -Ur true", "bwrap --dev-bind / / true", f"HOME=$TMPDIR {CHROMIUM} about:blank"],
+    ids=["unshare", "bwrap", "chromium"],
+)
+def test_a_sandbox_inside_a_run_is_told_the_cause_and_the_flag(make_repo, command):
+    repo = make_repo(user="user")
+    need(repo.call("unshare", "-Ur", "true").returncode == 0, "user namespaces")
+    done = repo.sh("frontend", command)
+    assert done.returncode != 0
+    assert "cannot set up a user namespace" in done.stderr and "`--no-sandbox`" in done.stderr
+    assert "outside the repository" not in done.stderr
