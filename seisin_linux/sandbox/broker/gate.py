@@ -104,7 +104,7 @@ class Gate:
 
         Under --observe this may only report the call, and return.
         """
-        if self._observes(action, path, verdict):
+        if self.observes(action, path, verdict):
             if not call.observed:
                 call.observed = True
                 self.report(call, "file", action, path, verdict, other=other, observed=True)
@@ -114,7 +114,8 @@ class Gate:
             raise LeftToLandlock
         self.deny(call, "file", action, path, verdict, other=other, code=code)
 
-    def _observes(self, action: Action, path: str, verdict: Verdict) -> bool:
+    def observes(self, action: Action, path: str, verdict: Verdict) -> bool:
+        """Does --observe let this denied act through?"""
         if not self.plan.mode.observe or action != "write" or verdict.reason not in _OBSERVABLE:
             return False
         return verdict.reason == "git" or within(path, self.rules.context.root)

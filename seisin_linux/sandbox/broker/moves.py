@@ -75,15 +75,16 @@ class Moves:
                 self._judge_arrival(call, source, target)
             self.gate.temporaries.drop(old.path)
             if temporary:
-                is_own = self.gate.rules.judge("write", old.path).allowed
-                self.gate.temporaries.add(new, former=old.path if is_own else "")
+                was_real = call.observed or self.gate.rules.judge("write", old.path).allowed
+                self.gate.temporaries.add(new, former=old.path if was_real else "")
         return 0
 
     def _judge_ends(self, call: Call, old: Place, new: Place, flags: int) -> bool:
         """Returns only if both names may be written: True if the new one is a temporary name."""
         gate, temporaries = self.gate, self.gate.temporaries
         theirs, verdict = gate.objection("write", old), gate.objection("write", new)
-        if theirs and verdict and gate.plan.mode.observe and _is_a_save(gate.rules, old):
+        is_observed = theirs and gate.observes("write", old.path, theirs)
+        if is_observed and verdict and _is_a_save(gate.rules, old):
             theirs = None  # a call is reported once, so name the file that is saved
         if theirs:
             gate.deny_or_defer(call, "write", old.path, theirs, other=new.path)

@@ -168,3 +168,11 @@ os.rename("crate/targetAbcdef", "crate/target")
     shutil.move(repo.root / "seisin.toml.observed", repo.root / "seisin.toml")
     writes = load_policy(str(repo.root / "seisin.toml")).roles["me"].writes
     assert {pattern.text for pattern in writes} == {"conf/app.ini", "crate/target/**"}
+
+
+def test_observing_moves_no_shut_file_and_loses_no_foreign_one(make_repo):
+    policy = POLICY + 'private = ["notes"]\n'
+    repo = make_repo(policy, FILES | {"notes/plan.md.new": "private"}, user="user")
+    attempts = ["mv notes/plan.md.new plan.md", "mv theirs.json _tmp_1_07c19d6d"]
+    assert succeeding(repo, "me", attempts, "--observe") == attempts[1:]
+    assert (repo.read("notes/plan.md.new"), repo.read("theirs.json")) == ("private", "v0")
