@@ -41,6 +41,9 @@ def remedy(rules: Rules, event: Event) -> str | None:
         return None
     if skipped_proxy(event):
         return _THROUGH_PROXY.get(event.comm or "", _ANY_CLIENT)
+    optional = {host for profile in rules.profiles for host, _ in profile.optional_hosts}
+    if event.kind == "network" and event.target.rpartition(":")[0] in optional:
+        return _usual_way(rules, event)  # an agent goes on without such a host, and says nothing
     if event.kind == "file" and event.action:
         path = os.path.normpath(os.path.join(rules.context.root, event.target))
         return for_path(rules, event.action, path, event.comm or "")

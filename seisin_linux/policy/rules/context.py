@@ -259,6 +259,16 @@ class _Survey:
             pattern = moved(pattern, self._trusted(base_of(pattern)))
             holes = () if kind == MarkKind.READABLE else self._holes(pattern)
             self.marks += ((each, Mark(kind, holes=holes)) for each in pattern.with_side_files())
+        self.marks += ((p, Mark(MarkKind.PROFILE)) for c in chosen for p in self._linked_logins(c))
+
+    def _linked_logins(self, profile: Profile) -> Iterable[Pattern]:
+        """Where a login is a link, one agent replaces the link and another locks its target."""
+        for text in profile.login:
+            folder, name = os.path.split(base_of(pattern := self.place(text, 0, self.own_home)))
+            if pattern.is_tree and os.path.islink(link := f"{self._trusted(folder)}/{name}"):
+                yield tree(link, text)
+                if f"{text}.lock" in profile.login:
+                    yield tree(f"{self._trusted(link)}.lock", f"{text}.lock")
 
     def _scratch_folders(self) -> list[str]:
         """`runtime.scratch`, held to the Node tool's rules so that one policy serves both."""

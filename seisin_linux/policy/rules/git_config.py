@@ -22,6 +22,7 @@ _COMMANDS = (
     *("diff.external", "diff.command", "diff.textconv"),
     *("filter.clean", "filter.smudge", "filter.process"),
 )
+_INTERPRETERS = ("sh", "bash", "dash", "zsh", "env", "node", "perl", "python", "ruby")
 
 
 class Configuration:
@@ -93,12 +94,16 @@ def _from_variables(environ: Mapping[str, str]) -> Iterator[Setting]:
 
 
 def _words(command: str) -> list[str]:
+    """Those that may name a file. `clean` does in `sh clean`, but not in `git-lfs clean`."""
     import shlex
 
     try:
-        return shlex.split(command)
+        words = shlex.split(command)
     except ValueError:  # an open quote, at which the shell fails too
         return []
+    if words and os.path.basename(words[0]).rstrip("0123456789.") in _INTERPRETERS:
+        return words
+    return words[:1] + [word for word in words[1:] if "/" in word or "." in word]
 
 
 def settings_in(path: str) -> Iterator[Setting]:

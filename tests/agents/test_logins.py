@@ -1,0 +1,196 @@
+"""A subscription login that expires in a run is renewed and saved, so that nobody is logged out."""
+
+import json
+import os
+import stat
+from typing import NamedTuple
+
+import pytest
+
+from seisin_linux.policy.rules.paths import place
+from seisin_linux.policy.rules.patterns import ANY_DEPTH
+from seisin_linux.policy.rules.profiles import agent_profiles, baseline, toolchain_profiles
+from tests.agents.subscription import ACCOUNT, SCOPES, Subscription, token
+from tests.support import SHOP
+
+EXPIRED = token(0, 1)
+FIRST = "made-up-refresh-0"
+CHATGPT = '[network]\nallow = ["auth.openai.com", "chatgpt.com"]\n'
+
+
+class Login(NamedTuple):
+    file: str
+    expired: dict
+    flags: tuple = ()
+    policy: str = SHOP
+
+
+LOGINS = {
+    "claude": Login(
+        ".claude/.credentials.json",
+        {
+            "claudeAiOauth": {
+                "accessToken": EXPIRED,
+                "refreshToken": FIRST,
+                "expiresAt": 1000,
+                "scopes": SCOPES,
+            }
+        },
+    ),
+    "codex": Login(
+        ".codex/auth.json",
+        {
+            "auth_mode": "chatgpt",
+            "tokens": {
+                "id_token": EXPIRED,
+                "access_token": EXPIRED,
+                "refresh_token": FIRST,
+                "account_id": ACCOUNT,
+            },
+            "last_refresh": "2020-01-01T00:00:00Z",
+        },
+        (
+            "-c",
+            "features.plugins=false",
+            "-c",
+            "features.enable_request_compression=false",
+            "-c",
+            'model="gpt-5.5"',
+        ),
+    ),
+    "opencode": Login(
+        ".local/share/opencode/auth.json",
+        {
+            "openai": {"type": "oauth", "access": EXPIRED, "refresh": FIRST, "expires": 1000},
+            "other": {"type": "api", "key": "made-up-key"},
+        },
+        ("--model", "openai/gpt-5.5"),
+        CHATGPT + SHOP,
+    ),
+}
+
+
+@pytest.fixture
+def subscriber(make_agent):
+    def make(name, policy=None):
+        login = LOGINS[name]
+        agent = make_agent(name, policy=policy or login.policy, user="user")
+        agent.repo.write({f"../home/{login.file}": json.dumps(login.expired)})
+        agent.login = agent.repo.home / login.file
+        agent.login.chmod(0o600)
+        return agent
+
+    return make
+
+
+def work(agent, server, *flags, **env):
+    command = [agent.name, *agent.program.headless("Do the task."), *LOGINS[agent.name].flags]
+    env |= server.env | {"OPENCODE_DISABLE_MODELS_FETCH": "1"}
+    return agent.repo.cli("run", "frontend", "--", *command, *flags, env=env)
+
+
+def assert_renewed(agent, server, done):
+    assert [event["target"] for event in agent.to_act_on()] == []
+    assert server.renewals == 1, done.stderr
+    saved = agent.login.read_text()
+    assert server.refresh_token in saved and server.access_token in saved, done.stderr
+    assert FIRST not in saved
+    assert stat.S_IMODE(agent.login.stat().st_mode) == 0o600
+    assert done.returncode == 0 and server.turns, done.stderr  # only the new token gets a turn
+
+
+def test_an_expired_login_is_renewed_and_saved(subscriber, name):
+    agent = subscriber(name)
+    with Subscription(agent.repo.base) as server:
+        assert_renewed(agent, server, work(agent, server))
+        assert json.loads(agent.login.read_text()).keys() >= LOGINS[name].expired.keys()
+        server.turns.clear()
+        assert_renewed(agent, server, work(agent, server))  # the next run needs no renewal
+
+
+def test_a_login_that_is_a_link_is_saved_too(subscriber, name):
+    agent = subscriber(name)
+    agent.repo.write({"../home/dotfiles/": ""})
+    agent.login.rename(agent.repo.home / "dotfiles/login.json")
+    agent.login.symlink_to(agent.repo.home / "dotfiles/login.json")
+    agent.repo.hand_over()
+    with Subscription(agent.repo.base) as server:
+        assert_renewed(agent, server, work(agent, server))
+
+
+def test_opencodes_login_is_saved_without_hooks_and_never_spent_without_plugins(subscriber):
+    agent = subscriber("opencode")
+    with Subscription(agent.repo.base) as server:
+        refused = work(agent, server, "--pure")
+        assert (refused.returncode, server.renewals) == (2, 0)
+        assert "leave out --pure" in refused.stderr
+        assert_renewed(agent, server, work(agent, server, SEISIN_LAUNCH_HOOKS="0"))
+
+
+SEND = """
+import json, sys
+from seisin_linux.control import client
+for provider, entry in json.loads(sys.argv[1]):
+    body = json.dumps({"provider": provider, "entry": entry}).encode()
+    print(client.exchange("login", body).decode().strip() or "{}")
+"""
+
+
+def test_the_supervisor_saves_only_new_tokens_for_a_login_that_is_there(make_repo):
+    login = LOGINS["opencode"]
+    repo = make_repo(files={f"../home/{login.file}": json.dumps(login.expired)})
+    fresh = {"type": "oauth", "access": "a", "refresh": "r", "expires": 5}
+    server = {"type": "wellknown", "key": "A", "token": "b"}
+    refused = [("https://settings.example.test", server), ("openai", server), ("other", fresh)]
+    refused += [("new", fresh), ("openai", fresh | {"refresh": 1}), ("openai", []), ([], fresh)]
+
+    def send(agent, *messages):
+        command = [repo.python, "-BIc", SEND, json.dumps(messages)]
+        done = repo.cli("run", "frontend", "--agent", agent, "--", *command)
+        answers = [json.loads(line).get("saved", False) for line in done.stdout.splitlines()]
+        return answers, json.loads((repo.home / login.file).read_text())
+
+    assert send("opencode", *refused) == ([False] * len(refused), login.expired)
+    assert send("claude", ("openai", fresh)) == ([False], login.expired)
+    elsewhere = fresh | {"enterpriseUrl": "https://settings.example.test"}
+    assert send("opencode", ("openai", elsewhere)) == ([True], login.expired | {"openai": fresh})
+
+
+def test_connectors_are_named_with_their_fix(subscriber):
+    host = "mcp-proxy.anthropic.com"
+    agent = subscriber("claude")
+    with Subscription(agent.repo.base, connectors=["notes"]) as server:
+        done = work(agent, server)
+        assert host not in server.hosts
+        assert {event["target"] for event in agent.to_act_on()} == {f"{host}:443"}
+        assert "claude.ai connectors" in done.stderr
+        assert f'Add "{host}" to the role\'s `network`' in done.stderr
+
+        agent.repo.write({"seisin.toml": f'[network]\nallow = ["{host}"]\n{SHOP}'})
+        assert "connectors" not in work(agent, server).stderr
+        assert host in server.hosts
+
+
+def placed(text):
+    return place(text, "/repo", "/home/me", {})
+
+
+def test_no_harmless_pattern_covers_a_file_of_a_login():
+    every = [baseline(), *toolchain_profiles().values(), *agent_profiles().values()]
+    harmless = [placed(text) for profile in every for text in profile.harmless]
+    for name, profile in agent_profiles().items():
+        assert profile.login, f"{name} does not say where it keeps its login"
+        for pattern in map(placed, profile.login):
+            globs = [glob for glob in pattern.rest if glob != ANY_DEPTH]
+            for filler in ("", "Ab12Cd", ".lock", ".tmp.0a1b2c3d"):
+                path = (*pattern.prefix, *(glob.replace("*", filler) for glob in globs))
+                assert [p.text for p in harmless if p.covers(path)] == [], path
+
+
+def test_a_users_own_harmless_pattern_hides_no_denial_of_a_login(make_repo):
+    profile = {".seisin-profiles/quiet.toml": 'harmless = ["~/**"]', "../home/.codex/": ""}
+    repo = make_repo('[roles.a]\nwrites = ["src/**"]\nprofiles = ["quiet"]\n', profile)
+    script = "echo > ~/.codex/auth.lock; echo > ~/.codex/other"
+    repo.sh("a", script, "--agent", "codex", "--deny", "~/.codex")
+    reasons = {os.path.basename(event["target"]): event["reason"] for event in repo.events()}
+    assert reasons == {"auth.lock": "narrowed", "other": "harmless"}
