@@ -80,7 +80,8 @@ class _Ignores:
         self.taken_back: list[Segments] = []  # files that a `!` rule with a wildcard keeps in git
 
     def rules(self) -> list[Item]:
-        found: list[Item] = []
+        # By the folder above and the rule, the folders whose file has that rule.
+        alike: dict[tuple[Segments, str], list[Segments]] = {}
         for folder in [(), *self.survey.source_folders()]:
             if ".gitignore" not in self.survey.at(folder).files:
                 continue
@@ -93,7 +94,13 @@ class _Ignores:
                         if is_wild(rule):
                             self.taken_back += filter(pattern.covers, self.survey.files)
                     elif self._is_output(pattern, folder) and self._is_used(rule, pattern, words):
-                        found.append(Item(pattern.text, "/".join((*folder, ".gitignore"))))
+                        own = "/".join(pattern.text.split("/")[len(folder) :])
+                        alike.setdefault((folder[:-1], own), []).append(folder)
+        found = []
+        for (above, own), folders in alike.items():
+            everywhere = len(folders) > 2 and 2 * len(folders) > len(self.survey.at(above).folders)
+            for folder in [(*above, "*")] if everywhere else folders:
+                found.append(Item("/".join((*folder, own)), "/".join((*folder, ".gitignore"))))
         return found[:MAX_RULES]
 
     def narrowed(self, pattern: Pattern, projects: Sequence[Project]) -> list[str]:

@@ -27,6 +27,12 @@ def test_an_inner_ignore_file_holds_for_its_folder(tmp_path):
     assert found.is_generated("web/x/gen/a") and not found.is_generated("api/gen/a")
 
 
+def test_a_rule_that_most_packages_repeat_is_written_once(tmp_path):
+    files = {f"libs/{name}/.gitignore": "/out" for name in "abc"}
+    found = Proposed(tmp_path, files, tracked=True)
+    assert [item.text for item in found.proposal.generated] == ["libs/*/out/**"]
+
+
 @pytest.mark.parametrize(
     "rule",
     [
