@@ -42,5 +42,6 @@ def _joined(top: str, name: bytes) -> str:
 
 
 def _longest_word(pattern: Pattern, depth_of_root: int) -> str:
-    names = (*pattern.prefix[depth_of_root:], *pattern.rest)
-    return max((word for name in names for word in re.split(r"[*?]", name)), key=len)
+    """After the first wildcard if it has one there: in `packages/*/dist`, `dist` tells more."""
+    words = [word for name in pattern.rest for word in re.split(r"[*?]", name) if word]
+    return max(words or pattern.prefix[depth_of_root:], key=len, default="")
