@@ -7,6 +7,7 @@ again about each address that the name resolves to. `explain` asks about what a 
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ...base.terms import Reason
 from ...linux import routes
 from .hosts import (
     ANY_PORT,
@@ -116,9 +117,10 @@ def _remote(rules: Rules, to: Endpoint, around: Surroundings) -> Verdict:
     if address and (denial := _guard(rules, to, address, around)):
         return denial
 
-    return Verdict(
-        True, "listed" if entry.line else "profile", line=entry.line or None, rule=entry.text
-    )
+    reason: Reason = "listed" if entry.line else "profile"
+    is_unchecked = not address and rules.policy.deny_addresses
+    notes = ("A run also checks its addresses against `deny_addresses`.",) if is_unchecked else ()
+    return Verdict(True, reason, line=entry.line or None, rule=entry.text, advice=notes)
 
 
 def entry_for(rules: Rules, host: str, port: int) -> str:
