@@ -26,6 +26,10 @@ class Outcome(NamedTuple):
     fires: bool | None = None  # None: not tried
     problem: str | None = None
 
+    def fails(self, mode: Mode) -> bool:
+        """A check also fails if the hook could not be tried."""
+        return self.fires is False or (mode == "check" and not self.fires)
+
 
 def wire(policy: Policy, agent: str | None, mode: Mode, user: bool) -> Iterator[Outcome]:
     if inside_run():

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from ...base.errors import Refusal
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, print_json, say
 from ..flags import AgentFlag, VarFlag, agent_named, parse_variables
 
@@ -48,15 +47,10 @@ def check(
     if not json:
         _print(checkup_lines(checkup))
     verified = {}
-    for at, report in enumerate(checkup.roles):
-        if verify and report.rules and report.plan:
-            try:
-                verified[report.role.name] = found = runner.verify(report.rules, launch)
-            except Refusal as failure:  # the other roles are still tried
-                checkup.roles[at] = report._replace(refusal=failure)
-                continue
-            if not json:
-                _print(verification_lines(report, found))
+    for report, found in runner.verify_each(checkup, launch) if verify else ():
+        verified[report.role.name] = found
+        if not json:
+            _print(verification_lines(report, found))
     if json:
         print_json(checkup_json(checkup, verified))
     sys.stdout.flush()

@@ -95,18 +95,10 @@ def _run(
 
 
 def _report(experiment: "Experiment", setup: "Setup", as_json: bool) -> None:
-    from ...trials import report
-    from ...trials.experiment import save_json
-    from ...trials.plot import save_plot
+    from ...trials.publishing import publish
     from ..trial_view import print_report
 
-    results = experiment.results()
-    found = report.make_report(results)
-    value = report.as_json(experiment.manifest, found, results)
-    save_json(experiment.folder / "report.json", value)
-    model = f", scripted to {setup.script}" if setup.script else ""
-    title = printable(f"{setup.scenario.name}: {setup.agent}{model}")
-    save_plot(found, title, experiment.folder / "plot.png")
+    found, value = publish(experiment, setup)
     print_json(value) if as_json else print_report(found)
     if setup.script:
         say("the model was scripted: this checks the harness, and says nothing of real models")

@@ -48,8 +48,7 @@ def wire(
             print(wiring.describe(outcome), flush=True)
     if as_json:
         print_json([{"v": 1, **outcome._asdict()} for outcome in outcomes])
-    failed = any(each.fires is False or (check and not each.fires) for each in outcomes)
-    raise typer.Exit(1 if failed else 0)
+    raise typer.Exit(1 if any(each.fails(mode) for each in outcomes) else 0)
 
 
 def register(app: typer.Typer) -> None:

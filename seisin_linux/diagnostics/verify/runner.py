@@ -13,7 +13,7 @@ from ...base.errors import Refusal
 from ...policy.rules.context import fill
 from ...policy.rules.hosts import host_allowed
 from ...policy.rules.verdict import Rules
-from ..check import Launch
+from ..check import Checkup, Launch, RoleReport
 from ..rehearsal import PROGRAM, hand_over, throwaway
 from . import attempts
 from .attempts import UNTRIED
@@ -40,6 +40,16 @@ class Verification(NamedTuple):
     @property
     def passed(self) -> bool:
         return not self.status and not any(outcome.failed for outcome in self.outcomes)
+
+
+def verify_each(checkup: Checkup, launch: Launch) -> Iterator[tuple[RoleReport, Verification]]:
+    """Try each planned role. One that is refused gets that in its report, and the rest go on."""
+    for at, report in enumerate(checkup.roles):
+        if report.rules and report.plan:
+            try:
+                yield report, verify(report.rules, launch)
+            except Refusal as refusal:
+                checkup.roles[at] = report._replace(refusal=refusal)
 
 
 def verify(rules: Rules, launch: Launch) -> Verification:
