@@ -14,6 +14,7 @@ OBJECT = "seisin_linux/trace/trace.bpf.o"
 SHORTCUT = f"seisin_linux/sandbox/broker/shortcut.{os.uname().machine}.so"
 RING = f"seisin_linux/trace/ring.{os.uname().machine}.so"
 KEEP = f"seisin_linux/changes/keep.{os.uname().machine}.so"
+WRAPPER = f"seisin_linux/git/wrapper.{os.uname().machine}.bin"
 ZIG = "ziglang>=0.13,<0.16"
 BPF_FLAGS = [
     "-target",
@@ -26,7 +27,8 @@ BPF_FLAGS = [
     "-fno-stack-protector",
 ]
 BPF_FLAGS += ["-fdebug-compilation-dir=.", "-c"]
-NATIVE_FLAGS = ["-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-s"]
+PROGRAM_FLAGS = ["-O2", "-Wall", "-Wextra", "-s"]
+NATIVE_FLAGS = [*PROGRAM_FLAGS, "-shared", "-fPIC"]
 
 
 def find_clang() -> str | None:
@@ -67,6 +69,7 @@ def compile_all(folder: Path) -> None:
     compile_one([*native, *NATIVE_FLAGS], "native/shortcut.c", folder / SHORTCUT)
     compile_one([*native, *NATIVE_FLAGS], "native/ring.c", folder / RING)
     compile_one([*native, *NATIVE_FLAGS], "native/keep.c", folder / KEEP)
+    compile_one([*native, *PROGRAM_FLAGS], "native/git.c", folder / WRAPPER)
 
 
 if __name__ == "__main__":
@@ -84,7 +87,7 @@ else:
             else:  # the checkout may be another user's
                 self._built = tempfile.TemporaryDirectory()
                 compile_all(Path(self._built.name))
-                for name in (OBJECT, SHORTCUT, RING, KEEP):
+                for name in (OBJECT, SHORTCUT, RING, KEEP, WRAPPER):
                     build_data["force_include"][f"{self._built.name}/{name}"] = name
             platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
             build_data["pure_python"] = False

@@ -7,7 +7,7 @@ journal, in JSON and in the Python API. A journal that a later version wrote may
 from typing import Literal
 
 # Who saw a denial. A row that the journal itself adds has none.
-Witness = Literal["kernel", "broker", "proxy", "hook", ""]
+Witness = Literal["kernel", "broker", "proxy", "hook", "git", ""]
 # What became of the act. An observed one was let through under --observe.
 Disposition = Literal["denied", "observed"]
 # "run" and "prune" are the journal's own rows, which no reader shows as events.
@@ -45,6 +45,9 @@ WhyDenied = Literal[
     "address",
     "protocol",
     "direct",
+    "unwrapped",
+    "shared_tree",
+    "history",
     "32_bit",
 ]
 WhyLost = Literal["ring", "queue", "journal", "unwatched"]

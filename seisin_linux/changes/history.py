@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..base.errors import Refusal
 from ..base.text import printable
 from ..base.variables import RUN_ID
+from ..journal import commits
 from ..journal.escape import escape
 from ..journal.query import Filter, read_runs
 from ..journal.render import timestamp
@@ -102,7 +103,7 @@ def _from_root(typed: str, roots: Iterable[str]) -> str:
 
 
 def commits_of(state_dir: str, record: Record) -> list[str]:
-    return []
+    return [commit.id[:12] for commit in commits.commits_of(state_dir, record.header.id)]
 
 
 def report(record: Record, pattern: str | None = None) -> Report:

@@ -15,6 +15,9 @@ _WHY = {
     "never_writes": "it is in this role's never_writes",
     "key": "it is a key that this role does not hold",
     "git": "it is git's data, and this role may not commit",
+    "unwrapped": "this role changes git's data only through the `git` that is first on its PATH",
+    "shared_tree": "git would change it in a tree that roles share",
+    "history": "git would rewrite or drop what this role did not commit",
     "hidden": "it is hidden from this role",
     "narrowed": "--only or --deny took it from this run",
     "harmless": "the program can do without it",
@@ -65,6 +68,8 @@ def explain(event: Event) -> str | None:
     owners = " and ".join(event.owners)
     if event.reason == "owned" and owners:
         return f"{_subject(event)} belongs to {owners}"
+    if event.reason in ("shared_tree", "history") and owners:
+        return f"{_WHY[event.reason]}; it belongs to {owners}"
     if event.reason == "private":
         return f"it is private to {owners or 'another role'}"
     if event.reason == "outside" and event.kind not in ("file", "key"):

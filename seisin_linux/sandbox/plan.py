@@ -265,9 +265,6 @@ def _refuse_unenforceable(
         cause = f"`{printable(text)}` needs TLS interception, which seisin-linux does not do"
         fix = 'remove it; deliver the key with key_mode = "env" or "run-file"'
         raise Refusal(cause, fix, file=file, line=line)
-    if rules.role.commit == "own":
-        cause = 'commit = "own" is not enforced yet'
-        raise Refusal(cause, "write commit = true", file=file, line=rules.role.line)
     for name, line in rules.context.unfilled:
         raise Refusal(f"${name} has no value", f"pass --var {name}=VALUE", file=file, line=line)
     if not mode.broker and (mode.observe or mode.live):

@@ -31,6 +31,7 @@ class Attribution:
         self.meant: dict[str, str] = {}  # from the broker: the file behind a random name
         self._keys_named: dict[tuple[int, str], set[str]] = {}
         self._holders: dict[tuple[str, str], tuple[int, tuple[str, ...]]] = {}
+        self.moving_head: set[object] = set()  # git commands that are under way
         self.expected = [text for p in rules().profiles for text in p.harmless_at_start]
 
     def excused(self, event: Event) -> Event:
@@ -139,12 +140,21 @@ class Attribution:
             return kind, target, None, verdict.owners, verdict.reason
         if verdict.reason == "key":
             return "key", rules.display(self._key(path, pid)), None, verdict.owners, "key"
-        harmless = rules.is_harmless(path) or (comm == "git" and _is_gits_tidying(syscall, path))
+        harmless = rules.is_harmless(path) or self._git_does_without(comm, syscall, path, verdict)
         reason: Reason = "harmless" if harmless else verdict.reason
         real = None if other or reason in _NEVER_A_SAVE else self._being_saved(rules, path)
         if real and os.path.isfile(real) and not (of_real := rules.judge("write", real)).allowed:
             path, other, verdict, reason = real, path, of_real, of_real.reason
         return kind, rules.display(path), other and rules.display(other), verdict.owners, reason
+
+    def _git_does_without(self, comm: str, syscall: str, path: str, verdict: Verdict) -> bool:
+        if verdict.reason == "unwrapped" and syscall.startswith("utime"):
+            return True  # git touches a borrowed object, and else writes a copy into its view
+        if comm in ("git", "git-lfs") and syscall.startswith("link"):
+            return True  # they copy an object that they cannot link
+        if comm == "git" and self.moving_head and syscall in ("unlink", "unlinkat", "rmdir"):
+            return True  # a sparse checkout still removes a foreign file that HEAD loses
+        return comm == "git" and _is_gits_tidying(syscall, path)
 
     def _being_saved(self, rules: Rules, path: str) -> str | None:
         """The file that a temporary name stands for."""

@@ -3,6 +3,7 @@
 import os
 import socket
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -15,9 +16,11 @@ from ..policy.rules.verdict import Verdict
 if TYPE_CHECKING:
     from ..control.server import ControlServer
     from ..control.state import RunState
+    from ..git.service import Service
     from .attribution import Attribution
 
 MAX_CONTROL_CALLERS = 32
+_FIRST_WORD = 20  # seconds for a caller to begin its message
 
 
 class ControlListener:
@@ -30,10 +33,11 @@ class ControlListener:
             raise Refusal(f"cannot make the run's socket: {error}", fix) from None
         self.socket.listen(128)
         self._control: ControlServer | None = None
+        self._git: Service | None = None
         self._lock = threading.Lock()
 
-    def open(self, run: "RunState") -> None:
-        threading.Thread(target=self._accept, args=(run,), daemon=True).start()
+    def open(self, run: "RunState", git: Callable[[], "Service"]) -> None:
+        threading.Thread(target=self._accept, args=(run, git), daemon=True).start()
 
     def closing(self, run: "RunState", status: int) -> list[str]:
         ran_an_agent = run.agent and status not in (126, 127)  # those mean that it never started
@@ -47,17 +51,23 @@ class ControlListener:
                 self._control = ControlServer(run)
             return self._control
 
-    def _accept(self, run: "RunState") -> None:
-        import socket
+    def _git_of(self, make: Callable[[], "Service"]) -> "Service":
+        with self._lock:
+            self._git = self._git or make()
+            return self._git
 
-        control = self._control_of(run)
+    def _accept(self, run: "RunState", git: Callable[[], "Service"]) -> None:
         listener = socket.socket(fileno=os.dup(self.socket.fileno()))
         slots = threading.Semaphore(MAX_CONTROL_CALLERS)
 
         def attend(connection: socket.socket) -> None:
             try:
-                with connection:
-                    control.serve(connection)
+                with connection, suppress(OSError):
+                    connection.settimeout(_FIRST_WORD)
+                    if connection.recv(4, socket.MSG_PEEK) == b"git ":
+                        self._git_of(git).serve(connection)
+                    else:
+                        self._control_of(run).serve(connection)
             finally:
                 slots.release()
 

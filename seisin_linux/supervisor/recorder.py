@@ -143,6 +143,15 @@ class Recorder:
             self._total += len(events)
             self._terminal.show(events, journalled)
 
+    def note(self, rows: Sequence[Event]) -> None:
+        """Journal rows about the run that are no events."""
+        with self._lock:
+            if not self._finished:
+                self._writer.append(
+                    [_masked(row, self._mask) for row in rows] if self._mask else rows
+                )
+                self._tell_fault()
+
     def end_start(self) -> None:
         with self._lock:
             self.settle()

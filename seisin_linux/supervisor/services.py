@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from typing import TYPE_CHECKING
 
 from ..base.terms import Kind
 from ..base.text import printable
@@ -21,6 +22,9 @@ from .attribution import Attribution
 from .recorder import Recorder
 from .session import Session
 from .tracing import Tracing
+
+if TYPE_CHECKING:
+    from ..git.service import Service
 
 _SHOWN_NAMES = 5
 
@@ -77,7 +81,8 @@ class Services:
             tracer=tracing.name,
             observe=mode.observe,
         )
-        self.listeners = {session.control.socket.fileno(): lambda: session.control.open(state)}
+        control, git = session.control, lambda: self._git(attribution)
+        self.listeners = {control.socket.fileno(): lambda: control.open(state, git)}
         sys.setswitchinterval(0.0005)  # a trapped call waits for the broker's turn at the GIL
         threading.Thread(target=self._recorder.pump, daemon=True).start()
         self._gate: Gate | None = None
@@ -90,6 +95,11 @@ class Services:
             )
             if (proxy := session.proxy) and proxy.port:
                 self.listeners[proxy.socket.fileno()] = lambda: proxy.open(state, attribution)
+
+    def _git(self, attribution: Attribution) -> "Service":
+        from .git_service import git_service
+
+        return git_service(self._state, self._recorder, attribution)
 
     def _broker(self, attribution: Attribution) -> Broker:
         session, recorder, tracer = self._session, self._recorder, self._tracing.kernel

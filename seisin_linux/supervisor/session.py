@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from ..base.errors import Refusal
+from ..git.launching import install_wrapper, make_views
 from ..journal import folder as state_folder
 from ..launch.run_folder import RunFolder
 from ..linux.features import Features
@@ -44,6 +45,9 @@ class Session:
         self.invocation = invocation.invocation_of(
             options, self.subject, self.folder, self.proxy_port
         )
+        if self.rules.role.commit == "own":
+            env = self.invocation.env
+            env |= install_wrapper(self.folder.path, self.folder.control, env)
         self.floor = Floor(self.plan, [self.folder.control], streams=(0, 1, 2))
 
     def _close_record(self) -> None:
@@ -65,6 +69,7 @@ class Session:
             from ..journal.schema import refusal_for
 
             raise refusal_for(error, context.state_dir) from None
+        make_views(self.rules)
         if context.own_home:
             self.folder.leftovers.make_for_run(context.own_home, keep=True)
         for folder in self.plan.make:

@@ -27,6 +27,7 @@ _DENIED = {
     "never_writes": "it is in the role's never_writes",
     "key": "it is a key that the role does not hold",
     "git": "it is git's data, and the role lacks `commit = true`",
+    "unwrapped": "it is git's data, which the role changes only through the `git` on its PATH",
     "hidden": "it is hidden from the role",
     "narrowed": "--only or --deny took it from this run",
     "unlisted": "the policy does not list it for the role",

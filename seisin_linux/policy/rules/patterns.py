@@ -66,6 +66,11 @@ class Pattern(NamedTuple):
             return False
         return any(at < len(self.rest) for at in _reach(self.rest, folder[size:]))
 
+    def rests_below(self, folder: Segments) -> list[Segments]:
+        """The same as patterns relative to a folder that lies at or beneath its prefix."""
+        reached = _reach(self.rest, folder[len(self.prefix) :])
+        return [self.rest[at:] for at in sorted(reached) if at < len(self.rest)]
+
 
 def split(path: str) -> Segments:
     """The segments of a path that is already normal."""

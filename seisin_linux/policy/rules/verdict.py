@@ -283,7 +283,7 @@ class Rules:
             if kind in kinds:
                 return False, reason, kinds[kind]
         if MarkKind.GIT_DATA in kinds and self.role.commit == "own":  # even if it owns `**`
-            return False, "git", None
+            return False, "unwrapped", None
         if _is_generated(kinds):
             return True, "generated", kinds[MarkKind.GENERATED]
         if self.role.name in owners:

@@ -1,0 +1,59 @@
+"""What the wrapper must know about git's commands. One that is not named here may do anything."""
+
+from .command_line import CommandLine
+from .outline import Outline
+
+# They need no view. `grep` would skip foreign files there, and should search the whole tree.
+UNWRAPPED = ("", "init", "clone", "help", "version", "grep")
+
+_READING = (
+    *("status", "diff", "log", "show", "blame", "annotate", "shortlog", "describe", "whatchanged"),
+    *("rev-parse", "rev-list", "ls-files", "ls-tree", "ls-remote", "cat-file", "for-each-ref"),
+    *("show-ref", "merge-base", "name-rev", "diff-tree", "diff-index", "diff-files", "range-diff"),
+    *("check-ignore", "check-attr", "check-ref-format", "config", "var", "archive", "cherry"),
+    *("format-patch", "verify-commit", "verify-tag", "count-objects", "fsck", "difftool"),
+)
+FETCHING = ("fetch", "pull", "remote")
+NAMING_FILES = ("add", "rm", "mv", "restore", "checkout")
+KEEPING_THE_INDEX_SPARSE = (
+    *("add", "commit", "rm", "mv", "restore", "clean", "branch", "tag", "push", "fetch", "remote"),
+    *("switch", "stash"),
+)
+_MOVING = ("switch", "checkout", "merge", "pull", "rebase", "cherry-pick", "revert", "am", "bisect")
+KNOWN = frozenset((*_READING, *KEEPING_THE_INDEX_SPARSE, *_MOVING, "reset", "apply"))
+
+
+def only_reads(line: CommandLine) -> bool:
+    if line.name == "branch":
+        return line.arguments in ((), ("--show-current",))
+    return line.name in _READING
+
+
+def moves_files(line: CommandLine) -> bool:
+    """Does it change files in the working tree along with HEAD?"""
+    if line.name == "reset":
+        return line.parsed().has("--hard", "--keep", "--merge")
+    return line.name in _MOVING
+
+
+def why_unsupported(line: CommandLine) -> str | None:
+    arguments = line.parsed()
+    if line.name == "sparse-checkout" and arguments.operands != ["list"]:
+        return "git sparse-checkout would change what everyone in this tree sees: ask a person"
+    if line.name == "stash" and arguments.has("-a", "--all") and not arguments.paths:
+        return "git stash --all would take others' new files: use -u, or name folders after `--`"
+    return None
+
+
+def adapted(line: CommandLine, outline: Outline, top: str) -> CommandLine:
+    """The command, with what keeps it to the territory where the view's settings do not."""
+    if line.name == "status":  # or it would speak of a sparse checkout that nobody asked for
+        return line._replace(options=(*line.options, "-c", "core.sparseCheckout=false"))
+    arguments = line.parsed()
+    if line.name == "clean" and arguments.has("-x"):
+        excludes = (f"--exclude={pattern}" for pattern in outline.exclude_patterns())
+        return line._replace(arguments=(*excludes, *line.arguments))
+    is_everything = line.cwd == top and not (arguments.operands or arguments.paths)
+    if line.name == "clean" and arguments.has("-X") and is_everything:
+        return line._replace(arguments=(*line.arguments, *outline.pathspecs()))
+    return line

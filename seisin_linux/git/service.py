@@ -1,0 +1,238 @@
+"""Serve one call of the wrapper: bring the view up to date, run the command, and publish."""
+
+import os
+import shlex
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import NamedTuple
+
+from ..base.text import printable
+from ..policy.rules.git_layout import Checkout
+from ..policy.rules.verdict import Rules
+from . import commands, wording
+from .check.judge import DeniedError, Judge, Objection, Territory
+from .check.ledger import Ledger
+from .check.plumbing import HEAD, Change, GitError, branch_of, checked_out
+from .check.publication import Published, Publisher
+from .check.repository import PATIENCE, BusyError, Repository, locked
+from .command_line import CommandLine, checkout_for, read_command_line
+from .outline import Outline
+from .preview import Previewer
+from .sync import Sync, memory_folder
+from .view import View
+from .wrapper import Wrapper, WrapperGoneError
+
+REFUSED = 1
+FAILED = 128  # as git's own fatal errors
+
+
+class Run(NamedTuple):
+    """The run that is served."""
+
+    id: str
+    folder: str
+    rules: Callable[[], Rules]
+    denied: Callable[[Checkout, DeniedError], None]
+    published: Callable[[Checkout, Published], None]
+    moving_head: Callable[[], AbstractContextManager[None]]  # around a command that does
+
+
+class Place(NamedTuple):
+    """What is kept about one checkout for as long as the rules hold."""
+
+    repository: Repository
+    outline: Outline
+    publisher: Publisher
+
+
+class Service:
+    def __init__(self, run: Run):
+        self._run = run
+        self._places: dict[Checkout, Place] = {}
+        self._lock = threading.Lock()
+
+    def serve(self, connection: socket.socket) -> None:
+        with suppress(WrapperGoneError):
+            wrapper = Wrapper(connection, f"{self._run.folder}/bin")
+            try:
+                self._serve(wrapper)
+            except (GitError, BusyError, OSError) as error:
+                wrapper.say(f"git failed: {printable(str(error))}")
+                wrapper.exit(FAILED)
+
+    def _serve(self, wrapper: Wrapper) -> None:
+        if wrapper.git is None:
+            raise GitError("it is not installed")
+        rules = self._run.rules()
+        line = read_command_line(wrapper.arguments, wrapper.cwd, wrapper.env)
+        checkout = checkout_for(line, rules.context.checkouts)
+        if checkout is None or line.name in commands.UNWRAPPED or rules.role.commit != "own":
+            wrapper.become([wrapper.git, *wrapper.arguments], {})
+        else:
+            Call(self._run, self._place(checkout, rules), wrapper, line).carry_out()
+
+    def _place(self, checkout: Checkout, rules: Rules) -> Place:
+        with self._lock:
+            place = self._places.get(checkout)
+            if place is None or place.publisher.territory.rules is not rules:
+                context = rules.context
+                alone = context.root != rules.policy.root and checkout == context.checkouts[0]
+                territory = Territory(rules, checkout.top)
+                place = self._places[checkout] = Place(
+                    repository=Repository(checkout, rules),
+                    outline=Outline(rules, checkout.top),
+                    publisher=Publisher(run=self._run.id, territory=territory, alone=alone),
+                )
+            return place
+
+
+class Call:
+    """One git command of a role with `commit = "own"`."""
+
+    def __init__(self, run: Run, place: Place, wrapper: Wrapper, line: CommandLine):
+        self._run = run
+        self._place = place
+        self._wrapper = wrapper
+        self._line = line
+        self._checkout = place.repository.checkout
+        self._territory = place.publisher.territory
+        self._rules = self._territory.rules
+        self._view = View(wrapper, place.repository, self._territory)
+
+    def carry_out(self) -> None:
+        reads = commands.only_reads(self._line) and self._view.holds("index")
+        folder = memory_folder(self._checkout, self._rules.role.name)
+        # A command that only reads need not wait for one of the same role that is under way.
+        with locked(folder, 0 if reads else PATIENCE) as lock:
+            if lock is not None:
+                sync = Sync(self._place.repository, self._view, self._place.publisher, self._tell)
+                sync.prepare(self._place.outline)
+                self._reporting("of an earlier command", sync.before_command)
+                self._line = self._without_alias()
+                if not commands.only_reads(self._line):
+                    status = self._change(sync)
+                    self._wrapper.exit(status)
+                    return
+            elif not reads:
+                raise BusyError(f"another git command of this role has run for {PATIENCE} seconds")
+        self._wrapper.become(self._argv(), self._variables())
+
+    def _without_alias(self) -> CommandLine:
+        line = self._line
+        if line.name in commands.KNOWN:
+            return line
+        done = self._view.call(*line.settings, "config", f"alias.{line.name}")
+        with suppress(ValueError):
+            match shlex.split(os.fsdecode(done.output)):
+                case [name, *arguments] if name in commands.KNOWN:
+                    return line._replace(name=name, arguments=(*arguments, *line.arguments))
+        return line
+
+    def _change(self, sync: Sync) -> int:
+        line = self._line
+        if why := commands.why_unsupported(line):
+            self._wrapper.say(why)
+            return REFUSED
+        fetches, moves = line.name in commands.FETCHING, commands.moves_files(line)
+        sync.begin_change()
+        try:
+            self._preview(sync)
+        except DeniedError as error:
+            self._deny(line.name, error, started=False)
+            self._reporting(line.name, lambda: sync.exchange(fetched=fetches))
+            return REFUSED
+        with self._run.moving_head() if moves else nullcontext():
+            status = self._wrapper.run(self._argv(), self._variables())
+            if line.name not in commands.KEEPING_THE_INDEX_SPARSE:
+                self._view.hide_foreign_files()
+            refusal = self._reporting(
+                line.name,
+                lambda: sync.exchange(settings=line.settings, moved=moves, fetched=fetches),
+            )
+        if status and line.name in commands.NAMING_FILES:
+            self._name_owners()
+        if not status and line.name == "commit" and sync.is_adrift:
+            self._wrapper.say("HEAD is detached: others see this commit once a branch holds it")
+        return status or refusal
+
+    def _preview(self, sync: Sync) -> None:
+        refs, who, foreign = sync.memory.repository, self._place.publisher, self._territory.foreign
+        if not refs:
+            return
+        preview = Previewer(self._view, self._line, checked_out(refs)).preview()
+        ref = branch_of(refs) or HEAD
+        judge = Judge(
+            self._view, self._territory, Ledger(self._checkout.common, self._rules.role.name), refs
+        )
+        if files := foreign(preview.edited):
+            raise DeniedError(Objection.CONTENT, ref, "it would write foreign files", files)
+        if preview.reset_to and self._view.head() == refs[HEAD]:
+            judge.check({ref: preview.reset_to})
+        if (files := foreign(preview.checked_out)) and not who.alone:
+            raise DeniedError(Objection.SHARED_TREE, ref, "it would change foreign files", files)
+        if files := foreign(preview.copied):
+            raise DeniedError(Objection.HISTORY, ref, "it would commit foreign files anew", files)
+        for commit in preview.brought if who.alone else ():
+            try:
+                judge.check_new_commits(ref, commit)
+            except DeniedError as error:
+                why = "it would bring commits that the repository does not have"
+                raise DeniedError(Objection.UNPUBLISHED, ref, why, error.files) from None
+
+    def _argv(self) -> list[str]:
+        assert self._wrapper.git
+        return [
+            self._wrapper.git,
+            *commands.adapted(self._line, self._place.outline, self._checkout.top).words,
+        ]
+
+    def _variables(self) -> dict[str, str]:
+        own = self._wrapper.env.get("GIT_WORK_TREE")
+        return {**self._view.variables, **({"GIT_WORK_TREE": own} if own else {})}
+
+    def _reporting(self, command: str, step: Callable[[], None]) -> int:
+        """Do a step that publishes, and tell the role if it fails. Returns a status."""
+        try:
+            step()
+        except DeniedError as error:
+            self._deny(command, error, started=True)
+            return REFUSED
+        except BusyError as error:
+            self._wrapper.say(
+                f"not published yet: {printable(str(error))}. Your work is kept, and your next git "
+                "command tries again."
+            )
+            return REFUSED
+        except GitError as error:
+            self._wrapper.say(
+                " ".join([f"not published: {printable(str(error))}.", *wording.notes(error)])
+            )
+            return REFUSED
+        return 0
+
+    def _deny(self, command: str, error: DeniedError, *, started: bool) -> None:
+        self._run.denied(self._checkout, error)
+        self._wrapper.say(wording.denial(self._rules, command, error, started=started))
+
+    def _tell(self, published: Published) -> None:
+        self._run.published(self._checkout, published)
+        if published.written:
+            self._wrapper.say(f"foreign files brought up to date: {published.written:,}")
+
+    def _name_owners(self) -> None:
+        """Git says of a foreign file only that it is outside the sparse checkout, or ignored."""
+        arguments, top = self._line.parsed(), self._checkout.top
+        words = (*arguments.operands, *arguments.paths)
+        named = (os.path.normpath(os.path.join(self._line.cwd, word)) for word in words)
+        paths = (
+            path.removeprefix(f"{top}/")
+            for path in named
+            if path.startswith(f"{top}/") and os.path.lexists(path)
+            if not (os.path.isdir(path) and self._rules.may_write_in(path))
+        )
+        if files := self._territory.foreign(map(Change.of, paths)):
+            error = DeniedError(Objection.CONTENT, HEAD, "it names foreign files", files)
+            self._run.denied(self._checkout, error)
+            self._wrapper.say(wording.owners(self._rules, error))
