@@ -148,6 +148,13 @@ class Tree:
         hangup = number == signal.SIGHUP and os.getsid(0) == os.getpid()  # only a leader gets it
         if code == _SI_KERNEL and self._shares_terminal and not hangup:
             number |= reaper.HAS_IT  # the terminal sent it to the whole group
+        self._order(number)
+
+    def terminate(self) -> None:
+        """SIGTERM for the command, and SIGKILL if it outlasts the reaper's grace."""
+        self._order(signal.SIGTERM)
+
+    def _order(self, number: int) -> None:
         with suppress(OSError):
             self._orders.send(bytes([number]))
 

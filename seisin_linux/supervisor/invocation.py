@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ..base.durations import parse_duration
 from ..base.errors import Refusal
 from ..base.text import printable
 from ..base.variables import CONFIG, CONTROL_SOCKET, HANDOFF, ROLE, RUN_ID
@@ -46,6 +47,8 @@ def check_options(options: RunOptions) -> None:
     for flag, patterns in (("--only", options.only), ("--deny", options.deny)):
         if "" in patterns:
             raise Refusal(f"{flag} got an empty pattern", "give one such as src/web/**")
+    if options.timeout is not None:
+        parse_duration(options.timeout, "--timeout")
     for setting in options.var:
         if not re.match(r"[A-Za-z_]\w*=", setting):
             raise Refusal(f"--var got `{printable(setting)}`", "write --var NAME=VALUE")

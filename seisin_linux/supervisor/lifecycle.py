@@ -2,6 +2,7 @@
 
 import gc
 
+from ..base.durations import parse_duration
 from ..base.errors import Refusal
 from ..launch.command import Command
 from ..launch.tree import Tree, block_signals, terminal_group
@@ -10,6 +11,7 @@ from ..sandbox import seccomp
 from . import invocation
 from .piping import Redaction
 from .session import Session
+from .time_limit import TimeLimit
 from .tracing import TracerChoice, Tracing
 
 _SUDO_HINT = (
@@ -52,7 +54,13 @@ def carry_out(session: Session, choice: TracerChoice, tracing: Tracing, under_su
     gc.freeze()
     gc.set_threshold(20_000)  # a batch of events is gone before it is looked at
     gc.enable()
+    limit = None
+    if (timeout := session.options.timeout) is not None:
+        limit = TimeLimit(
+            parse_duration(timeout, "--timeout"), tree.terminate, session.terminal.say
+        )
     status = tree.wait(services.listeners)
+    status = limit.status_for(status) if limit else status
     redaction.finish()
     services.close(status)
     return status

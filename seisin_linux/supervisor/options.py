@@ -21,3 +21,4 @@ class RunOptions(NamedTuple):
     no_broker: bool = False
     live: bool = False
     handoff: str | None = None
+    timeout: str | None = None
