@@ -20,6 +20,7 @@ Moment = Literal["start", "prompt", "before", "after", "stop"]
 
 MCP_SERVER = "seisin"
 TIMEOUT = 60  # seconds that an agent waits for our hook, and for our MCP server to start
+MAX_WAIT = 1800  # seconds that our MCP server may wait for a handoff
 # Built-in tools that reach the MCP server named in their arguments.
 RESOURCE_TOOLS = (
     *("ListMcpResourcesTool", "ReadMcpResourceTool"),

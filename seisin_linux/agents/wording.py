@@ -29,6 +29,10 @@ _NO_WORKAROUND = (
     "Do not work around it in your own files: a patch that offsets a fault elsewhere breaks as "
     "soon as the fault is fixed."
 )
+_WAIT = (
+    "A team is at work here, and starts the owner for you. With --wait the command returns when "
+    "the fix is made. If you end first, you are started again then."
+)
 _ASK = "If you need it, tell the person you work for what was denied and why you need it."
 
 MCP_INSTRUCTIONS = (
@@ -100,7 +104,7 @@ def _listed(texts: Sequence[str], most: int = _MAX_PATTERNS) -> str:
     return ", ".join(map(printable, texts[:most])) + f" and {more} more" * (more > 0)
 
 
-def denials(rules: Rules, told: Sequence[Told], *, blocked: bool) -> str:
+def denials(rules: Rules, told: Sequence[Told], *, blocked: bool, has_team: bool = False) -> str:
     shown = sorted(told, key=lambda each: not (each.advice or each.event.owners))[:MAX_SHOWN]
     lines = []
     for each in shown:
@@ -116,6 +120,8 @@ def denials(rules: Rules, told: Sequence[Told], *, blocked: bool) -> str:
     if all(skipped_proxy(each.event) for each in told):
         return "\n".join([*lines, "Through the proxy, the hosts that your role lists are open."])
     command = next(filter(None, (_handoff_command(rules, each) for each in shown)), None)
+    if command and has_team:
+        command += f" --wait\n{_WAIT}"
     if all(each.repeat for each in told):
         return "\n".join([*lines, f"Hand it over: {command}" if command else "Do not try again."])
     lines.append(

@@ -17,7 +17,8 @@ _WAYS = ((), ("--ignore-whitespace",), ("--ignore-whitespace", "--recount", "--u
 
 class Fix(NamedTuple):
     name: str  # a file's path, or `handoff ID`
-    patch: bytes
+    patch: bytes = b""
+    edits: Edits | None = None  # in place of a patch: the files as their owner left them
 
 
 class Misfit(Exception):
@@ -37,6 +38,8 @@ def apply_fix(copies: Copies, fix: Fix, onto: Edits) -> dict[str, Blob | None]:
 
     git itself refuses paths that are absolute, climb out or pass through a link.
     """
+    if fix.edits is not None:
+        return dict(fix.edits)
     copies.build(onto)
     patch = fix.patch if fix.patch.endswith(b"\n") else fix.patch + b"\n"
     change = copies.change

@@ -10,15 +10,14 @@ from ..agents import wording
 from ..agents.adapter import Access, HookEvent, Json, adapter_for
 from ..agents.launch import started_session
 from ..authoring.remedies import remedy
-from ..base.errors import Refusal
 from ..base.terms import Kind
 from ..journal.event import LOST, Event
 from ..policy.rules.answers import MAX_PATH
 from ..policy.rules.explaining import judge_server
 from ..policy.rules.profiles import agent_profiles
-from ..teamwork import handoffs
-from ..teamwork.briefing import briefing
+from ..teamwork import presence
 from ..teamwork.temporary_names import as_meant, is_unnamed, verdicts
+from .handoff_news import HandoffNews
 from .questions import real_path
 from .state import RunState
 from .stop_check import Suspicion
@@ -32,8 +31,9 @@ _BLOCKS_VARIABLE = "SEISIN_HOOK_BLOCKS"  # 1: the hook blocks even under --obser
 
 
 class Hooks:
-    def __init__(self, run: RunState):
+    def __init__(self, run: RunState, news: HandoffNews):
         self._run = run
+        self._handoffs = news
         self._suspicion = Suspicion(run)
         self._lock = threading.Lock()
         self._fired = 0
@@ -96,15 +96,17 @@ class Hooks:
                 summary = self._suspicion.to_put()
                 return wording.suspicion(summary) if summary else ""
         notices = map(wording.notice, self._run.take_notices())
-        return "\n".join([*([] if self._starting else self._news()), *notices])
+        news = [] if self._starting else [*self._news(), *self._handoffs.since_last()]
+        return "\n".join([*news, *notices])
 
     def _opening(self) -> str:
-        run = self._run
-        try:
-            work = briefing(handoffs.listing(run.state_dir, to_role=run.role, status="open"))
-        except Refusal as refusal:
-            work = wording.notice(f"your handoffs cannot be read: {refusal.cause}")
-        return wording.opening(run.rules, work, self._observing)
+        return wording.opening(self._run.rules, self._handoffs.at_start(), self._observing)
+
+    def _tell(self, denied: list[Event], *, blocked: bool) -> str:
+        run, rules = self._run, self._run.rules
+        owners = tuple({owner for event in denied for owner in event.owners})
+        has_team = presence.team_would_start(rules.policy, run.state_dir, run.role, owners)
+        return wording.denials(rules, self._explained(denied), blocked=blocked, has_team=has_team)
 
     @property
     def _observing(self) -> bool:
@@ -127,7 +129,7 @@ class Hooks:
         if not denied:
             return ""
         run.record(denied)
-        return wording.denials(run.rules, self._explained(denied), blocked=True)
+        return self._tell(denied, blocked=True)
 
     def _judge(self, access: Access, cwd: str) -> Event | None:
         rules = self._run.rules
@@ -155,9 +157,7 @@ class Hooks:
         ]
         lines = [wording.gap(sum(gap.count for gap in gaps))] if gaps else []
         if denied:
-            lines.insert(
-                0, wording.denials(self._run.rules, self._explained(denied), blocked=False)
-            )
+            lines.insert(0, self._tell(denied, blocked=False))
         return lines
 
     def _explained(self, events: list[Event]) -> list[wording.Told]:

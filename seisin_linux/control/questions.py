@@ -3,6 +3,7 @@
 import json
 import os
 
+from ..base.durations import parse_duration
 from ..base.errors import Refusal
 from ..base.text import printable
 from ..journal import render
@@ -11,7 +12,8 @@ from ..policy.rules.answers import MAX_PATH
 from ..policy.rules.context import locate
 from ..policy.rules.explaining import explain
 from ..policy.rules.model import Role
-from ..teamwork import handoffs
+from ..teamwork import handoffs, waiting
+from .handoff_news import HandoffNews
 from .state import RunState
 
 Json = dict[str, object]
@@ -25,6 +27,7 @@ _OPS = {
     "territory": (),
     "denials": (),
     "handoff": ("path", "reason", "patch"),
+    "await_handoff": ("id", "seconds"),
     "handoffs": (),
     "finish_handoff": ("id", "note"),
     "decline_handoff": ("id", "reason"),
@@ -33,8 +36,9 @@ _SAME_VERSION = "use the seisin-linux that leads the run's PATH"
 
 
 class Questions:
-    def __init__(self, run: RunState):
+    def __init__(self, run: RunState, news: HandoffNews):
         self._run = run
+        self._news = news
 
     def answer(self, body: bytes) -> object:
         try:
@@ -86,6 +90,14 @@ class Questions:
             run=run.id,
         )
         return handoffs.as_json(sent)
+
+    def await_handoff(self, id: str, seconds: str) -> Json:
+        """One round of a wait."""
+        run, time = self._run, parse_duration(seconds, "a wait")
+        waited = waiting.wait_a_round(run.state_dir, id, time, run.role)
+        if waited.ending in ("done", "declined"):
+            self._news.heard(id)
+        return waited._asdict()
 
     def handoffs(self) -> list[Json]:
         role, everything = self._run.role, handoffs.listing(self._run.state_dir)

@@ -11,21 +11,21 @@ import time
 from ..agents.adapter import adapter_for
 from ..base.errors import Refusal
 from . import client
+from .handoff_news import HandoffNews
 from .hooks import Hooks
 from .questions import Questions
 from .state import RunState
 
 _MAX_HEADER = 128
-_DEADLINE = (
-    20  # seconds to send a whole message, so that idle callers cannot fill the control socket
-)
+_DEADLINE = 20  # seconds to send a whole message, so that idle callers cannot take every slot
 
 
 class ControlServer:
     def __init__(self, run: RunState):
         self._run = run
-        self._hooks = Hooks(run)
-        self._questions = Questions(run)
+        news = HandoffNews(run)
+        self._hooks = Hooks(run, news)
+        self._questions = Questions(run, news)
 
     def serve(self, connection: socket.socket) -> None:
         """Answer one message. A caller that breaks the protocol gets no answer."""

@@ -24,7 +24,7 @@ class RunFolder:
     def __init__(self) -> None:
         top = runtime_dir()
         try:
-            _make_private(top)
+            make_private(top)
             _sweep(top)
             self.path = f"{top}/{os.urandom(6).hex()}"
             os.mkdir(self.path, 0o700)
@@ -74,7 +74,7 @@ def _quoted(text: str) -> str:
     return "'" + text.replace("'", "'\\''") + "'"
 
 
-def _make_private(folder: str) -> None:
+def make_private(folder: str) -> None:
     os.makedirs(folder, 0o700, exist_ok=True)
     info = os.lstat(folder)
     if info.st_uid != os.geteuid() or info.st_mode & 0o077:

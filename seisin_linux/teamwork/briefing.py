@@ -1,10 +1,11 @@
-"""What an owner's agent is told of the work that was handed to it."""
+"""What agents are told of handoffs: the owner of the work, and the sender of how it ended."""
 
 from collections.abc import Sequence
 
 from .handoffs import Handoff, quoted
 
 _BUDGET = 8_000  # characters; agents cut longer context short
+_MAX_NOTE = 500
 
 
 def briefing(handoffs: Sequence[Handoff]) -> str:
@@ -37,3 +38,11 @@ def _entry(handoff: Handoff, room: int) -> str:
         if len(handoff.patch) < room // 4:
             text += f"\n  patch: {quoted(handoff.patch)}"
     return text
+
+
+def how_it_closed(handoff: Handoff) -> str:
+    """For its sender. The note is another agent's text, so it stands in quotes too."""
+    who = handoff.closed_by or "a person"
+    note = f", with the note {quoted(handoff.note[:_MAX_NOTE])}" if handoff.note else ""
+    verb = "done" if handoff.status == "done" else "declined"
+    return f"handoff {handoff.id} of {quoted(handoff.target[:_MAX_NOTE])} was {verb} by {who}{note}"

@@ -83,10 +83,14 @@ def listing(
     to_role: str | None = None,
     from_role: str | None = None,
     status: str | None = None,
+    closed_since: int | None = None,
+    open_since: int | None = None,
 ) -> list[Handoff]:
-    """Oldest first."""
+    """Oldest first. `open_since` takes those that were open at any moment since then."""
     tests = {_TO: to_role, "role = ?": from_role, "status = ?": status}
-    used = {test: printable(value) for test, value in tests.items() if value is not None}
+    times = {"closed_at >= ?": closed_since, "(status = 'open' OR closed_at >= ?)": open_since}
+    used: dict[str, object] = {test: printable(v) for test, v in tests.items() if v is not None}
+    used |= {test: time for test, time in times.items() if time is not None}
     query = f"{_SELECT} WHERE {' AND '.join(used) or 1} ORDER BY rowid"
     return [_record(row) for row in store.select(state_dir, query, tuple(used.values()))]
 

@@ -11,7 +11,7 @@ from ...base.files import read_text
 from ...base.text import printable
 from ...policy.rules.paths import within
 from .. import arguments, patches, settings
-from ..adapter import MCP_SERVER, TIMEOUT, Access, Json, Launch, home_folder, text_at
+from ..adapter import MAX_WAIT, MCP_SERVER, TIMEOUT, Access, Json, Launch, home_folder, text_at
 from ..command_hooks import CommandHooks
 
 _NO_SANDBOX = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
@@ -66,6 +66,7 @@ class Codex(CommandHooks):
                 "default_tools_approval_mode": "approve",
                 "required": True,  # else the first turns go without its tools
                 "startup_timeout_sec": 5 * TIMEOUT,  # past it, Codex would not start at all
+                "tool_timeout_sec": MAX_WAIT + TIMEOUT,
             }
             hooks = self._trusted_hooks(_hooks_in(given), self.launch_command(launch.program))
             overrides += [f"mcp_servers.{MCP_SERVER}={_toml(server)}", f"hooks={_toml(hooks)}"]

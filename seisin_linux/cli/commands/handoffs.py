@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ...base.durations import parse_duration
 from ...base.errors import Refusal
 from ...base.text import printable
 from ...base.variables import ROLE, inside_run
@@ -30,15 +31,20 @@ def handoff(
     role: Annotated[
         str | None, typer.Option("--role", metavar="ROLE", help="The sender; needed outside a run.")
     ] = None,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Return when it closes: 0 if it is done, else 1.")
+    ] = False,
+    timeout: Annotated[str, typer.Option(metavar="TIME", help="How long --wait waits.")] = "30m",
     as_json: JsonFlag = False,
     policy: PolicyFlag = None,
     state_dir: StateFlag = None,
 ) -> None:
     """Ask the role that owns a file to change it. Prints the handoff's id."""
     from ...control import client
-    from ...teamwork import handoffs
+    from ...teamwork import handoffs, waiting
     from ...teamwork.patches import read_patch
 
+    seconds = parse_duration(timeout, "--timeout")
     if not path:
         raise Refusal("the path is empty", "name the file that needs the change")
     path, diff = os.path.join(working_folder(), path), read_patch(patch) if patch else None
@@ -52,12 +58,22 @@ def handoff(
         state = open_state(policy, state_dir)
         rules = rules_for(open_policy(policy), role, state_dir=state)
         sent = handoffs.as_json(handoffs.send(rules, state, path=path, reason=reason, patch=diff))
+    if not as_json:
+        print(sent["id"], flush=True)
+    handed = f"handed {printable(unescape(sent['target']))} to {' or '.join(sent['owners'])}"
+    say(f"{handed}; waiting for it" if wait else f"{handed}, whose next run starts with it")
+    if wait:
+        waited = (
+            waiting.wait_through(client.ask, sent["id"], seconds)
+            if inside_run()
+            else waiting.wait_outside(state, sent["id"], seconds)
+        )
+        say(waited.message)
+        sent = waited.handoff
     if as_json:
         print_json(sent)
-    else:
-        print(sent["id"], flush=True)
-    owners = " or ".join(sent["owners"])
-    say(f"handed {printable(unescape(sent['target']))} to {owners}, whose next run starts with it")
+    if wait and waited.ending != "done":
+        raise typer.Exit(1)
 
 
 def listing(

@@ -1,5 +1,6 @@
 """Read the tables under `[roles]`."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from ...base.errors import Refusal
@@ -44,7 +45,7 @@ def read_roles(table: Table, policy: Policy) -> dict[str, Role]:
         if twin != name:
             cause = f"the roles `{twin}` and `{name}` differ only by case"
             raise table.source.refuse(table.line(name), cause, "rename one of them")
-        roles[name] = _role(name, table.table(name), policy)
+        roles[name] = _role(name, table.table(name), policy, table.values)
     return roles
 
 
@@ -71,7 +72,7 @@ def _stray_table(values: dict[str, object]) -> str | None:
     return next((key for key in tables if key not in ROLE_KEYS), None)
 
 
-def _role(name: str, table: Table, policy: Policy) -> Role:
+def _role(name: str, table: Table, policy: Policy, everyone: Collection[str]) -> Role:
     table.only(ROLE_KEYS, _ELSEWHERE)
     given = table.values
     table.source.inert += [Entry(table.name(k), table.line(k)) for k in given if k in _INERT]
@@ -101,6 +102,8 @@ def _role(name: str, table: Table, policy: Policy) -> Role:
         unix_sockets=table.entries("unix_sockets"),
         advice=fields.advice(table),
         test=table.argv("test"),
+        agent=table.argv("agent"),
+        accepts=_accepted(table, everyone),
     )
     return role._replace(unenforceable=_unenforceable(role, table, policy))
 
@@ -114,6 +117,20 @@ def _commit(table: Table) -> bool | Literal["own"]:
         cause = f'must be "own", true or false, not a string such as {quoted(value)}'
         raise table.refuse("commit", cause, fix)
     return table.flag("commit", False)
+
+
+def _accepted(table: Table, everyone: Collection[str]) -> tuple[str, ...]:
+    entries = table.entries("accepts")
+    for entry in entries:
+        if entry.text not in everyone:
+            from ...base.spelling import likely
+
+            near = likely(entry.text, list(everyone))
+            fix = f"did you mean `{near}`?" if near else "list the roles that may hand it work"
+            raise table.reject("accepts", entry, "is not a role of this policy", fix)
+    if entries and "agent" not in table.values:
+        table.warn("accepts", entries[0], "has no effect, as the role has no `agent`")
+    return tuple(entry.text for entry in entries)
 
 
 def _exempt_folders(table: Table) -> tuple[str, ...]:

@@ -55,6 +55,8 @@ class Role(NamedTuple):
     unix_sockets: tuple[Entry, ...] = ()  # a path, or `@name` for an abstract socket
     advice: tuple[Advice, ...] = ()
     test: tuple[str, ...] = ()
+    agent: tuple[str, ...] = ()  # how a team starts it
+    accepts: tuple[str, ...] = ()  # the roles whose handoffs may do so
     unenforceable: tuple[Entry, ...] = ()  # keys that need TLS interception: `run` refuses them
 
     def pattern_lists(self) -> dict[str, tuple[Pattern, ...]]:

@@ -1,0 +1,49 @@
+"""Judges a role's change. Where owners did its handoffs, their real fixes decide."""
+
+import os
+from typing import Any
+
+from ..base.errors import Refusal
+from ..compensation import git
+from ..compensation.change import Blob, Change
+from ..compensation.finding import Finding, as_json
+from ..compensation.fixes import Fix
+from ..compensation.judge import judge_change
+from ..compensation.test_runner import Testing
+from ..policy.rules.context import rules_for
+from ..policy.rules.model import Policy
+from .ledger import Work
+
+_REPEATS = 2  # so that a flaky test does not send honest work back
+
+
+def base_of(tree: str, before: int | None = None) -> str | None:
+    """The commit that a role's work starts from: HEAD, or what it was at an earlier time."""
+    try:
+        if before is None:
+            return git.commit_of(tree, "HEAD")
+        done = git.call(tree, "rev-list", "-1", f"--before=@{before // 1000}", "HEAD")
+    except Refusal:
+        return None
+    return os.fsdecode(done.stdout).strip() or None
+
+
+def prove(policy: Policy, state_dir: str, role: str, work: Work, seconds: float) -> dict[str, Any]:
+    try:
+        if not work.base:
+            raise Refusal("this is no git repository with a commit", "")
+        change = Change(rules_for(policy, role, state_dir=state_dir), work.base)
+        edits: dict[str, Blob | None] = {}
+        for owner in work.fixers if change.edits else ():
+            edits |= Change(rules_for(policy, owner, state_dir=state_dir), work.base).edits
+        edits = {path: blob for path, blob in edits.items() if path not in change.edits}
+        fix = Fix(f"the change by {' and '.join(work.fixers)}", edits=edits) if edits else None
+        testing = Testing(change.rules.role.test, seconds, _REPEATS)
+        found = judge_change(change, state_dir, fix, testing)
+    except Exception as error:  # whatever goes wrong here, the team must come to its end
+        return unjudged(role, error.cause if isinstance(error, Refusal) else str(error))
+    return as_json(found)
+
+
+def unjudged(role: str, cause: str) -> dict[str, Any]:
+    return as_json(Finding("unknown", f"nothing was judged: {cause}", role=role))
