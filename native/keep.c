@@ -379,7 +379,7 @@ void keep_before(const char *folder, const char *name, enum effect effect)
 		return before(folder, name, effect);
 	slash = strrchr(folder, '/');
 	if (!slash || slash - folder >= PATH_MAX)
-		return;
+		return keep_miss();
 	*(char *)mempcpy(above, folder, slash - folder) = '\0';
 	before(above, slash + 1, effect);
 }

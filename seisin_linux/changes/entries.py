@@ -11,22 +11,6 @@ Unkept = Literal["too_large", "over_cap", "disk_full", "unreadable", "overwritte
 # Why the state after may not be the run's own doing.
 Doubt = Literal["shared", "killed"]
 
-WHY_UNKEPT: dict[str, str] = {
-    "too_large": "it was too large to copy",
-    "over_cap": "the store had reached its cap",
-    "disk_full": "the store's disk was full",
-    "unreadable": "it could not be read",
-    "overwritten": "it was changed by a way that the broker does not see",
-    "foreign": "it changed through a hard link, and the run could not write this name",
-    "no_broker": "the run had no broker",
-    "off": "SEISIN_CHANGES was 0",
-    "missed": "some writes could not be noted",
-}
-WHY_DOUBTED: dict[Doubt, str] = {
-    "shared": "somebody else changed it too while the run lasted",
-    "killed": "it changed after the run was killed",
-}
-
 
 class Entry(NamedTuple):
     """One that is not `changed` is listed only because undo may need it: another name of a file

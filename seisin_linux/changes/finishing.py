@@ -96,6 +96,7 @@ def _compare(
         unkept=sum(bool(change.unkept) for change in changes),
         missed=read_missed(record),
         generated=dict(Counter(generated or counted) + comparison.generated),
+        rules=scope.rules_that_allow(trails),
     )
     return Outcome(entries, end)
 

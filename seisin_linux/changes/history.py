@@ -16,11 +16,11 @@ from ..journal.query import Filter, read_runs
 from ..journal.render import timestamp
 from ..policy.rules.paths import within
 from ..policy.rules.patterns import parse_pattern, split
-from .entries import WHY_DOUBTED, WHY_UNKEPT
 from .finishing import Outcome, outcome_of
 from .listing import Change, changes_in
 from .states import Disk
 from .store import Record, Store, now
+from .wording import WHY_UNKEPT, doubt_of
 
 _TICK = 10  # milliseconds: file times come from a coarse clock
 
@@ -140,40 +140,24 @@ def _by_their_times(record: Record, until: int) -> Iterator[Change]:
                     yield Change(path, "added" if is_new else "modified", at, "no_broker")
 
 
-def last_changes(store: Store, paths: Iterable[str]) -> dict[str, tuple[Record, Change]]:
-    """For each absolute path, the latest change on record to it or to anything in it."""
+def last_changes(root: str, typed: list[str]) -> list[tuple[Record, Change] | None]:
+    """For each path, the latest change on record to it or to anything in it."""
+    paths = [os.path.join(os.path.realpath(os.path.dirname(p)), os.path.basename(p)) for p in typed]
+    paths = [os.path.normpath(path) for path in paths]
     found: dict[str, tuple[Record, Change]] = {}
-    paths = list(paths)
-    for record in store.newest_first():
-        end, root = record.end(), record.header.root
+    for record in open_store(root).newest_first():
+        end, top = record.end(), record.header.root
         ended = end.at if end else now()
-        asked = [p for p in paths if within(p, root) and (p not in found or found[p][1].at < ended)]
+        asked = [p for p in paths if within(p, top) and (p not in found or found[p][1].at < ended)]
         if not asked or (end and not end.files and not record.header.blind):
             continue
         for change in report(record).changes:
-            own = [f"{root}/{path}" for path in _paths_of(change)]
+            own = [f"{top}/{path}" for path in _paths_of(change)]
             for path in asked if change.kind not in ("unknown", "generated") else ():
                 is_later = path not in found or found[path][1].at < change.at
                 if is_later and any(within(each, path) for each in own):
                     found[path] = record, change
-    return found
-
-
-def changed_paths(records: Iterable[Record]) -> dict[str, int] | None:
-    """When each path was last changed. None if any of these runs may have changed others."""
-    paths: dict[str, int] = {}
-    for record in records:
-        entries, end, _ = outcome_of(record)
-        if record.header.blind or end.missed:
-            return None
-        paths |= {entry.path: entry.last for entry in entries if entry.changed}
-        paths |= dict.fromkeys(end.generated, end.at)
-    return paths
-
-
-def doubt_of(change: Change) -> str | None:
-    doubts = (entry.doubt for entry in (change.entry, change.source) if entry and entry.doubt)
-    return next((WHY_DOUBTED[doubt] for doubt in doubts), None)
+    return [found.get(path) for path in paths]
 
 
 def as_json(record: Record, change: Change) -> dict[str, Any]:

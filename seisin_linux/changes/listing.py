@@ -14,7 +14,7 @@ class Change(NamedTuple):
     path: str
     kind: Kind
     at: int
-    unkept: str | None = None  # a key of WHY_UNKEPT
+    unkept: str | None = None  # a key of `wording.WHY_UNKEPT`
     entry: Entry | None = None
     source: Entry | None = None  # of a rename
     paths: int = 1  # how many this line stands for

@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 from ..base.text import printable
 from .contents import Content, on_disk, stored
-from .entries import WHY_UNKEPT, Entry
+from .entries import Entry
 from .listing import Change
 from .states import Disk, State
 from .store import MIB, Record
+from .wording import WHY_UNKEPT
 
 MAX_FILE = 64 * MIB
 _MAX_COMPARED = 20_000  # lines; difflib's time grows with their square

@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ..base.errors import Refusal
-from .store import DAY, Limits, Record, Store, now, top
+from ..base.variables import RUN_ID
+from .store import DAY, Limits, Record, Store, id_of, now, start_of, top
 
 
 class Pruned(NamedTuple):
@@ -17,11 +18,11 @@ def prune(store: Store, before: int, cap: int | None = None, dry_run: bool = Fal
     """Remove the records that ended before a time, and then the oldest of those past the cap."""
     count = freed = total = 0
     for name in reversed(store.names()):
-        if cap is None and int(name[:20]) // 10**6 >= before:
+        if cap is None and start_of(name) >= before:
             continue
         record = store.open(name)
         if record is None:
-            if not dry_run and int(name[:20]) // 10**6 < min(before, now() - DAY):
+            if not dry_run and start_of(name) < min(before, now() - DAY):
                 store.remove(name)
             continue
         end = record.end()
@@ -33,6 +34,21 @@ def prune(store: Store, before: int, cap: int | None = None, dry_run: bool = Fal
             if not dry_run:
                 record.remove()
     return Pruned(count, freed)
+
+
+def prune_with_journal(
+    root: str, state_dir: str, before: int | None, through: int | None, dry_run: bool
+) -> Pruned:
+    """For `log prune`. With `through`, the last row that goes, the runs of later rows stay."""
+    from ..journal.query import read_runs
+
+    if os.environ.get(RUN_ID):
+        return Pruned(0, 0)
+    store, moments = Store.of(root), [now() if before is None else before]
+    if through is not None:
+        staying = {run.id for run in read_runs(state_dir, after=through)}
+        moments += (start_of(name) for name in store.names() if id_of(name) in staying)
+    return prune(store, min(moments), dry_run=dry_run)
 
 
 def tidy(store: Store, limits: Limits, has_grown: bool) -> None:

@@ -58,7 +58,7 @@ class Recording:
             return  # the outer run's broker notes these writes, and has sealed the store
         record = None
         try:
-            record, self._held = self._store.create(header)
+            record, _ = self._store.create(header)  # it is live until this process ends
             if not blind:
                 self.hook = hook = KeepingHook(record, self._scope, self._limits.cap)
                 self._settler = Settler(record, hook, reaper, self._limits.cap // 8)
@@ -86,7 +86,6 @@ class Recording:
                 end = record.close_empty(End(at=now(), missed=missed, generated=generated))
         else:
             end = record.close_empty(End(at=now()))
-        os.close(self._held)
         tidy(self._store, self._limits, has_grown=bool(end.size))
         if end.files:
             return f"{counted(record.header, end)}; see `seisin-linux changes {record.header.id}`"

@@ -1,6 +1,6 @@
 """Which paths a record covers: the repository, but for git's folder and what is generated."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from ..base.errors import Refusal
@@ -73,6 +73,15 @@ class Scope:
 
     def records_in(self, folder: str) -> bool:
         return not self.ignores(folder) and self.generated_folder(folder) is None
+
+    def rules_that_allow(self, paths: Iterable[str]) -> tuple[str, ...]:
+        """Here the paths are from the root."""
+        if not (rules := self.rules):
+            return ()
+        verdicts = {rules.judge("write", f"{self.root}/{path}") for path in paths}
+        return tuple(
+            sorted({verdict.rule for verdict in verdicts if verdict.allowed and verdict.rule})
+        )
 
     def may_write(self, path: str) -> bool:
         return self.rules is not None and self.rules.judge("write", path).allowed

@@ -54,6 +54,7 @@ class End(NamedTuple):
     unkept: int = 0
     missed: int = 0  # writes that got no note
     generated: dict[str, int] = {}  # noqa: RUF012 (paths by folder; never changed)
+    rules: tuple[str, ...] = ()  # the patterns that allowed its writes
     size: int = 0  # of the record, in bytes
     killed: bool = False  # the record was closed later, by whoever read it first
 
@@ -80,6 +81,15 @@ def _setting(name: str, usual: int) -> int:
 def top() -> str:
     """In the folder that is sealed for every run of this user, whatever its variables say."""
     return f"{usual_runtime_dir()}/.changes"
+
+
+def start_of(name: str) -> int:
+    """A record's name is its start in nanoseconds, a dash and its id."""
+    return int(name[:20]) // 10**6
+
+
+def id_of(name: str) -> str:
+    return name[21:]
 
 
 class Record:
@@ -144,18 +154,21 @@ class Store:
         return cls(f"{top()}/{sha256(os.fsencode(root)).hexdigest()[:16]}")
 
     def names(self) -> list[str]:
-        """Oldest first. Each is the start in nanoseconds, a dash and the id."""
+        """Oldest first."""
         try:
             _check_private()
             return sorted(name for name in os.listdir(self.folder) if name[:20].isdigit())
         except FileNotFoundError:
             return []
 
+    def names_by_id(self) -> dict[str, str]:
+        return {id_of(name): name for name in self.names()}
+
     def newest_first(self) -> Iterator[Record]:
         return filter(None, map(self.open, reversed(self.names())))
 
     def find(self, id: str) -> Record | None:
-        named = (name for name in reversed(self.names()) if name[21:] == id)
+        named = (name for name in reversed(self.names()) if id_of(name) == id)
         return next(filter(None, map(self.open, named)), None)
 
     def open(self, name: str) -> Record | None:

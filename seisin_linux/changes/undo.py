@@ -10,7 +10,7 @@ from ..base.errors import Refusal
 from ..base.text import printable
 from ..policy.rules.paths import within
 from .contents import Content, are_equal, begins, on_disk, stored
-from .entries import WHY_DOUBTED, WHY_UNKEPT, Entry, renames
+from .entries import Entry, renames
 from .finishing import Outcome, finish, outcome_of
 from .hook import KeepingHook
 from .listing import Change, changes_in
@@ -20,6 +20,7 @@ from .restoring import Restorer
 from .scope import Scope
 from .states import Disk, State
 from .store import End, Header, Record, Store, limits, now
+from .wording import WHY_DOUBTED, WHY_UNKEPT
 
 _ROUND = 1000  # milliseconds: a path gets one note in a round, so a later touch may be this late
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from ..base.errors import Refusal
 from ..base.text import printable
+from ..changes.authorship import written_by_others
 from ..policy.rules.verdict import Rules
 from . import git
 from .finding import Line
@@ -167,11 +168,15 @@ class Change:
         listed, sparse = git.present(self.top)
         found: dict[str, Blob | None] = {}
         room = MAX_CHANGE
+        # In a territory that roles share, the record of changes tells whose edit a file is.
+        made = git.last_changed(self.top, self.commit, ".")
+        root = self.rules.context.root
+        theirs = {f"{root}/{p}" for p in written_by_others(root, self.rules.role.name, made)}
         for path in sorted((listed | self.base.keys()) - sparse):
             stored = self.base.get(path)
             if (stored.mode == git.SUBMODULE) if stored else _LITTER.search(path):
                 continue
-            if not self.is_own(path) or self.is_hidden(path):
+            if not self.is_own(path) or self.is_hidden(path) or self.absolute(path) in theirs:
                 continue
             blob = read_entry(self.top, path, room)
             if not (_is_stored(blob, stored) if blob and stored else not (blob or stored)):

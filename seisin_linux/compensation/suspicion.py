@@ -5,6 +5,7 @@ import os
 import time
 
 from ..base.errors import Refusal
+from ..changes.authorship import written_so_far
 from ..policy.rules.verdict import Rules
 from . import git
 from .change import Change
@@ -30,7 +31,11 @@ def suspect_at_stop(rules: Rules, state_dir: str, run_id: str, base: str | None)
         return None
     commit, _, started = base.partition("@")
     change = Change(rules, commit)
-    if not any(_written_since(change, path, int(started or 0)) for path in change.edits):
+    written = written_so_far(rules.policy.root, run_id)
+    if written is None:
+        moment = int(started or 0)
+        written = {change.display(p) for p in change.edits if _written_since(change, p, moment)}
+    if written.isdisjoint(map(change.display, change.edits)):
         return None
     from .judge import NOT_ANALYSED, judge_change
     from .test_runner import Testing
@@ -42,6 +47,8 @@ def suspect_at_stop(rules: Rules, state_dir: str, run_id: str, base: str | None)
         found = judge_change(change, state_dir, None, Testing(()), run_id)
     if NOT_ANALYSED in found.notes:
         raise Refusal(found.reason, NOT_ANALYSED)
+    if found.lines and written.isdisjoint(line.file for line in found.lines):
+        return None  # it is an earlier run's work, or a person's
     return found if found.verdict in ("breaks", "duplicates", "suspect") else None
 
 

@@ -5,9 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from ..changes.authorship import Written, written_by
 from ..journal.escape import escape
 from ..journal.event import Event
 from ..journal.query import Filter, Run, read_events, read_runs
+from ..journal.render import plural
 from ..policy.rules.context import rules_for
 from ..policy.rules.model import Policy, Role
 from ..policy.rules.patterns import Pattern, join, split
@@ -21,8 +23,8 @@ MAX_PATHS = 50_000
 MAX_WALK = 200_000  # entries looked at on disk for one pattern
 
 BLIND_SPOT = (
-    "the journal holds denials, not allowed writes, so it cannot show that a grant is unused: "
-    "`unused` goes by the runs on record and by the files on disk"
+    "some runs have no record of their changes, and the journal holds denials, not allowed writes: "
+    "for their roles `unused` goes by the files on disk"
 )
 
 
@@ -67,8 +69,12 @@ def review(policy: Policy, state_dir: str, since: int | None = None) -> Review:
             found[reason].append(friction)
     for frictions in found.values():
         frictions.sort(key=lambda friction: (-sum(friction.denials.values()), friction.target))
-    unused = list(_unused(policy, state_dir, runs)) if runs else []
-    limits = _limits(runs, uncounted)
+    written = {
+        role: written_by(policy.root, (run.id for run in runs if run.role == role))
+        for role in policy.roles
+    }
+    unused = list(_unused(policy, state_dir, runs, written)) if runs else []
+    limits = _limits(runs, uncounted, all(each.is_whole for each in written.values()))
     return Review(len(runs), found["owned"], found["unowned"], found["outside"], unused, limits)
 
 
@@ -114,14 +120,21 @@ def _frictions(
     yield from found.items()
 
 
-def _unused(policy: Policy, state_dir: str, runs: list[Run]) -> Iterator[Unused]:
+def _unused(
+    policy: Policy, state_dir: str, runs: list[Run], written: dict[str, Written]
+) -> Iterator[Unused]:
     granted = {d.request: d for d in decisions(state_dir).values() if d.status == "granted"}
     for role in policy.roles.values():
         starts = [run.started or 0 for run in runs if run.role == role.name]
         for pattern in role.writes:
             decision = granted.get(Want(role.name, "file", join(pattern.prefix)[1:]).digest)
             since = max(min(starts, default=0), decision.at if decision else 0)
-            if evidence := _evidence(policy.root, role, pattern, since if starts else None):
+            if written[role.name].used(pattern):
+                continue
+            if written[role.name].is_whole and starts:
+                proof = f"{role.name} wrote nothing that it covers, in {plural(len(starts), 'run')}"
+                yield Unused(role.name, pattern.text, pattern.line, proof)
+            elif evidence := _evidence(policy.root, role, pattern, since if starts else None):
                 yield Unused(role.name, pattern.text, pattern.line, evidence)
 
 
@@ -153,7 +166,7 @@ def _change_times(pattern: Pattern) -> Iterator[int | None]:
             continue
 
 
-def _limits(runs: list[Run], uncounted: int) -> list[str]:
+def _limits(runs: list[Run], uncounted: int, recorded: bool) -> list[str]:
     if not runs:
         return ["the journal has no runs, so it says nothing about the policy"]
     counted = (
@@ -163,4 +176,4 @@ def _limits(runs: list[Run], uncounted: int) -> list[str]:
         (uncounted, f"denials past the limit of {MAX_PATHS:,} paths"),
     )
     gaps = [f"denials may be missing; {what}: {count:,}" for count, what in counted if count]
-    return [BLIND_SPOT, *gaps]
+    return gaps if recorded else [BLIND_SPOT, *gaps]

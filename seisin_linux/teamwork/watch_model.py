@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..base.errors import Refusal
+from ..changes.overview import Overview
 from ..journal import folder
 from ..journal.event import Event
+from ..journal.export.report import RunChanges
 from ..journal.query import Filter, Run, batches, last_seq, read_events, read_runs
 from ..policy.parse.load import load_policy
 from ..policy.rules.patterns import parse_pattern, split
@@ -25,6 +27,7 @@ class Board(NamedTuple):
     events: tuple[Event, ...] = ()
     folded: int = 0  # harmless denials that the filter leaves out
     runs: tuple[Run, ...] = ()
+    changes: dict[str, RunChanges] = {}  # noqa: RUF012 (by run; never changed)
     requests: tuple[Request, ...] = ()  # pending
     handoffs: tuple[Handoff, ...] = ()  # open
     problem: str | None = None  # why this may be out of date
@@ -34,6 +37,7 @@ class Feed:
     def __init__(self, policy_path: str, state_dir: str):
         self.policy_path, self.state_dir = policy_path, state_dir
         self._board = Board()
+        self._overview = Overview(os.path.realpath(os.path.dirname(policy_path)))
         self._journal: folder.Identity | None = None
         self._demands = Demands()
         self._events: deque[Event] = deque(maxlen=ROWS)
@@ -74,7 +78,10 @@ class Feed:
             self._seq = batch.seq
         runs = tuple(read_runs(self.state_dir, filter))
         self._board = self._board._replace(
-            events=tuple(self._events), folded=self._folded, runs=runs
+            events=tuple(self._events),
+            folded=self._folded,
+            runs=runs,
+            changes=self._overview.of(runs[-ROWS:], filter.path),
         )
 
     def _read_teamwork(self, filter: Filter) -> None:

@@ -3,10 +3,12 @@
 import json
 import os
 import stat
+import subprocess
 from collections import defaultdict
 from pathlib import Path
 
 from seisin_linux.changes.store import Store
+from tests.support import wait_for
 
 
 def snapshot(repo, *tops):
@@ -53,3 +55,26 @@ def store_of(repo):
     uid = repo.user.pw_uid if repo.user else os.geteuid()
     name = os.path.basename(Store.of(str(repo.root)).folder)
     return Path(f"/var/tmp/seisin-linux-{uid}/.changes/{name}")
+
+
+class Waiting:
+    """A run that has done `first` inside the block, and does `then` and ends when it is left."""
+
+    def __init__(self, repo, role, first, then="true", *flags):
+        script = f"{first}\necho ready; read go\n{then}"
+        self.repo = repo
+        self.run = repo.start("run", role, *flags, "--", "sh", "-ec", script, stdin=subprocess.PIPE)
+
+    def __enter__(self):
+        assert self.run.stdout.readline() == "ready\n", self.run.stderr.read()
+        return self
+
+    def settle(self, path):
+        """Until the supervisor has noted how the run left this path."""
+        logs = store_of(self.repo).glob
+        wait_for(lambda: any(f'"{path}"' in log.read_text() for log in logs("*/settled")))
+
+    def __exit__(self, *_):
+        if self.run.poll() is None:
+            _, said = self.run.communicate("go\n")
+            assert self.run.returncode == 0, said

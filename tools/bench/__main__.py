@@ -7,13 +7,14 @@ import re
 import sys
 import tempfile
 
-from tools.bench import recording, starting, working
+from tools.bench import keeping, recording, starting, working
 from tools.bench.arena import CHECKOUT, Arena, install_peers, machine
 from tools.bench.sampling import Comparison, Row, quartiles, spread
 
 MEASURES = [
     *(starting.launch, starting.hook, working.opening, working.real_work, working.unpacking),
     *(recording.rate, recording.delay, recording.idle, starting.scale),
+    *(keeping.keeping, keeping.large),
 ]
 PAGE = CHECKOUT / "docs/performance.md"
 

@@ -10,6 +10,9 @@ from tools.bench.sampling import Comparison, interleave, output_of, ratio_row, t
 
 US, FREE = "seisin-linux", "unconfined"
 KEYS = '[keys]\ndir = ".secrets"\n'
+WITH_AN_EXCEPTION = SHOP.replace('web/**"]', 'web/**"]\nnever_writes = ["src/web/shut/**"]')
+UNPACK = "mkdir {0}; tar -xf files.tar --no-same-owner --no-same-permissions -C {0}"
+C_BUILD = "cd src/web/lua; rm -f *.o lua; make -f build.mk -j2"
 MAKEFILE = "lua: $(patsubst %.c,%.o,$(wildcard l*.c))\n\tcc -o $@ $^ -lm\nCFLAGS = -O1\n"
 
 
@@ -30,12 +33,23 @@ def _under(folder, files):
     return {f"src/web/{folder}/{name}": content for name, content in files.items()}
 
 
+def lua_sources():
+    return _under("lua", source_of("lupa", "2.4", "third-party/lua54/") | {"build.mk": MAKEFILE})
+
+
+def write_archive(repo):
+    with tarfile.open(repo.root / "files.tar", "w") as archive:
+        for name, text in many_files(20_000, "package").items():
+            member = tarfile.TarInfo(name)
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
+
+
 def real_work(arena, rounds):
-    lua = _under("lua", source_of("lupa", "2.4", "third-party/lua54/") | {"build.mk": MAKEFILE})
     suite = _under("suite", source_of("toolz", "1.0.0"))
     # Each: the files, the script, and whether it is also measured beside a key folder.
     workloads = {
-        "C build": (lua, "cd src/web/lua; rm -f *.o lua; make -f build.mk -j2", True),
+        "C build": (lua_sources(), C_BUILD, True),
         "pytest suite": (suite, "cd src/web/suite; python -m pytest -q toolz/tests", True),
         "`git status`": (many_files(20_000), "for i in $(seq 20); do git status; done", False),
         "`rg`": (many_files(20_000), "for i in $(seq 5); do rg -c 12345 .; done", False),
@@ -64,22 +78,15 @@ def real_work(arena, rounds):
 
 def unpacking(arena, rounds):
     """The territory holds an exception, so no Landlock rule covers it and the broker does all."""
-    policy = SHOP.replace('web/**"]', 'web/**"]\nnever_writes = ["src/web/shut/**"]')
-    repo = arena.repo(policy, {"src/web/shut/": ""})
-    with tarfile.open(repo.root / "files.tar", "w") as archive:
-        for name, text in many_files(20_000, "package").items():
-            member = tarfile.TarInfo(name)
-            member.size = len(text)
-            archive.addfile(member, io.BytesIO(text.encode()))
+    repo = arena.repo(WITH_AN_EXCEPTION, {"src/web/shut/": ""})
+    write_archive(repo)
     numbers = itertools.count()
 
     def sample(contender):
         # A new folder each time: ext4 is slow to reuse inodes that were just freed.
         folder = f"src/web/out{next(numbers)}"
         repo.call("sync")
-        argv = timed_inside(
-            f"mkdir {folder}; tar -xf files.tar --no-same-owner --no-same-permissions -C {folder}"
-        )
+        argv = timed_inside(UNPACK.format(folder))
         return sampling(repo, contender, argv, "src/web/shut")()
 
     names = (FREE, US, *PEERS)

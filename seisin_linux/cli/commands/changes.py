@@ -82,24 +82,16 @@ def _print_report(report: "Report") -> None:
 
 
 def _describe(change: "Change") -> str:
-    from ...changes.entries import WHY_UNKEPT
-    from ...changes.history import doubt_of
-    from ...journal.render import plural
+    from ...changes.wording import remark_on
 
     entry, text = change.entry, printable(change.path)
-    if entry and (entry.after if entry.after.mode else entry.before).is_folder:
+    state = entry and (entry.after if entry.after.mode else entry.before)
+    if change.kind == "generated" or (state and state.is_folder):
         text += "/"
     if change.source:
         text = f"{printable(change.source.path)} -> {text}"
-    if entry and change.kind == "mode":
-        text += f" ({entry.before.mode & 0o7777:o} -> {entry.after.mode & 0o7777:o})"
-    if change.kind == "generated":
-        text += f"/ ({plural(change.paths, 'path')}, not kept)"
-    if change.unkept:
-        text += f" (cannot undo: {WHY_UNKEPT[change.unkept]})"
-    if doubt := doubt_of(change):
-        text += f" ({doubt})"
-    return f"{change.kind:9} {text}"
+    remark = remark_on(change)
+    return f"{change.kind:9} {text}" + (f" ({remark})" if remark else "")
 
 
 def _print_patch(report: "Report") -> bool:

@@ -14,7 +14,7 @@ from ...policy.rules import answers
 from ...policy.rules.context import rules_for
 from ...policy.rules.model import Policy
 from ...policy.rules.verdict import Verdict
-from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, print_json, say
+from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, open_root, print_json, say
 from ..flags import AgentFlag, VarFlag, agent_named, parse_variables
 
 _EXPLAIN_EXAMPLES = """Exits 0 if it is allowed and 1 if it is denied. Examples:
@@ -27,6 +27,8 @@ seisin-linux explain frontend mcp playwright"""
 _WHOSE_EXAMPLES = """Examples:
 
 seisin-linux whose src/api/prices.js
+
+seisin-linux whose --last src/web/cart.js
 
 seisin-linux whose --json src/web README.md"""
 
@@ -107,6 +109,9 @@ def _print_verdict(policy: Policy, what: str, role: str, verdict: Verdict) -> No
 
 def whose(
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="They need not exist.")],
+    last: Annotated[
+        bool, typer.Option("--last", help="Also name the run that last changed each.")
+    ] = False,
     json: JsonFlag = False,
     policy: PolicyFlag = None,
     state_dir: StateFlag = None,
@@ -120,14 +125,35 @@ def whose(
     else:
         rules = rules_for(open_policy(policy), None, state_dir=state_dir)
         found = [answers.holding(rules.display(p), rules.judge("write", p)) for p in real]
+    changed = _last_changes(policy, paths) if last else [({}, "")] * len(found)
     if json:
-        print_json([each._replace(path=escape(each.path))._asdict() for each in found])
+        rows = (each._replace(path=escape(each.path))._asdict() for each in found)
+        print_json([row | more for row, (more, _) in zip(rows, changed, strict=True)])
         return
-    for path, owners, protected in found:
+    for (path, owners, protected), (_, sentence) in zip(found, changed, strict=True):
         note = " (protected: no role writes it)" if protected else ""
         if not owners and not note:
             note = " (outside the repository)" if os.path.isabs(path) else " (unowned)"
-        print(f"{printable(path)}: {', '.join(owners) or 'nobody'}{note}")
+        print(f"{printable(path)}: {', '.join(owners) or 'nobody'}{note}{sentence}")
+
+
+def _last_changes(policy: str | None, paths: list[str]) -> list[tuple[dict[str, object], str]]:
+    """For each path, what `whose --last` adds to its object and to its line."""
+    from ...changes import history
+    from ...changes.wording import name_of
+    from ...journal.times import local_time
+
+    told: list[tuple[dict[str, object], str]] = []
+    for found in history.last_changes(open_root(policy), paths):
+        if found is None:
+            told.append(({"last": None}, "; no run on record has changed it"))
+            continue
+        record, change = found
+        line = (
+            f"; last changed by {name_of(record.header)} ({change.kind}, {local_time(change.at)})"
+        )
+        told.append(({"last": history.as_json(record, change)}, line))
+    return told
 
 
 def _ask(question: str, **arguments: object) -> Any:

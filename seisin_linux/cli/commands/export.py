@@ -1,13 +1,14 @@
 """`export`."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from enum import StrEnum
 from typing import Annotated
 
 import typer
 
+from ...base.errors import Refusal
 from .. import filters as flags
-from ..common import PolicyFlag, StateFlag, open_state, say
+from ..common import PolicyFlag, StateFlag, open_root, open_state, say
 from ..progress import Progress
 
 _EXAMPLES = """Examples:
@@ -84,6 +85,12 @@ def export(
         restart=restart,
         harmless=harmless,
     )
+    if format == Format.html:
+        from ...changes.overview import Overview
+
+        with suppress(Refusal):  # with --state-dir alone there may be no repository
+            overview = Overview(open_root(policy))
+            job = job._replace(changes_of=lambda runs: overview.of(runs, job.filter.path))
     prints_data = not (job.output or to or format == Format.html)
     with closing(Progress("exporting", prints_data=prints_data)) as progress:
         rejected = exporting.export(job, say, progress)

@@ -2,14 +2,14 @@
 
 import os
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Annotated
 
 import typer
 
 from ...base.errors import Refusal
 from .. import filters as flags
-from ..common import JsonFlag, PolicyFlag, StateFlag, open_state, print_json, say
+from ..common import JsonFlag, PolicyFlag, StateFlag, open_root, open_state, print_json, say
 from ..progress import Progress
 
 _RECENT = 50
@@ -207,26 +207,31 @@ def prune(
     policy: PolicyFlag = None,
     state_dir: StateFlag = None,
 ) -> None:
-    """Remove the oldest rows and free their space. The rest still verifies."""
+    """Remove the oldest rows, and those runs' records of changes. The rest still verifies."""
     from ...base.text import printable
+    from ...changes.pruning import prune_with_journal
     from ...journal import prune as pruning
     from ...journal.render import plural
     from ...journal.times import parse_time
 
     if before is None and keep is None:
         raise Refusal("nothing says what to remove", "give --before TIME or --keep N")
+    state = _state(context, policy, state_dir)
+    moment = None if before is None else parse_time(before, "--before")
     with closing(Progress("verifying")) as progress:
-        done = pruning.prune(
-            _state(context, policy, state_dir),
-            before=None if before is None else parse_time(before, "--before"),
-            keep=keep,
-            dry_run=dry_run,
-            progress=progress,
-        )
+        done = pruning.prune(state, before=moment, keep=keep, dry_run=dry_run, progress=progress)
+    records = size = 0
+    with suppress(Refusal):  # with --state-dir alone there may be no repository
+        root = open_root(policy or (context.parent.params["policy"] if context.parent else None))
+        through = None if keep is None else done.through
+        records, size = prune_with_journal(root, state, moment, through, dry_run)
     if json:
-        print_json(done._asdict() | {"dry_run": dry_run})
+        print_json(done._asdict() | {"dry_run": dry_run, "records": records, "record_bytes": size})
         return
-    print(f"{'would remove' if dry_run else 'removed'} {plural(done.rows, 'row')}")
+    verb = "would remove" if dry_run else "removed"
+    print(f"{verb} {plural(done.rows, 'row')}")
+    if records:
+        say(f"{verb} {plural(records, 'record')} of changes, {plural(size, 'byte')}")
     if done.held_by:
         say(f"kept all since the start of run {printable(done.held_by)}, which has not ended")
 

@@ -55,15 +55,25 @@ class Watch(App[None]):
         self.requests = Pane("requests", "id", "role", "target", "times")
         self.handoffs = Pane("handoffs", "id", "from → to", "target")
         self.runs = Pane(
-            "runs", "start", "role", "state", "tracer", "denials", "lost", "command", follows=True
+            "runs",
+            "start",
+            "role",
+            "state",
+            "tracer",
+            "denials",
+            "lost",
+            "changed",
+            "command",
+            follows=True,
         )
+        self.changes = Pane("changes", "time", "role", "change", "path", "note", follows=True)
         self._summary = Static("reading the journal", id="summary")
         self._problem, self._detail = Static(id="problem"), Static(id="detail")
 
     def compose(self) -> ComposeResult:
         yield from (self._summary, self._problem, self.denials)
         yield Horizontal(self.requests, self.handoffs, id="queues")
-        yield from (self.runs, self._detail, Footer())
+        yield from (self.runs, self.changes, self._detail, Footer())
 
     def on_mount(self) -> None:
         self.theme = "tokyo-night"
@@ -87,7 +97,10 @@ class Watch(App[None]):
         self.requests.show(list(map(rows.request_row, board.requests[:ROWS])), len(board.requests))
         self.handoffs.show(list(map(rows.handoff_row, board.handoffs[:ROWS])), len(board.handoffs))
         runs = sorted(board.runs, key=lambda run: (run.state != "running", -run.first_seq))
-        self.runs.show(list(map(rows.run_row, runs[:ROWS])), len(runs))
+        self.runs.show([rows.run_row(r, board.changes.get(r.id)) for r in runs[:ROWS]], len(runs))
+        changed = sum(each.listed for each in board.changes.values())
+        self.changes.show(rows.change_rows(board, ROWS), changed)
+        self.changes.display = bool(changed)
         filtered = f" · filter: {printable(self._typed)}" if self._typed else ""
         self._summary.update(rows.summary(board) + filtered)
         self._problem.display = board.problem is not None

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from ...base.text import printable
 from ...journal.event import LOST, Event
+from ...journal.export.report import FileChange, RunChanges
 from ...journal.query import Run
 from ...journal.render import describe, plural
 from ...teamwork.handoffs import Handoff, quoted
@@ -62,15 +63,32 @@ def handoff_row(handoff: Handoff) -> Row:
     return Row(handoff.id, cells, detail)
 
 
-def run_row(run: Run) -> Row:
+def run_row(run: Run, changes: RunChanges | None) -> Row:
     state = f"exit {run.status}" if run.state == "ended" else run.state
     style = {"running": "bold #9ece6a", "crashed": _ALARM}.get(run.state, "")
     tracer = cell(run.tracer) if run.watched else cell("not watched", _ALARM)
     lost = _count(run.lost, _ALARM if run.lost else "dim")
     command = shlex.join(run.command)
+    files = changes.files if changes else None
+    changed = Text("?", "dim", justify="right") if files is None else _count(files)
     cells = (_time(run.started), _roles([run.role]), cell(state, style), tracer)
-    cells_after = (_count(run.denials), lost, cell(command, "dim", 64))
+    cells_after = (_count(run.denials), lost, changed, cell(command, "dim", 64))
     return Row(run.id, cells + cells_after, printable(f"run {run.id}: {command} {run.note}"))
+
+
+def change_rows(board: Board, limit: int) -> list[Row]:
+    """Newest first."""
+    known = (run for run in board.runs if run.id in board.changes)
+    files = [(each, run) for run in known for each in board.changes[run.id].latest]
+    return [_change_row(*pair) for pair in sorted(files, key=lambda pair: -pair[0].at)[:limit]]
+
+
+def _change_row(change: FileChange, run: Run) -> Row:
+    what = cell(change.change), _path(change.path), cell(change.remark, "italic")
+    source = f" from {change.source}" if change.source else ""
+    detail = f"{change.change} {change.path}{source} · run {run.id} {change.remark}"
+    cells = (_time(change.at), _roles([run.role]), *what)
+    return Row(f"{run.id} {change.path}", cells, printable(detail))
 
 
 def summary(board: Board) -> Text:

@@ -1,7 +1,7 @@
 """One export: from the journal, through a format, to a file or a receiver."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from typing import NamedTuple, Protocol
 from urllib.parse import SplitResult, urlsplit
@@ -12,13 +12,13 @@ from .. import folder
 from ..coverage import OVERTAKEN, LiveCoverage, doubts
 from ..event import Event
 from ..listing import json_line
-from ..query import Batch, Filter, batches, read_runs
+from ..query import Batch, Filter, Run, batches, read_runs
 from ..reading import is_inside_run, reading
 from . import csv, files, ocsf, otlp, syslog
 from .bookmark import Bookmark, Place, default_path
 from .collector import Collector
 from .relay import PORTS, Relay
-from .report import page
+from .report import RunChanges, page
 from .retry import Retry
 from .tally import Tally
 
@@ -44,6 +44,7 @@ class Job(NamedTuple):
     bookmark: str | None = None
     restart: bool = False
     harmless: bool = False  # the report lists harmless denials too, as every other format does
+    changes_of: Callable[[Sequence[Run]], Mapping[str, RunChanges]] = lambda runs: {}
 
 
 class Sink(Protocol):
@@ -209,4 +210,4 @@ def _write_page(job: Job, progress: Progress) -> None:
         for batch in _shown(batches(job.state_dir, job.filter), 0, progress):
             tally.add(batch.events)
         runs = read_runs(job.state_dir, job.filter)
-        file.write(page(tally, runs, job.filter, job.filter_words).encode())
+        file.write(page(tally, runs, job.filter, job.filter_words, job.changes_of).encode())

@@ -3,10 +3,11 @@
 import html
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from hashlib import sha256
 from importlib.resources import files
 from string import Template
+from typing import NamedTuple
 
 from ... import __version__
 from ...base.text import printable
@@ -20,10 +21,35 @@ from .tally import Tally
 
 _COLOURS = 6  # roles with a colour of their own; the rest share one
 _MATRIX, _TOP, _RUNS, _FEWEST_BARS = 12, 10, 200, 30
+_CHANGES = 1000
 _UNITS = (("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000), ("second", 1000))
 
 
-def page(tally: Tally, runs: Sequence[Run], filter: Filter, filter_words: str) -> str:
+class FileChange(NamedTuple):
+    at: int
+    change: str
+    path: str
+    source: str | None  # of a rename
+    remark: str
+
+
+class RunChanges(NamedTuple):
+    """What a run changed. The journal does not hold this: whoever asks for the page brings it."""
+
+    files: int | None  # None: it was not recorded
+    summary: str
+    listed: int  # of which `latest` are the newest
+    latest: tuple[FileChange, ...]
+
+
+def page(
+    tally: Tally,
+    runs: Sequence[Run],
+    filter: Filter,
+    filter_words: str,
+    changes_of: Callable[[Sequence[Run]], Mapping[str, RunChanges]],
+) -> str:
+    changes = changes_of(runs[-_RUNS:])
     folder = files(__package__)
     script = folder.joinpath("report.js").read_text("utf-8")
     colours = {role: min(at, _COLOURS) for at, (role, _) in enumerate(tally.roles.most_common())}
@@ -50,7 +76,8 @@ def page(tally: Tally, runs: Sequence[Run], filter: Filter, filter_words: str) -
         table_note=cut if len(tally.latest) < tally.records else "Newest first.",
         events="\n".join(_event_row(event, colours) for event in reversed(tally.latest)),
         runs_note=f"The latest {_RUNS} of {len(runs):,}." if len(runs) > _RUNS else "Newest first.",
-        runs="\n".join(map(_run_row, reversed(runs[-_RUNS:]))),
+        runs="\n".join(_run_row(run, changes.get(run.id)) for run in reversed(runs[-_RUNS:])),
+        **_changed_files(runs, changes),
         made=f"seisin-linux {__version__}, {_time(now())} UTC",
     )
 
@@ -162,11 +189,28 @@ def _event_row(event: Event, colours: dict[str, int]) -> str:
     return _row(cells, "gap" if event.kind == LOST else "")
 
 
-def _run_row(run: Run) -> str:
+def _changed_files(runs: Sequence[Run], changes: Mapping[str, RunChanges]) -> dict[str, str]:
+    files = [(each, run) for run in runs if run.id in changes for each in changes[run.id].latest]
+    files = sorted(files, key=lambda pair: -pair[0].at)[:_CHANGES]
+    total = sum(each.listed for each in changes.values())
+    cut = f"The latest {len(files):,} of {total:,}; `changes` lists them all."
+    rows = "\n".join(_change_row(each, run) for each, run in files)
+    return {"changes": rows, "changes_note": cut if len(files) < total else "Newest first."}
+
+
+def _change_row(change: FileChange, run: Run) -> str:
+    source = f"<small>from {_text(change.source)}</small>" if change.source else ""
+    path = f"<code>{_text(change.path)}</code>{source}"
+    what = (change.change, path, _text(change.remark))
+    return _row((_time(change.at), _text(run.role), *what, _text(run.id)))
+
+
+def _run_row(run: Run, changes: RunChanges | None) -> str:
     cells = (
         _time(run.started) if run.started else "",
         *map(_text, (run.role, run.id, outcome(run), watching(run))),
         f"<code>{html.escape(command_line(run, 160))}</code>",
+        _text(changes.summary) if changes else "no record",
         f"{run.lost:,}",
         "?" if run.tracer == "off" and not run.denials else f"{run.denials:,}",
     )

@@ -1,0 +1,62 @@
+"""What the record of changes costs: each workload, against the same with SEISIN_CHANGES=0."""
+
+import itertools
+import time
+
+from tools.bench.arena import many_files, wrapped
+from tools.bench.sampling import Failed, interleave, ratio_row, timed_inside
+from tools.bench.starting import US, launching
+from tools.bench.working import C_BUILD, UNPACK, WITH_AN_EXCEPTION, lua_sources, write_archive
+
+
+def keeping(arena, rounds):
+    numbers = itertools.count()
+    build = arena.repo(files=lua_sources())
+    floor, served = arena.repo(), arena.repo(WITH_AN_EXCEPTION, {"src/web/shut/": ""})
+    for repo in (floor, served):
+        write_archive(repo)
+
+    def unpacking():
+        # A new folder each time: ext4 is slow to reuse inodes that were just freed.
+        return UNPACK.format(f"src/web/out{next(numbers)}")
+
+    def removing():
+        folder = f"src/web/out{next(numbers)}"
+        floor.call("sh", "-ec", UNPACK.format(folder))
+        return f"rm -r {folder}"
+
+    workloads = {
+        "the C build": (build, lambda: C_BUILD),
+        "unpacking 20,000 files": (floor, unpacking),
+        "unpacking them through the broker": (served, unpacking),
+        "`rm -r` of 20,000 files": (floor, removing),
+    }
+    for name, (repo, prepare) in workloads.items():
+        contenders = {on: _sampling(repo, prepare, on) for on in "10"}
+        samples = interleave(contenders, rounds)
+        for at, span in enumerate(("", ", with the launch and the run's end")):
+            times = {on: [pair[at] for pair in pairs] for on, pairs in samples.items()}
+            yield ratio_row(f"keeping old content in {name}{span}", times, "1", "0", 1.1)
+
+
+def _sampling(repo, prepare, on):
+    def sample():
+        """The milliseconds inside the run, and those of the whole command."""
+        argv = wrapped(repo, US, timed_inside(prepare()))
+        repo.call("sync")
+        start = time.perf_counter()
+        done = repo.call(*argv, env={"SEISIN_CHANGES": on})
+        whole = (time.perf_counter() - start) * 1000
+        if done.returncode:
+            raise Failed(done.stderr[-300:])
+        repo.cli("log", "prune", "--before", "0s")
+        return float(done.stdout), whole
+
+    return sample
+
+
+def large(arena, rounds):
+    sizes = (2_000, 200_000)
+    repos = {count: arena.repo(files=many_files(count)) for count in sizes}
+    samples = interleave({count: launching(repo) for count, repo in repos.items()}, 5 * rounds)
+    yield ratio_row("launch with 200,000 files, against 2,000", samples, 200_000, 2_000, 1.2)
