@@ -71,6 +71,16 @@ def test_denials_gaps_and_runs_appear_as_they_happen(shop, watch):
     watch(script)
 
 
+def test_changed_files_appear_with_their_run(shop, watch):
+    async def script(viewer):
+        await viewer.sees("0 denials")
+        assert "Changes" not in viewer.screen
+        shop.sh("frontend", "rm src/web/cart.js; echo > 'src/web/[red]a'")
+        await viewer.sees("Changes (2)", "removed  src/web/cart.js", "src/web/[red]a")
+
+    watch(script)
+
+
 def test_keys_grant_and_decline_the_row_that_the_question_shows(shop, watch):
     journal(shop, denial("a.md"), denial("b.md"))
 

@@ -104,6 +104,9 @@ ELSEWHERE = {
     "SEISIN_TEST_DENIALS=1000000 .venv/bin/pytest tests/journal/test_runs.py": (
         "tests/journal/test_runs.py::SEISIN_TEST_DENIALS"
     ),
+    "SEISIN_UNDO_OPERATIONS=50000 .venv/bin/pytest tests/changes/test_random_runs.py": (
+        "tests/changes/test_random_runs.py::SEISIN_UNDO_OPERATIONS"
+    ),
     "SEISIN_TEST_ROWS=1000000 .venv/bin/pytest tests/journal/test_query.py": (
         "tests/journal/test_query.py::SEISIN_TEST_ROWS"
     ),
