@@ -40,7 +40,8 @@ def _write(path: str) -> None:
         for folder in missing_folders(path):
             os.mkdir(folder)
             made.callback(_undo, os.rmdir, folder)
-        os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+        # Not 0o600: a random name that is made as mkstemp(3) does it passes for a temporary one.
+        os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644))
         os.unlink(path)
 
 
