@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ..policy.rules.profiles import ROLE_HOME
 from ..policy.rules.verdict import Rules
 
 _DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -16,7 +17,10 @@ def environment_for(rules: Rules, outer: Mapping[str, str], folder: str) -> dict
     if rules.context.own_home:
         env["HOME"] = rules.context.own_home
     for name, value in (setting for profile in rules.profiles for setting in profile.set):
-        env[name] = value.replace("$TMPDIR", env["TMPDIR"])
+        if name not in rules.role.env or name not in outer:  # what the policy passes in comes first
+            value = value.replace(ROLE_HOME, rules.context.role_home or "")
+            value = value.replace("$HOME", env.get("HOME", rules.context.home))
+            env[name] = value.replace("$TMPDIR", env["TMPDIR"])
     toolchains = (f"{path}/bin" for path in rules.context.toolchain)
     env["PATH"] = ":".join([*toolchains, f"{folder}/bin", env.get("PATH", _DEFAULT_PATH)])
     return env

@@ -33,9 +33,14 @@ class Attribution:
         self._holders: dict[tuple[str, str], tuple[int, tuple[str, ...]]] = {}
         self.moving_head: set[object] = set()  # git commands that are under way
         self.expected = [text for p in rules().profiles for text in p.harmless_at_start]
+        self.habits = [text for p in rules().profiles for text in p.harmless_events]
 
     def excused(self, event: Event) -> Event:
-        """Each thing that a program is known to try while it starts is harmless once."""
+        """Each thing that a program is known to try while it starts is harmless once.
+        What a profile lists in `harmless_events` always is."""
+        words = f"{event.comm} {event.action} {event.target}"
+        if event.verdict == "denied" and any(name_matches(text, words) for text in self.habits):
+            return event._replace(reason="harmless")
         for text in self.expected:
             if event.count == 1 and name_matches(text, f"{event.action} {event.target}"):
                 self.expected.remove(text)

@@ -127,7 +127,7 @@ class Recorder:
         with self._lock:
             if self._finished:
                 return
-            if self._attribution.expected:
+            if self._attribution.expected or self._attribution.habits:
                 events = [self._attribution.excused(event) for event in events]
             journalled = self._writer.append(events)
             self._tell_fault()

@@ -19,7 +19,7 @@ from .verdict import Context, Rules
 
 CREDENTIALS = (
     *(".ssh", ".aws", ".gnupg", ".kube", ".docker", ".config"),
-    *(".npmrc", ".netrc", ".git-credentials"),
+    *(".npmrc", ".netrc", ".git-credentials", ".config/git/credentials"),
 )
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -115,10 +115,14 @@ class _Survey:
         self.unfilled: list[Entry] = []
         self.granted: list[Pattern] = []
         self._open_to_roles: list[Pattern] | None = None
+        self.role_home: str | None = None
         self.own_home = None
         if policy.isolate == "home" and role.name:
-            name = sha256(os.fsencode(policy.root)).hexdigest()[:16]
-            self.own_home = f"{runtime_dir()}/.homes/{name}-{role.name}"
+            self.own_home = self.role_home = self._home_of_role()
+
+    def _home_of_role(self) -> str:
+        name = sha256(os.fsencode(self.policy.root)).hexdigest()[:16]
+        return f"{runtime_dir()}/.homes/{name}-{self.role.name}"
 
     def place(self, text: str, line: int = 0, home: str | None = None) -> Pattern:
         try:
@@ -158,6 +162,9 @@ class _Survey:
                 fix = _suggest(agent, list(agents), "none")
                 raise Refusal(f"there is no agent `{printable(agent)}`", fix)
             chosen.append(agents[agent])
+        uses_home = any(profiles.ROLE_HOME in text for p in chosen for _, text in p.set)
+        if uses_home or any(profile.borrows for profile in chosen):
+            self.role_home = self._home_of_role()
         return tuple(chosen)
 
     def guard(self, chosen: Sequence[Profile]) -> None:
@@ -208,11 +215,15 @@ class _Survey:
         if run_folder:
             self.marks.append((tree(run_folder), Mark(MarkKind.OWN_RUN)))
             self.marks.append((tree(f"{run_folder}/tmp", "$TMPDIR"), Mark(MarkKind.OWN_SPACE)))
-        if self.own_home:
-            self.marks.append((tree(self.own_home, "$HOME/"), Mark(MarkKind.OWN_SPACE)))
+        if self.role_home:
+            text = "$HOME/" if self.own_home else f"{profiles.ROLE_HOME}/"
+            self.marks.append((tree(self.role_home, text), Mark(MarkKind.OWN_SPACE)))
         if self.policy.isolate != "none":
             for name in CREDENTIALS:
                 self.shut(tree(f"{self.home}/{name}", f"~/{name}"), MarkKind.HIDDEN)
+            # git dies if it cannot read its settings. Its logins have a file of their own there.
+            settings = self.resolver.follow(f"{self.home}/.config")[0]
+            self.marks.append((tree(f"{settings}/git"), Mark(MarkKind.READABLE)))
         folders = [tree(self._literal(t), t, line) for t, line in self.policy.key_dirs]
         for pattern in folders:
             self.shut(pattern, MarkKind.KEY)
@@ -255,6 +266,7 @@ class _Survey:
         wanted += ((self.place(text, line), MarkKind.READABLE) for text, line in reads)
         wanted += ((tree(path), MarkKind.READABLE) for path in (self.root, *installation()))
         self.granted = [p for p, kind in wanted if kind in (MarkKind.PROFILE, MarkKind.SCRATCH)]
+        wanted += ((tree(path), MarkKind.READABLE) for path in self._profile_sockets(chosen))
         for pattern, kind in wanted:
             pattern = moved(pattern, self._trusted(base_of(pattern)))
             holes = () if kind == MarkKind.READABLE else self._holes(pattern)
@@ -291,6 +303,11 @@ class _Survey:
                 fix = "name a folder of its own, such as ~/.cache/shop-tests"
                 raise Refusal(cause, fix, file=self.policy.path, line=line)
         return found
+
+    def _profile_sockets(self, chosen: Sequence[Profile]) -> list[str]:
+        """One whose variable is not set would be the root itself, and is left out."""
+        texts = (t.replace("$UID", str(os.geteuid())) for p in chosen for t in p.unix_sockets)
+        return [path for text in texts if (path := base_of(self.place(text))) != self.root]
 
     def _trusted(self, path: str) -> str:
         """Follow the user's own symlinks, but none that a role could have planted."""
@@ -368,8 +385,9 @@ class _Survey:
             ),
             hosts=tuple(hosts),
             ports=frozenset(ports),
-            sockets=tuple(sockets),
+            sockets=(*sockets, *map(self._trusted, self._profile_sockets(chosen))),
             toolchain=tuple(toolchain),
+            role_home=self.role_home,
             own_home=self.own_home,
             unfilled=tuple(dict.fromkeys(self.unfilled)),
             checkouts=self.checkouts,

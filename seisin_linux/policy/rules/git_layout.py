@@ -14,6 +14,7 @@ _LOCKED = ("index", "HEAD", "*_HEAD", "*_MSG", "*_EDITMSG", "MERGE_MODE", "AUTO_
 # What `commit = true` opens in a git folder. The rest can make unconfined git run a program.
 DATA = (
     *("objects", "refs", "logs", "reftable", "sharedindex*", "next-index-*", "index.stash.*"),
+    "index.lock.lock",  # under `commit -a`, a hook works on index.lock as its index
     *("packed-refs", "packed-refs.lock", "packed-refs.new"),
     *_LOCKED,
     *(f"{name}.lock" for name in _LOCKED),

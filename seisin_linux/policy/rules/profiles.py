@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from ...base.errors import Refusal
 from ...base.files import read_text
@@ -16,6 +16,15 @@ REPOSITORY_FOLDER = ".seisin-profiles"
 USER_FOLDER = ".config/seisin-linux"
 
 SHIPPED = data_folder("profiles")
+
+
+ROLE_HOME = "$ROLE_HOME"  # in `set`: a folder that lasts between runs, and is the role's alone
+
+
+class Borrowing(NamedTuple):
+    folder: str  # in the role's own home
+    source: str  # the person's folder of the same kind
+    names: tuple[str, ...]  # globs of what is linked from the one to the other
 
 
 class Profile(NamedTuple):
@@ -34,6 +43,7 @@ class Profile(NamedTuple):
     reads: tuple[str, ...] = ()
     harmless: tuple[str, ...] = ()
     harmless_at_start: tuple[str, ...] = ()
+    harmless_events: tuple[str, ...] = ()
     temporary: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()
@@ -41,6 +51,10 @@ class Profile(NamedTuple):
     hosts: tuple[str, ...] = ()
     host_vars: tuple[str, ...] = ()
     optional_hosts: tuple[tuple[str, str], ...] = ()  # not admitted; with what each is for
+    unix_sockets: tuple[str, ...] = ()
+    settings: tuple[tuple[str, tuple[str, ...]], ...] = ()  # files, and what in each is no secret
+    borrows: tuple[Borrowing, ...] = ()
+    prepare: tuple[str, ...] = ()
     set: tuple[tuple[str, str], ...] = ()
     # These grant nothing. `init` proposes the profile, and these generated paths, to a repository
     # that has a file with one of these names.
@@ -141,14 +155,20 @@ def _checked(key: str, value: object, path: str) -> object:
                 f"`{key}` must be a table of strings", f'write NAME = "value" under [{key}]'
             )
         return tuple(value.items())
+    if key in ("settings", "borrows"):
+        if not isinstance(value, dict):
+            raise Refusal(f"`{key}` must be a table", f"write its entries under [{key}]")
+        return tuple((_settings if key == "settings" else _borrowing)(*e) for e in value.items())
     items = [value] if isinstance(value, str) else value
-    if not isinstance(items, list) or not all(map(_is_text, items)):
+    if not _is_texts(items):
         raise Refusal(f"`{key}` must be a list of strings", f'write {key} = ["…"]')
     if key in ("loads", "instructions", "packages"):
         for item in items:
             _check_name(key, item)
     if key == "hidden" and any("*" in os.path.dirname(item) for item in items):
         raise Refusal("`hidden` takes a wildcard only in its last name", "name the folder")
+    if key == "prepare" and set(items) - {"gpg"}:
+        raise Refusal("`prepare` knows only `gpg`", 'write prepare = ["gpg"], or leave it out')
     if key == "devices" and any("*" in item or "?" in item for item in items):
         raise Refusal("`devices` takes no wildcard", "list each device, or their folder")
     if key == "temporary" and not path.startswith(SHIPPED):
@@ -159,6 +179,32 @@ def _checked(key: str, value: object, path: str) -> object:
                 cause = f"`{printable(item)}` is not a regular expression: {error}"
                 raise Refusal(cause, "mend it") from None
     return tuple(items)
+
+
+def _settings(file: str, names: object) -> tuple[str, tuple[str, ...]]:
+    if not (_is_text(file) and file.startswith("~/") and _is_texts(names)):
+        cause = f"`{printable(file)}` in `settings` is not a file in HOME with a list of names"
+        raise Refusal(cause, 'write "~/.toolrc" = ["registry"]')
+    return file, tuple(names)
+
+
+def _borrowing(folder: str, entry: object) -> Borrowing:
+    _check_name("borrows", folder)
+    if isinstance(entry, dict) and entry.keys() == {"from", "names"}:
+        source, names = entry["from"], entry["names"]
+        plain = _is_texts(names) and _is_texts([folder, source])
+        if (
+            plain
+            and not any(".." in text or text[0] == "/" for text in names)
+            and ".." not in source
+        ):
+            return Borrowing(folder=folder, source=source, names=tuple(names))
+    cause = f"`{printable(folder)}` in `borrows` does not name files in a folder"
+    raise Refusal(cause, 'write ".tool" = { from = "~/.tool", names = ["settings"] }')
+
+
+def _is_texts(value: object) -> TypeGuard[list[str]]:
+    return isinstance(value, list) and all(map(_is_text, value))
 
 
 def _check_name(key: str, item: str) -> None:

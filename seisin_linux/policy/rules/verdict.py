@@ -60,6 +60,7 @@ class Context(NamedTuple):
     ports: frozenset[int] = frozenset()  # loopback ports that the role may reach
     sockets: tuple[str, ...] = ()  # real paths, and `@name`s
     toolchain: tuple[str, ...] = ()
+    role_home: str | None = None  # the role's own folder, if it is HOME or a profile uses it
     own_home: str | None = None
     unfilled: tuple[Entry, ...] = ()  # each `$NAME` that no --var gave
     checkouts: tuple[Checkout, ...] = ()  # the repository, and its submodules

@@ -18,6 +18,7 @@ from .call import CONTINUE, Call, Denied, signed
 from .gate import Gate, LeftToLandlock, is_special
 from .redraws import could_be_a_draw
 from .resolve import Place, open_descriptor, resolve, unless_link
+from .settings_copies import open_copy
 from .temporaries import writable_in
 from .write_hook import Effect
 
@@ -105,6 +106,8 @@ class Opens:
                 and place.kind != stat.S_IFDIR
             ):
                 return CONTINUE  # the run's own stdout or stderr
+            if not writes and (copy := self._copy_of_settings(call, place)) is not None:
+                return call.give(copy, bool(flags & os.O_CLOEXEC))
             temporary = self._judge(call, place, flags, mode, writes)
             if place.kind not in (0, stat.S_IFREG, stat.S_IFDIR, stat.S_IFIFO):
                 return self._leave_device(call, place, writes)
@@ -126,6 +129,12 @@ class Opens:
         if writes:
             return self.gate.is_left_to_floor(place)
         return self.floor.grants(place.path, READ_FILE)
+
+    def _copy_of_settings(self, call: Call, place: Place) -> int | None:
+        gate = self.gate
+        if gate.rules.judge("read", place.path).allowed or gate.is_nested(call):
+            return None
+        return open_copy(gate.rules, place.path)
 
     def _judge(self, call: Call, place: Place, flags: int, mode: int, writes: bool) -> bool:
         """Returns only if the open may go on: True if it makes a file under a temporary name."""

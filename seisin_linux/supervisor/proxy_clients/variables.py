@@ -18,6 +18,7 @@ def lead_to_proxy(env: Mapping[str, str], port: int, rules: Rules, folder: str) 
     url = f"http://127.0.0.1:{port}"
     variables = {"http_proxy": url, "https_proxy": url, "all_proxy": url, "no_proxy": _DIRECT}
     variables |= {name.upper(): value for name, value in variables.items()}
+    variables |= {"YARN_HTTP_PROXY": url, "YARN_HTTPS_PROXY": url}  # all that Yarn 2 and later read
     preload = _NODE_PRELOAD.replace("\\", "\\\\").replace('"', '\\"')
     variables["NODE_USE_ENV_PROXY"] = "1"
     for name, options in {"NODE_OPTIONS": f'--require "{preload}"', **jvm.options(port)}.items():
