@@ -3,6 +3,7 @@
 import json
 import os
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import pytest
@@ -83,10 +84,10 @@ def subscriber(make_agent):
     return make
 
 
-def work(agent, server, *flags, **env):
+def work(agent, server, *flags, role="frontend", **env):
     command = [agent.name, *agent.program.headless("Do the task."), *LOGINS[agent.name].flags]
     env |= server.env | {"OPENCODE_DISABLE_MODELS_FETCH": "1"}
-    return agent.repo.cli("run", "frontend", "--", *command, *flags, env=env)
+    return agent.repo.cli("run", role, "--", *command, *flags, env=env)
 
 
 def assert_renewed(agent, server, done):
@@ -106,6 +107,15 @@ def test_an_expired_login_is_renewed_and_saved(subscriber, name):
         assert json.loads(agent.login.read_text()).keys() >= LOGINS[name].expired.keys()
         server.turns.clear()
         assert_renewed(agent, server, work(agent, server))  # the next run needs no renewal
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])  # opencode takes no lock, confined or not
+def test_two_roles_at_once_share_one_renewal(subscriber, name):
+    agent = subscriber(name)
+    with Subscription(agent.repo.base) as server, ThreadPoolExecutor() as pool:
+        runs = [pool.submit(work, agent, server, role=role) for role in ("frontend", "backend")]
+        for done in [run.result() for run in runs]:
+            assert_renewed(agent, server, done)
 
 
 def test_a_login_that_is_a_link_is_saved_too(subscriber, name):
