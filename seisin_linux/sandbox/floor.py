@@ -42,6 +42,7 @@ class Floor:
         self._hidden = set(plan.hidden)
         self._split = {above for path in plan.hidden for above in ancestors(path)}
         self.folders: dict[str, Identity] = {}  # that carry a rule for writing
+        self.spares: list[str] = []
         try:
             self.fd = landlock.create_ruleset(self._handled, net, scoped)
             self._fill(plan, sockets, streams)
@@ -115,6 +116,18 @@ class Floor:
                 raise
         identity = info.st_dev, info.st_ino
         self._rights[identity] = self._rights.get(identity, 0) | rights
+
+    def add_spare(self, folder: str) -> None:
+        if self._allow(folder, _READ, os.O_DIRECTORY):
+            self.spares.append(folder)
+
+    def lacks_rule_for_reading(self, new: str) -> bool:
+        """Would a new folder lie beside a hidden path, and neither be nor lead to one?"""
+        return os.path.dirname(new) in self._split and new not in self._split | self._hidden
+
+    def follow(self, spare: str, names: Iterable[str]) -> None:
+        """A spare has, or will soon have, one of these names, and its rule goes along."""
+        self._by_path |= dict.fromkeys(names, self._by_path.pop(spare))
 
     def restrict_self(self) -> None:
         raw.prctl(raw.PR_SET_NO_NEW_PRIVS, 1)

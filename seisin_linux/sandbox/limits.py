@@ -28,7 +28,10 @@ def nested_names(broker: bool) -> str:
 
 def _with_broker(features: Features, hides: bool) -> Iterator[str]:
     if hides:
-        yield "a program cannot be run from a folder made after launch beside a hidden path"
+        yield (
+            "a program cannot be run from a folder made after launch beside a hidden path, "
+            "except from the first few in the repository"
+        )
     if not features.truncate:
         yield "openat2(2) answers ENOSYS where the broker cannot open the file itself (below ABI 3)"
     if not features.scopes:

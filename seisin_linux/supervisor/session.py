@@ -14,6 +14,7 @@ from ..policy.rules.paths import within
 from ..policy.rules.verdict import Rules
 from ..sandbox.floor import Floor
 from ..sandbox.plan import Mode, make_plan
+from ..sandbox.spares import spare_paths
 from . import invocation
 from .listeners import ControlListener, ProxyListener
 from .options import RunOptions
@@ -42,6 +43,7 @@ class Session:
         self.proxy = ProxyListener() if self.plan.network else None
         self.proxy_port = self.proxy.port if self.proxy else None
         self._make_folders()
+        self._make_tool_homes()
         self.invocation = invocation.invocation_of(
             options, self.subject, self.folder, self.proxy_port
         )
@@ -49,11 +51,25 @@ class Session:
             env = self.invocation.env
             env |= install_wrapper(self.folder.path, self.folder.control, env)
         self.floor = Floor(self.plan, [self.folder.control], streams=(0, 1, 2))
+        for spare in spare_paths(self.plan, self.rules.context, os.path.basename(self.folder.path)):
+            self.folder.leftovers.make_for_run(spare, keep=False)
+            self.floor.add_spare(spare)
 
     def _close_record(self) -> None:
         from ..changes.recording import close_for_dead_supervisor
 
         close_for_dead_supervisor(self.rules, self.subject.id, self.folder.path)
+
+    def _make_tool_homes(self) -> None:
+        profiles = self.rules.profiles
+        for wanted in (each for profile in profiles for each in profile.borrows):
+            from .tool_homes.borrowing import borrow
+
+            borrow(wanted, self.rules.context, self.folder.leftovers)
+        if any("gpg" in profile.prepare for profile in profiles):
+            from .tool_homes import gpg
+
+            gpg.make_home(self.rules, f"{self.folder.path}/tmp/gnupg")
 
     def _make_folders(self) -> None:
         """A Landlock rule needs an inode."""
@@ -70,8 +86,8 @@ class Session:
 
             raise refusal_for(error, context.state_dir) from None
         make_views(self.rules)
-        if context.own_home:
-            self.folder.leftovers.make_for_run(context.own_home, keep=True)
+        if context.role_home:
+            self.folder.leftovers.make_for_run(context.role_home, keep=True)
         for folder in self.plan.make:
             self.folder.leftovers.make_for_run(folder, keep=not within(folder, context.root))
         for folder in self.plan.writable:

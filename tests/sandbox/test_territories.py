@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from seisin_linux.sandbox import spares
 from tests.support import SHOP, SHOP_FILES, need
 
 EXACT = """\
@@ -211,7 +212,8 @@ def test_a_program_in_a_new_sibling_of_a_hidden_path_gets_its_own_message(make_r
     repo = make_repo(policy, {".secrets/k": ""}, user=who)
     repo.env["SEISIN_BPF_ATTACH"] = attach
     attempts = [
-        f"mkdir -p {name} && cp /bin/true {name} && {name}/true" for name in ("built", "new")
+        f"mkdir -p $(seq {spares.COUNT}) {name} && cp /bin/true {name} && {name}/true"
+        for name in ("built", "new")
     ]
     assert succeeding(repo, "all", attempts) == attempts[:1]
     assert [(e["target"], e["reason"]) for e in repo.events()] == [("new/true", "unreachable")]

@@ -5,8 +5,10 @@ import stat
 from collections.abc import Callable
 
 from ...linux import raw
+from ...policy.rules.paths import within
 from ...policy.rules.temporary import DRAW
 from ...policy.rules.verdict import Verdict
+from ..spares import place_spare
 from .call import CONTINUE, Call
 from .gate import Gate
 from .resolve import Place, resolve
@@ -56,7 +58,9 @@ class Entries:
                     gate.deny_or_defer(call, "write", place.path, verdict)
             gate.hook.before(place.path, Effect.ENTRY)
             gate.begin(call, place, creates=True)
-            os.mkdir(place.name, mode & 0o7777, dir_fd=place.fd)
+            inside = within(place.path, gate.rules.context.root)
+            if not (inside and place_spare(gate.floor, place.fd, place.path, mode, destinations)):
+                os.mkdir(place.name, mode & 0o7777, dir_fd=place.fd)
             if destinations:
                 gate.temporaries.add(place, destinations=destinations)
         return 0
