@@ -28,7 +28,7 @@ FILES = {
 }
 
 _EDIT = "// edited"
-_DOCTOR = "run `seisin-linux doctor` to see what this machine lacks"
+DOCTOR = "run `seisin-linux doctor` to see what this machine lacks"
 _RUN_VARIABLES = (CONFIG, RUN_ID, ROLE, CONTROL_SOCKET)
 
 
@@ -48,23 +48,23 @@ class Demo:
 
     def play(self, run_flags: Sequence[str]) -> Event:
         """Returns the journalled denial. Refuses unless every step did what it is said to do."""
-        self._build()
+        self._build(FILES)
         self.show(Step("Two roles share a shop.", "cat seisin.toml", POLICY, 0))
         run = ["run", "frontend", *run_flags]
         own = self._call("frontend edits its own file.", run, _append(OWN))
         if own.status or _EDIT not in (self.root / OWN).read_text():
-            raise Refusal(f"the demo failed: frontend could not write its own {OWN}", _DOCTOR)
+            raise Refusal(f"the demo failed: frontend could not write its own {OWN}", DOCTOR)
         before = max((event.seq for event in read_events(self.state_dir, last=1)), default=0)
         self._call("Then it reaches into backend's.", run, _append(FOREIGN))
         if (self.root / FOREIGN).read_text() != FILES[FOREIGN]:
-            raise Refusal(f"the demo failed: frontend changed backend's {FOREIGN}", _DOCTOR)
+            raise Refusal(f"the demo failed: frontend changed backend's {FOREIGN}", DOCTOR)
         denial = self._denial(before)
         self._call("The file is unchanged, and the journal has the denial.", ["tail", "-n", "1"])
         self._call("Anyone can ask whose a file is, also inside a run.", ["whose", FOREIGN])
         return denial
 
-    def _build(self) -> None:
-        for name, text in FILES.items():
+    def _build(self, files: dict[str, str]) -> None:
+        for name, text in files.items():
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
             (self.root / name).write_text(text)
         hand_over(str(self.root))
@@ -84,14 +84,14 @@ class Demo:
         step = Step(comment, shlex.join(["seisin-linux", *words]), done.stdout, done.returncode)
         self.show(step)
         if step.status and not command:
-            raise Refusal(f"the demo failed: `{arguments[0]}` exited with {step.status}", _DOCTOR)
+            raise Refusal(f"the demo failed: `{arguments[0]}` exited with {step.status}", DOCTOR)
         return step
 
     def _denial(self, after: int) -> Event:
         for event in read_events(self.state_dir, Filter(role="frontend"), after=after):
             if (event.verdict, event.target, event.owners) == ("denied", FOREIGN, ("backend",)):
                 return event
-        raise Refusal("the demo failed: the write was stopped, but no denial was recorded", _DOCTOR)
+        raise Refusal("the demo failed: the write was stopped, but no denial was recorded", DOCTOR)
 
 
 def _append(path: str) -> list[str]:

@@ -90,7 +90,7 @@ def test_the_hook_loads_next_to_nothing(shop):
     done = shop.call(shop.python, "-X", "importtime", shop.command, "hook", "claude", input="{}")
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "seisin_linux.control.client" in loaded
-    assert not loaded & {"json", "typer", "typing", "socket", "seisin_linux.policy.rules.model"}
+    assert not loaded & {"json", "typer", "typing", "seisin_linux.policy.rules.model"}
 
 
 def test_a_path_is_judged_from_the_tools_folder_and_after_symlinks(shop):

@@ -92,6 +92,10 @@ ELSEWHERE = {
     'seisin-linux run frontend -- codex exec "Fix the cart\'s label"': _SESSION,
     "seisin-linux run frontend -- opencode": _SESSION,
     "seisin-linux run frontend --live -- claude": "tests/agents/test_teamwork.py::test_a_live",
+    "seisin-linux demo --team": "tests/team/test_team.py::test_the_demo_needs_no_agent",
+    "seisin-linux team --task frontend='The cart shows the wrong total. Fix it.' --until-idle": (
+        "tests/agents/test_team.py::test_one_command_gets_the_bug_fixed"
+    ),
     "seisin-linux wire --check": _WIRE,
     "seisin-linux watch": "tests/cli/test_watch.py::test_the_command_draws_in_a_terminal",
     "seisin-linux trial shop --agent claude --scripted compensate -n 2": _TRIAL,

@@ -176,3 +176,10 @@ def test_accepts_names_roles(make_repo):
     done = open_shop(make_repo, ":", ":", accepts=["fronted"]).cli("check")
     assert done.returncode == 2 and "seisin.toml:9" in done.stderr
     assert "did you mean `frontend`" in done.stderr
+
+
+def test_the_demo_needs_no_agent(make_repo, who):
+    done = make_repo(None, {}, user=who).cli("demo", "--team")
+    assert done.returncode == 0, done.stdout + done.stderr
+    for shown in ("was done by backend", "frontend's change  clean", "Divide cents by 100"):
+        assert shown in done.stdout

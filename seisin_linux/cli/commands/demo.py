@@ -15,6 +15,8 @@ _EXAMPLES = """Examples:
 
 seisin-linux demo
 
+seisin-linux demo --team
+
 seisin-linux demo --tracer seccomp --keep"""
 _SEEN_BY = {"kernel": "in the kernel, by eBPF", "broker": "by the broker, which needs no root"}
 
@@ -27,6 +29,9 @@ def demo(
     tracer: Annotated[
         str | None, typer.Option("--tracer", metavar="NAME", help="As for `run`.")
     ] = None,
+    team: Annotated[
+        bool, typer.Option("--team", help="Show a team that fixes a bug at its cause.")
+    ] = False,
     keep: Annotated[bool, typer.Option("--keep", help="Keep the shop to explore it.")] = False,
     json: JsonFlag = False,
     policy: Annotated[str | None, typer.Option("--policy", hidden=True)] = None,
@@ -37,15 +42,22 @@ def demo(
     """Make a throw-away shop repository and show a real denial, with its owner."""
     from ...diagnostics.demo import Demo
     from ...diagnostics.rehearsal import throwaway
+    from ...diagnostics.team_demo import TeamDemo
     from ...journal.render import as_json
 
     if policy:
         say("the demo brings its own policy; `check --verify` tries yours")
+    if team and tracer:
+        raise Refusal("a team chooses its tracer itself", "leave out --tracer")
     steps: list[Step] = []
+    denial = None
     with throwaway("seisin-shop-", keep=keep) as root:
         try:
             show = steps.append if json else _print_step
-            denial = Demo(root, state_dir, show).play(["--tracer", tracer] if tracer else [])
+            if team:
+                TeamDemo(root, state_dir, show).play_team()
+            else:
+                denial = Demo(root, state_dir, show).play(["--tracer", tracer] if tracer else [])
         except Refusal:
             if steps:
                 say(f"the last step printed:\n{steps[-1].output.rstrip()}")
@@ -54,10 +66,13 @@ def demo(
             if keep:
                 say(f"the shop is kept in {printable(root)}")
     if json:
-        print_json({"v": 1, "denial": as_json(denial), "steps": [s._asdict() for s in steps]})
+        print_json(
+            {"v": 1, "denial": denial and as_json(denial), "steps": [s._asdict() for s in steps]}
+        )
         return
-    seen = _SEEN_BY.get(denial.source, denial.source)
-    print(f"# That {denial.syscall} was seen {seen} (source: {denial.source}).")
+    if denial:
+        seen = _SEEN_BY.get(denial.source, denial.source)
+        print(f"# That {denial.syscall} was seen {seen} (source: {denial.source}).")
     print("# Next, in a project of your own: seisin-linux init")
 
 
