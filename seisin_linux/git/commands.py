@@ -1,7 +1,11 @@
 """What the wrapper must know about git's commands. One that is not named here may do anything."""
 
+import os
+import re
+
 from .command_line import CommandLine
 from .outline import Outline
+from .view import View
 
 # They need no view. `grep` would skip foreign files there, and should search the whole tree.
 UNWRAPPED = ("", "init", "clone", "help", "version", "grep")
@@ -45,7 +49,7 @@ def why_unsupported(line: CommandLine) -> str | None:
     return None
 
 
-def adapted(line: CommandLine, outline: Outline, top: str) -> CommandLine:
+def adapted(line: CommandLine, outline: Outline, view: View) -> CommandLine:
     """The command, with what keeps it to the territory where the view's settings do not."""
     if line.name == "status":  # or it would speak of a sparse checkout that nobody asked for
         return line._replace(options=(*line.options, "-c", "core.sparseCheckout=false"))
@@ -53,7 +57,20 @@ def adapted(line: CommandLine, outline: Outline, top: str) -> CommandLine:
     if line.name == "clean" and arguments.has("-x"):
         excludes = (f"--exclude={pattern}" for pattern in outline.exclude_patterns())
         return line._replace(arguments=(*excludes, *line.arguments))
-    is_everything = line.cwd == top and not (arguments.operands or arguments.paths)
-    if line.name == "clean" and arguments.has("-X") and is_everything:
-        return line._replace(arguments=(*line.arguments, *outline.pathspecs()))
+    if line.name == "clean" and arguments.has("-X"):
+        named = {"--", *arguments.operands, *arguments.paths}
+        flags = (word for word in line.arguments if word not in named)
+        return line._replace(arguments=(*flags, "--", *_own_ignored(line, view)))
     return line
+
+
+def _own_ignored(line: CommandLine, view: View) -> list[str]:
+    """To the view, all foreign files that are not tracked are ignored ones too."""
+    at = line.arguments.index("--") if "--" in line.arguments else len(line.arguments)
+    words = (*line.arguments[:at], "-n", "--no-quiet", "--no-interactive", *line.arguments[at:])
+    options = ("-C", line.cwd, "-c", "core.quotePath=false")
+    listing = os.fsdecode(view.call(*options, "clean", *words, env={"LC_ALL": "C"}).output)
+    names = re.findall(r'^Would remove ([^"].*?)/?$', listing, re.M)
+    paths = (os.path.relpath(os.path.join(line.cwd, name), view.top) for name in names)
+    own = [path for path in paths if view.territory.verdict(path).allowed]
+    return [f":(top,literal){path}" for path in own or [".git"]]  # no path at all would mean all

@@ -56,10 +56,6 @@ class Outline:
             lines += (f"{'!' if own else ''}{text}" for text in _texts(glob))
         return lines
 
-    def pathspecs(self) -> list[str]:
-        texts = ((text, own) for glob, own in self._globs for text in _texts(glob))
-        return [f":(top,glob{'' if own else ',exclude'}){text[1:]}" for text, own in texts]
-
     def _missing_folder(self, path: str) -> str | None:
         """The outermost one that a person's sparse checkout leaves out."""
         names = path.split("/")

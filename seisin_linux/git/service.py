@@ -185,7 +185,7 @@ class Call:
         assert self._wrapper.git
         return [
             self._wrapper.git,
-            *commands.adapted(self._line, self._place.outline, self._checkout.top).words,
+            *commands.adapted(self._line, self._place.outline, self._view).words,
         ]
 
     def _variables(self) -> dict[str, str]:
