@@ -36,6 +36,9 @@ FLAGS = (
     Flag("no_broker", None, "Landlock alone: whole folders only, no network, modes not confined."),
     Flag("live", None, "Follow the policy file, so that a grant needs no restart."),
     Flag("handoff", "ID", "Start on this handoff."),
+    Flag(
+        "worktree", None, "Work in the role's own worktree and branch, which are made if need be."
+    ),
     Flag("timeout", "TIME", "End the run after this long, such as 90 or 15m, and exit 124."),
     POLICY,
     STATE_DIR,

@@ -50,7 +50,7 @@ class Memory:
     repository: Refs = field(default_factory=dict)
     view: Refs = field(default_factory=dict)
     outline: str = ""  # a digest of what the view was configured from
-    open: bool = True  # the view may hold work that is not published
+    open: bool = True  # the view may hold work that is not published, or a killed git's locks
 
 
 def memory_folder(checkout: Checkout, role: str) -> str:
@@ -83,11 +83,14 @@ class Sync:
             make_view(self._repository.checkout, self._role)
             view.create(_copied(self._repository.refs()))
             memory = self.memory = Memory()
+        elif memory.open:
+            view.remove_locks()
         excludes = self._exclude_files()
         watched = [*excludes, f"{self._repository.checkout.folder}/info/sparse-checkout"]
         sources = (view.folder, outline.sparse_patterns(), [_stamp(path) for path in watched])
         digest = hashlib.sha256(ascii(sources).encode()).hexdigest()
         if digest != memory.outline:
+            self.begin_change()
             self._repository.read_settings()
             view.configure(outline, excludes)
             memory.outline = digest
@@ -97,6 +100,7 @@ class Sync:
     def before_command(self) -> None:
         memory = self.memory
         if memory.open or _copied(self._repository.refs()) != memory.repository:
+            self.begin_change()
             self.exchange()
 
     def begin_change(self) -> None:

@@ -122,6 +122,9 @@ class View(RoleGit):
         self._flag("--no-skip-worktree", (p for tag, p in entries if tag == "S" and own[p]))
         self.call("update-index", "-q", "--refresh")
 
+    def remove_locks(self) -> None:
+        self.shell('find "$1" -name objects -prune -o -name "*.lock" -exec rm -f {} +', self.folder)
+
     def hide_foreign_files(self) -> None:
         """Plumbing such as `read-tree` forgets which files git is to leave alone."""
         shown = (path for tag, path in _entries(self) if tag == "H")

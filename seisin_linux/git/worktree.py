@@ -5,14 +5,22 @@ import os
 from ..base.errors import Refusal
 from ..base.text import printable
 from ..policy.rules.git_layout import git_folder, worktrees_of
+from ..policy.rules.paths import within
 from ..policy.rules.verdict import Rules
 from .check.ledger import Ledger
 from .check.plumbing import BRANCHES, GitError, checked_out
 from .check.repository import BusyError, Repository
 
 
-def open_worktree(rules: Rules) -> str:
-    """Make it if it is not there. Returns the counterpart in it of the policy's root."""
+def enter_worktree(rules: Rules) -> str:
+    """Change to the current folder's counterpart in it. Returns that of the policy's root."""
+    root = _open_worktree(rules)
+    here = os.path.realpath(f"{root}/{os.path.relpath(os.getcwd(), rules.policy.root)}")
+    os.chdir(here if within(here, root) and os.path.isdir(here) else root)
+    return root
+
+
+def _open_worktree(rules: Rules) -> str:
     policy, role = rules.policy, rules.role
     if role.commit != "own":
         cause = f'--worktree needs commit = "own", which the role {role.name} lacks'

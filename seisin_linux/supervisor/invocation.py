@@ -61,6 +61,9 @@ def subject_of(options: RunOptions, policy: Policy, folder: RunFolder) -> Subjec
     if not state_dir and RUN_ID in os.environ and "TMPDIR" in os.environ:
         state_dir = f"{os.environ['TMPDIR']}/journal"  # the outer run protects the usual one
 
+    state_dir = state_dir and os.path.abspath(state_dir)
+    worktree = None
+
     def derive(policy: Policy) -> Rules:
         return rules_for(
             policy,
@@ -71,8 +74,13 @@ def subject_of(options: RunOptions, policy: Policy, folder: RunFolder) -> Subjec
             only=options.only,
             deny=options.deny,
             run_folder=folder.path,
+            worktree=worktree,
         )
 
+    if options.worktree:
+        from ..git.worktree import enter_worktree
+
+        worktree = enter_worktree(derive(policy))
     return Subject(options.run_id or os.urandom(6).hex(), agent, derive(policy), derive)
 
 

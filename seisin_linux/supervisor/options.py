@@ -21,4 +21,5 @@ class RunOptions(NamedTuple):
     no_broker: bool = False
     live: bool = False
     handoff: str | None = None
+    worktree: bool = False
     timeout: str | None = None

@@ -1,4 +1,4 @@
-"""Roles that commit at the same time, a person who is in the way, and a supervisor that is killed."""
+"""Roles that commit at the same time, a person in the way, and a supervisor that is killed."""
 
 import os
 import signal
@@ -97,7 +97,16 @@ def test_what_a_person_has_staged_stays_staged_and_uncommitted(team):
     assert team.person("git show --format= --name-only") == "src/web/cart.js\n"
 
 
-# Stands in for git outside and inside the run. Its Nth call kills the supervisor, and goes on.
+def test_a_git_that_was_killed_with_its_run_holds_up_nobody(team):
+    paused_commit(team)
+    team.web.process.kill()
+    team.end_runs()
+    assert team.person("find .git -name '*.lock'") == ".git/seisin/views/web/index.lock\n"
+    team.web("rm src/web/paused; git commit -qam again")
+    assert team.subjects() == ["again", "start"]
+
+
+# Stands in for git outside and inside the run. Its Nth call waits until the supervisor is dead.
 KILLER = """#!/bin/sh
 echo >> {calls}
 if [ $(wc -l < {calls}) = $(cat {calls}.fatal) ]; then
