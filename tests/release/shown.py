@@ -30,6 +30,10 @@ PLANS = {
     "seisin-linux review [--since 2w] [--json]": Plan(1, "seisin-linux review --since 2w --json"),
     "seisin-linux tail --state-dir": Plan(typed="{} .seisin"),
     "seisin-linux init": Plan(before="rm seisin.toml"),
+    "git add seisin.toml && git commit -m 'Add roles'": Plan(),
+    "git status --short": Plan(),
+    "seisin-linux run web -- sh -c 'echo x >> packages/api/src/index.js'": Plan(2),
+    "seisin-linux review": Plan(1),
     "seisin-linux run frontend --observe -- make": Plan(before="git checkout -q seisin.toml"),
     "seisin-linux explain frontend write src/api/prices.js": Plan(
         1, before="git checkout -q seisin.toml"
@@ -89,6 +93,8 @@ ELSEWHERE = {
     "cd your-repository": _NEWCOMER,
     "seisin-linux run frontend -- claude": _SESSION,
     "seisin-linux run backend -- codex": _SESSION,
+    "seisin-linux run web -- claude": _SESSION,
+    "seisin-linux run api -- codex": _SESSION,
     'seisin-linux run frontend -- codex exec "Fix the cart\'s label"': _SESSION,
     "seisin-linux run frontend -- opencode": _SESSION,
     "seisin-linux run frontend --live -- claude": "tests/agents/test_teamwork.py::test_a_live",

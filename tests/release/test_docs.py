@@ -13,7 +13,7 @@ from seisin_linux.cli.app import build
 from seisin_linux.policy.parse.load import parse_policy
 from tests.compensation import shop as faulty_shop
 from tests.conftest import CHECKOUT
-from tests.release import pages
+from tests.release import monorepo, pages
 from tests.release.shown import BY_HAND, ELSEWHERE, PLANS, Plan
 from tests.support import SHOP, SHOP_FILES, need
 
@@ -40,6 +40,8 @@ def repository_for(page, make_repo):
         repo = faulty_shop.open_shop(make_repo)
         repo.write(faulty_shop.DIVIDED)
         foreign = "api/prices.py"
+    elif page == "docs/first-day.md":
+        repo, foreign = monorepo.open_monorepo(make_repo), None
     else:
         own = {"docs/network.md": 0, "docs/keys.md": -1}
         policy = pages.blocks(page, "toml")[own[page]] if page in own else SHOP
@@ -49,7 +51,7 @@ def repository_for(page, make_repo):
         foreign = "src/api/prices.js"
     tools = repo.base / "tools"
     tools.mkdir()
-    for name in TOOLS.split():
+    for name in TOOLS.split() + ([] if foreign else ["node", "npm"]):
         (tools / name).symlink_to(shutil.which(name))
     repo.env |= {
         "PATH": f"{repo.bin}:{tools}",
@@ -57,7 +59,8 @@ def repository_for(page, make_repo):
         "SEISIN_RUNTIME_DIR": f"{repo.base}/runs",
         "SEISIN_SERVICE": f"{repo.base}/no-service",
     }
-    repo.sh("frontend", f"for n in 1 2 3; do echo x >> {foreign}; done")
+    if foreign:
+        repo.sh("frontend", f"for n in 1 2 3; do echo x >> {foreign}; done")
     return repo
 
 

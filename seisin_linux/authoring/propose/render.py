@@ -73,7 +73,7 @@ def _role(role: ProposedRole) -> Iterator[str]:
     yield from _list("local_ports", "servers on this machine", role.local_ports, quote=False)
     yield _line("local_binding = true", "may start servers, and reach its own")
     if role.claims:
-        yield _line("commit = true", "may stage and commit")
+        yield _line('commit = "own"', "may commit its own files, and no others")
 
 
 def _writes(role: ProposedRole) -> Iterator[str]:

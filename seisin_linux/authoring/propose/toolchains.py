@@ -85,8 +85,8 @@ def _marked_folders(
             found["bun"].add(project.folder)
         manifests = (name for name in survey.at(project.folder).files if name in MANIFESTS)
         if any(_BROWSER_DRIVERS.search(documents.text(*project.folder, m)) for m in manifests):
-            found.setdefault("browser", set()).add(project.folder)
-    return {name: at for name, at in found.items() if at and name in toolchain_profiles()}
+            found["browser"].add(project.folder)
+    return {name: at for name, at in found.items() if at}
 
 
 def _signing(survey: Survey) -> tuple[str, ...]:

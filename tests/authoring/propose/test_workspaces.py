@@ -3,7 +3,7 @@ import pytest
 from seisin_linux.authoring.overview import find_overlaps
 from seisin_linux.authoring.propose import Source
 from seisin_linux.base.errors import Refusal
-from tests.authoring.propose.support import Proposed, empty
+from tests.authoring.propose.support import Proposed, empty, git
 
 NODE = {f"libs/{name}/package.json": '{"scripts": {"test": "node --test"}}' for name in "abc"}
 POM = '<?xml version="1.0"?>\n<project xmlns="urn:pom"><modules>{}</modules></project>'
@@ -139,9 +139,18 @@ def test_a_manifest_of_another_shape_declares_nothing(tmp_path, text):
     assert list(Proposed(tmp_path, {"package.json": text}).roles) == ["dev"]
 
 
+def test_hooks_browsers_and_signing_bring_their_profiles(tmp_path):
+    files = {"package.json": '{"devDependencies": {"playwright": "1"}}'}
+    Proposed(tmp_path, files | empty(".pre-commit-config.yaml"), tracked=True)
+    git(tmp_path, "config", "commit.gpgsign", "yes")
+    git(tmp_path, "config", "gpg.format", "ssh")
+    found = Proposed(tmp_path, {})
+    assert found.roles["dev"].profiles == ("browser", "node", "pre-commit", "ssh-signing")
+
+
 def test_each_line_has_a_comment_and_the_day_s_settings_are_on(tmp_path):
     found = Proposed(tmp_path, WORKSPACES["pnpm"][0] | {".gitignore": "dist"}, tracked=True)
     settings = [line for line in found.text.split("\n") if line and line[0] not in "[]#"]
     assert [line for line in settings if "  # " not in line] == []
     assert found.policy.isolate == "credentials" and found.policy.protect_automation
-    assert all(role.commit and role.local_binding for role in found.policy.roles.values())
+    assert all(role.commit == "own" and role.local_binding for role in found.policy.roles.values())
