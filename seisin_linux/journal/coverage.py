@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from ..base.text import printable
 from . import folder
-from .query import Batch, Filter, Run, read_runs
+from .query import Batch, Filter, Run, last_seq, read_runs
 from .render import plural, were_lost
 
-_NAMED = 5  # runs named for each kind of doubt
+_NAMED = 5  # runs named for each kind of caveat
 OVERTAKEN = "`log prune` removed rows before they were read here: events may be missing"
 
 
-def doubts_about(run: Run) -> Iterator[tuple[str, str]]:
+def caveats_about(run: Run) -> Iterator[tuple[str, str]]:
     """Each reason why the run's events may not be all, as a kind and a sentence."""
     name = printable(f"run {run.id} ({run.role})")
     if run.tracer == "off":
@@ -22,14 +22,17 @@ def doubts_about(run: Run) -> Iterator[tuple[str, str]]:
         yield "crashed", f"{name} crashed: it recorded no end, so its last denials may be missing"
     if run.started is None:
         yield "pruned", f"the start of {name} was pruned, and any denials from then"
+    if run.waiting:
+        where = "in a spool file, as the journal could not be written; a later run adds them"
+        yield "waiting", f"{name} has {plural(run.waiting, 'event')} waiting {where}"
     if run.lost:
         yield "lost", f"{were_lost(run.lost)} in {name}"
 
 
-def doubts(runs: Sequence[Run]) -> list[str]:
+def caveats(runs: Sequence[Run]) -> list[str]:
     by_kind: dict[str, list[str]] = {}
     for run in runs:
-        for kind, sentence in doubts_about(run):
+        for kind, sentence in caveats_about(run):
             by_kind.setdefault(kind, []).append(sentence)
     lines = []
     for sentences in by_kind.values():
@@ -39,9 +42,20 @@ def doubts(runs: Sequence[Run]) -> list[str]:
     return lines
 
 
+def cut_end(state_dir: str) -> list[str]:
+    """A sentence if the journal's newest rows are gone. The next run records that as a gap."""
+    known = folder.known_end(state_dir)
+    if not folder.identity(state_dir) or (end := last_seq(state_dir)) >= known:
+        return []
+    return [
+        f"the journal ends at row {end:,}, but once reached row {known:,}: one of its files was"
+        " removed, cut or replaced, and events may be missing"
+    ]
+
+
 def summary(runs: Sequence[Run], filter: Filter, *, is_empty: bool) -> list[str]:
-    """What to say after the events. Only runs that were fully watched earn "nothing was denied"."""
-    lines = doubts(runs)
+    """What to say after the events. "Nothing was denied" needs runs that were fully watched."""
+    lines = caveats(runs)
     if not is_empty:
         return lines
     if not runs:
@@ -54,7 +68,7 @@ def summary(runs: Sequence[Run], filter: Filter, *, is_empty: bool) -> list[str]
 
 
 class LiveCoverage:
-    """Gives each doubt once, as it arises, to a reader that follows the journal."""
+    """Gives each caveat once, as it arises, to a reader that follows the journal."""
 
     def __init__(self, state_dir: str, filter: Filter, runs: Sequence[Run]):
         self._state_dir = state_dir
@@ -75,4 +89,4 @@ class LiveCoverage:
         for run in read_runs(self._state_dir, self._filter._replace(run=name)):
             if run.state == "running":
                 self._running[name] = run.first_seq
-            yield from (sentence for kind, sentence in doubts_about(run) if kind in kinds)
+            yield from (sentence for kind, sentence in caveats_about(run) if kind in kinds)

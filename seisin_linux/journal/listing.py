@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TextIO
 
 from ..base.text import printable
-from .coverage import OVERTAKEN, LiveCoverage, summary
+from .coverage import OVERTAKEN, LiveCoverage, cut_end, summary
 from .escape import escape
 from .event import LOST, Event
 from .query import Filter, Run, batches, read_events, read_runs
@@ -75,7 +75,9 @@ def tail(
             runs = read_runs(state_dir, filter, after=after)
             if is_cut and shown:
                 say(f"these are the last {shown:,}; -n shows more, and `export` all")
-            for sentence in summary(runs, filter, is_empty=is_empty and not shown and not is_cut):
+            missing = cut_end(state_dir)
+            is_quiet = is_empty and not (shown or is_cut or missing)
+            for sentence in summary(runs, filter, is_empty=is_quiet) + missing:
                 say(sentence)
             live = LiveCoverage(state_dir, filter, runs)
             if forever:

@@ -1,16 +1,21 @@
 """Opening the journal to read it: never creating it, and never trying to write inside a run."""
 
-import _sqlite3
+import ctypes
+import errno
 import os
+import struct
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from sqlite3 import Connection, Error, OperationalError
 
 from ..base.variables import CONTROL_SOCKET, RUN_ID
+from ..linux import raw
+from ..linux.syscalls import NR
 from . import folder
-from .schema import is_ready, open_database, refusal_for
+from .faults.refusals import code_of, refusal_for
+from .schema import is_ready, open_database
 
-_SET_SYSTEM_CALL = 18  # the index of xSetSystemCall in sqlite3_vfs, in words, on 64-bit machines
+_TRIES = 3  # the files may be removed or replaced while they are being opened
 
 
 @contextmanager
@@ -45,17 +50,34 @@ def is_inside_run() -> bool:
 
 
 def open_reader(state_dir: str) -> Connection | None:
+    for _ in range(_TRIES - 1):
+        before = folder.identity(state_dir)
+        try:
+            db = _try_to_open(state_dir)
+        except (Error, OSError) as error:
+            if code_of(error).startswith("SQLITE_BUSY"):
+                raise
+            continue
+        if folder.identity(state_dir) == before:
+            return db
+        if db:
+            db.close()
+    return _try_to_open(state_dir)
+
+
+def _try_to_open(state_dir: str) -> Connection | None:
     folder.refuse_planted(state_dir)
-    path = folder.database_path(state_dir)
-    if not folder.identity(state_dir) or not os.path.getsize(path):
+    if not folder.identity(state_dir) or not os.path.getsize(folder.database_path(state_dir)):
         return None
     if is_inside_run():
-        with _writes_held_back(os.path.realpath(path)):
-            return _open_without_writing(state_dir)
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1, initializer=_fail_writes_in_this_thread) as thread:
+            return thread.submit(_open_without_writing, state_dir).result()
     try:
         return _open(state_dir, "mode=ro")
     except OperationalError as error:
-        if error.sqlite_errorname.startswith("SQLITE_BUSY"):
+        if code_of(error).startswith("SQLITE_BUSY"):
             raise
         return _open_without_writing(state_dir)  # a full disk, or a read-only copy
 
@@ -78,38 +100,30 @@ def _open(state_dir: str, options: str) -> Connection | None:
     return None
 
 
-@contextmanager
-def _writes_held_back(path: str) -> Iterator[None]:
-    """Even to read, SQLite first tries to open the log for writing, and as root to chown it.
+def _fail_writes_in_this_thread() -> None:
+    """Make this thread's O_RDWR opens and fchown calls fail as on a read-only file system.
 
-    Inside a run each try would be a denial, so both calls are replaced, through SQLite's own
-    xSetSystemCall, while the files are opened.
+    Even to read, SQLite first tries to open the log for writing, and as root to chown it; no option
+    turns that off. Inside a run each try would be recorded as a denial. A seccomp filter fails
+    them before the sandbox sees them, SQLite falls back to reading, and the filter ends with the
+    thread.
     """
-    import ctypes
-    from ctypes import CFUNCTYPE, c_char_p, c_int, c_uint, c_void_p
-
-    find = getattr(ctypes.CDLL(getattr(_sqlite3, "__file__", None)), "sqlite3_vfs_find", None)
-    if find is None:  # a Python that hides SQLite's symbols: reading works, with a denial
-        yield
-        return
-    find.restype = ctypes.POINTER(c_void_p)
-    vfs = find(None)
-    replace = CFUNCTYPE(c_int, c_void_p, c_char_p, c_void_p)(vfs[_SET_SYSTEM_CALL])
-    libc = ctypes.CDLL(None)
-
-    def open_(name: bytes, flags: int, mode: int) -> int:
-        if os.fsdecode(name).startswith(path):
-            flags &= ~(os.O_RDWR | os.O_CREAT)
-        return int(libc.open(name, flags, mode))
-
-    calls = {
-        b"open": CFUNCTYPE(c_int, c_char_p, c_int, c_int)(open_),
-        b"fchown": CFUNCTYPE(c_int, c_int, c_uint, c_uint)(lambda *_: 0),
-    }
-    for name, call in calls.items():
-        replace(vfs, name, call)
-    try:
-        yield
-    finally:
-        for name in calls:
-            replace(vfs, name, None)
+    load, jump_if_equal, jump_if_set, give = 0x20, 0x15, 0x45, 0x06  # classic BPF
+    number, second_argument, third_argument = 0, 24, 32  # offsets in struct seccomp_data
+    allow, fail = 0x7FFF0000, 0x00050000 | errno.EROFS
+    program = [  # each is an operation, how many to skip if true and if false, and an operand
+        (load, 0, 0, number),
+        (jump_if_equal, 7, 0, NR["fchown"]),
+        (jump_if_equal, 0, 2, NR["openat"]),
+        (load, 0, 0, third_argument),
+        (jump_if_set, 4, 3, os.O_RDWR),
+        (jump_if_equal, 0, 2, NR.get("open", NR["openat"])),
+        (load, 0, 0, second_argument),
+        (jump_if_set, 1, 0, os.O_RDWR),
+        (give, 0, 0, allow),
+        (give, 0, 0, fail),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
+    sock_fprog = struct.pack("HP", len(program), ctypes.addressof(code))
+    with suppress(OSError):  # reading still works, at the cost of a denial
+        raw.syscall("seccomp", 1, 0, sock_fprog)  # SECCOMP_SET_MODE_FILTER

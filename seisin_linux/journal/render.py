@@ -57,6 +57,8 @@ def describe(event: Event) -> str:
 
 
 def _describe_gap(event: Event) -> str:
+    if not event.count and event.reason == "journal":
+        return "the journal was removed or cut short before this: events of any run may be missing"
     if not event.count:
         return "was not watching from here on: the tracer stopped, and denials may be missing"
     why = _LOST_WHY.get(event.reason or "", event.reason)

@@ -2,19 +2,24 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import groupby
-from sqlite3 import Connection, DatabaseError
+from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from . import folder
+from .backlog import ROWS_OF_RUN, Backlog, stored_counts
 from .escape import escape, unescape
 from .event import LOST
+from .faults import spool
+from .faults.refusals import BadRow
 from .schema import RUN
 from .selection import Filter
 
 
 class Run(NamedTuple):
-    """What only the start tells is empty once that row is pruned."""
+    """The fields from `command` to `note` come from the start row, and are empty if that was
+    pruned."""
 
     id: str
     role: str
@@ -35,6 +40,7 @@ class Run(NamedTuple):
     abi: int | None = None
     pid: int | None = None
     note: str = ""
+    waiting: int | None = None  # events in its spool file, if it has one
 
 
 class _Mark(NamedTuple):
@@ -43,7 +49,7 @@ class _Mark(NamedTuple):
     detail: dict[str, Any]
 
 
-_ROWS_OF_RUN = "FROM contexts CROSS JOIN entries ON context = id WHERE run = ?"
+_TOLD_AT_START = ("command", "tracer", "broker", "observe", "kernel", "abi", "pid", "note")
 _MARKS = f"""
 SELECT run, role, policy, target, seq, at, other
 FROM contexts AS own CROSS JOIN entries ON context = id
@@ -66,7 +72,7 @@ def select_runs(db: Connection, state_dir: str, filter: Filter, after: int = 0) 
     try:
         return sorted(_runs(db, state_dir, rows, filter.since), key=lambda run: run.first_seq)
     except (ValueError, TypeError, KeyError, AttributeError):
-        raise DatabaseError("a run's record cannot be read") from None
+        raise BadRow("a run's record cannot be read") from None
 
 
 def _runs(db: Connection, state_dir: str, rows: list[Any], since: int | None) -> Iterator[Run]:
@@ -79,11 +85,11 @@ def _runs(db: Connection, state_dir: str, rows: list[Any], since: int | None) ->
             if not end and since and _last_seen(db, name) < since:
                 continue
         told = _told_at_start(start) if start else {}
-        denials, lost = (end.detail["denials"], end.detail["lost"]) if end else _sums(db, name)
+        denials, lost = (end.detail["denials"], end.detail["lost"]) if end else stored_counts(db, name)
         yield Run(
-            unescape(name),
-            role,
-            policy,
+            id=unescape(name),
+            role=role,
+            policy=policy,
             state="ended" if end else "running" if alive else "crashed",
             started=start.at if start else None,
             ended=end.at if end else None,
@@ -96,30 +102,63 @@ def _runs(db: Connection, state_dir: str, rows: list[Any], since: int | None) ->
         )
 
 
+def with_spooled(runs: list[Run], state_dir: str, filter: Filter) -> list[Run]:
+    """Add what only spool files know: runs, or their later parts, that wait to be committed."""
+    by_id = {run.id: run for run in runs}
+    for path in folder.spool_paths(state_dir):
+        with suppress(OSError), spool.opened(path, claim=False) as (backlog, is_alive):
+            if backlog and _passes(run := _spooled_run(backlog, is_alive), filter):
+                stored = by_id.get(run.id, run)
+                by_id[run.id] = run._replace(first_seq=stored.first_seq)
+    return list(by_id.values())
+
+
+def _spooled_run(backlog: Backlog, is_alive: bool) -> Run:
+    has_ended = backlog.status is not None
+    waiting = sum(event.count for event in backlog.events)
+    lost = sum(event.count for event in backlog.events if event.kind == LOST)
+    has_stopped = any(event.reason == "unwatched" for event in backlog.events)
+    return Run(
+        **backlog.start._asdict(),
+        state="ended" if has_ended else "running" if is_alive else "crashed",
+        started=backlog.began,
+        ended=backlog.ended if has_ended else None,
+        status=backlog.status,
+        denials=backlog.denials + waiting - lost,
+        lost=backlog.lost + backlog.dropped + lost,
+        watched=backlog.start.tracer != "off" and not has_stopped,
+        first_seq=0,
+        waiting=waiting,
+    )
+
+
+def _passes(run: Run, filter: Filter) -> bool:
+    return (
+        filter.run in (None, run.id)
+        and filter.role in (None, run.role)
+        and (filter.since is None or run.ended is None or run.ended >= filter.since)
+        and (filter.until is None or (run.started or 0) < filter.until)
+    )
+
+
 def _mark(seq: int, at: int, detail: str) -> _Mark:
     return _Mark(seq, at, json.loads(unescape(detail)))
 
 
 def _told_at_start(start: _Mark) -> dict[str, Any]:
-    told = {name: start.detail[name] for name in Run._field_defaults}
+    told = {name: start.detail[name] for name in _TOLD_AT_START}
     return told | {"command": tuple(map(unescape, told["command"])), "note": unescape(told["note"])}
 
 
 def _late_end(db: Connection, name: str) -> _Mark | None:
     """The run may have ended between our reading its rows and our asking whether it lives."""
-    statement = f"SELECT seq, at, other {_ROWS_OF_RUN} AND kind = '{RUN}' AND target = 'end'"
+    statement = f"SELECT seq, at, other {ROWS_OF_RUN} AND kind = '{RUN}' AND target = 'end'"
     row = db.execute(statement, [name]).fetchone()
     return _mark(*row) if row else None
 
 
 def _last_seen(db: Connection, name: str) -> int:
-    return int(db.execute(f"SELECT max(at) {_ROWS_OF_RUN}", [name]).fetchone()[0] or 0)
-
-
-def _sums(db: Connection, name: str) -> tuple[int, int]:
-    statement = f"SELECT total(count), total(count * (kind = '{LOST}')) {_ROWS_OF_RUN}"
-    both, lost = db.execute(statement, [name]).fetchone()
-    return int(both - lost), int(lost)
+    return int(db.execute(f"SELECT max(at) {ROWS_OF_RUN}", [name]).fetchone()[0] or 0)
 
 
 def _tracer_stopped(db: Connection, name: str) -> bool:

@@ -4,13 +4,14 @@ What many rows share stands once, in `contexts`. That keeps a row to eight value
 that only grow at their ends, so the cost of a write does not grow with the journal.
 """
 
-import fcntl
 import os
-from _sqlite3 import Connection, Error, connect  # `sqlite3` would import datetime at each launch
+from contextlib import closing
+from sqlite3 import Connection, Error, connect
 from typing import Final
 
 from ..base.errors import Refusal
-from .folder import create_once, database_path, remove_leftovers
+from .faults.refusals import SET_ASIDE
+from .folder import LiveFile, create_once, database_path, file_states, identity, remove_leftovers
 
 VERSION = 1
 APPLICATION_ID = 0x53454953  # "SEIS"
@@ -47,63 +48,13 @@ PRAGMA user_version = {VERSION};
 COMMIT;
 """
 
-_SET_ASIDE = "move journal.db* out of the state folder; the next run starts a new journal"
-_ACCESS = "check the state folder's owner and permissions, or name another with --state-dir"
-_LOCKED = (
-    "the journal is locked by another program",
-    "close that program, such as a sqlite3 shell",
-)
-_FULL = (
-    "the journal's disk is full",
-    "free some space, then `seisin-linux log prune --before 30d`",
-)
-_FAULTS = {
-    "SQLITE_BUSY": _LOCKED,
-    "SQLITE_PROTOCOL": _LOCKED,
-    "SQLITE_FULL": _FULL,
-    "SQLITE_IOERR_SHMSIZE": _FULL,
-    "SQLITE_IOERR": ("the journal's disk fails or is full", "check the disk and its free space"),
-    "SQLITE_CANTOPEN": ("cannot open the journal", _ACCESS),
-    "SQLITE_READONLY": ("cannot write the journal", _ACCESS),
-}
 
-
-def refusal_for(error: Exception, state_dir: str) -> Refusal:
-    """Say what a failure of SQLite or of the file system means to the user."""
-    if isinstance(error, Refusal):
-        return error
-    path = database_path(state_dir)
-    if isinstance(error, OSError):
-        import errno
-
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            return Refusal(*_FULL, file=path)
-        if error.errno == errno.EACCES and (refusal := _foreign_folder(state_dir)):
-            return refusal
-        return Refusal(f"cannot use the journal: {error.strerror}", _ACCESS, file=path)
-    name = getattr(error, "sqlite_errorname", "")
-    known = (fault for prefix, fault in _FAULTS.items() if name.startswith(prefix))
-    return Refusal(*next(known, (f"the journal is damaged ({error})", _SET_ASIDE)), file=path)
-
-
-def _foreign_folder(state_dir: str) -> Refusal | None:
-    """Root meets this too: a run gives up its capabilities before it opens the journal."""
-    nearest = os.path.abspath(state_dir)
-    while not os.path.exists(nearest):
-        nearest = os.path.dirname(nearest)
-    if (owner := os.stat(nearest).st_uid) == os.geteuid():
-        return None
-    cause = f"cannot use the journal: this folder belongs to uid {owner}, not to {os.geteuid()}"
-    fix = "run as that user, chown the folder, or name another with --state-dir"
-    return Refusal(cause, fix, file=nearest)
-
-
-def open_database(state_dir: str, options: str) -> Connection:
+def open_database(state_dir: str, options: str, patience: float = PATIENCE) -> Connection:
     path = os.path.abspath(database_path(state_dir))
     for character in "%?#":
         path = path.replace(character, f"%{ord(character):02x}")
     uri = f"file://{path}?{options}"
-    return connect(uri, PATIENCE, isolation_level=None, check_same_thread=False, uri=True)
+    return connect(uri, timeout=patience, isolation_level=None, check_same_thread=False, uri=True)
 
 
 def is_ready(db: Connection, state_dir: str) -> bool:
@@ -120,7 +71,7 @@ def is_ready(db: Connection, state_dir: str) -> bool:
         cause = f"the journal has format {version}, newer than this version's {VERSION}"
         raise Refusal(cause, "upgrade seisin-linux, or name another --state-dir", file=path)
     if changes and (application, version) != (APPLICATION_ID, VERSION):
-        raise Refusal("this database is not a seisin-linux journal", _SET_ASIDE, file=path)
+        raise Refusal("this database is not a seisin-linux journal", SET_ASIDE, file=path)
     return bool(changes) and version == VERSION
 
 
@@ -131,25 +82,28 @@ class Writable:
     its two syncs, which SQLite makes when the last connection to close is one that can write.
     """
 
-    def __init__(self, state_dir: str, live: int):
-        create_once(database_path(state_dir), b"")
-        self._guard = open_database(state_dir, "mode=ro")
+    def __init__(self, state_dir: str, live: LiveFile, patience: float = PATIENCE):
+        self._state_dir = state_dir
+        if not identity(state_dir):
+            live.announce(0)  # a new journal, and not a cut one
+            create_once(database_path(state_dir), b"")
+        self._guard = open_database(state_dir, "mode=ro", patience)
         try:
             if not is_ready(self._guard, state_dir):
-                self._create(state_dir, live)
-            self.db = open_database(state_dir, "mode=rw")
+                with live.creating(patience):
+                    self._create(patience)
+            self.db = open_database(state_dir, "mode=rw", patience)
             self.db.execute("PRAGMA synchronous = NORMAL")
             self.db.execute("PRAGMA wal_autocheckpoint = 4000")
         except BaseException:
             self._guard.close()
             raise
+        self._files = file_states(state_dir)
 
-    def _create(self, state_dir: str, live: int) -> None:
-        fcntl.flock(live, fcntl.LOCK_EX)
-        remove_leftovers(state_dir)
-        db = open_database(state_dir, "mode=rw")
-        try:
-            if not is_ready(db, state_dir):
+    def _create(self, patience: float) -> None:
+        remove_leftovers(self._state_dir)
+        with closing(open_database(self._state_dir, "mode=rw", patience)) as db:
+            if not is_ready(db, self._state_dir):
                 db.execute("PRAGMA synchronous = OFF")
                 if db.execute("PRAGMA journal_mode").fetchone() != ("wal",):
                     # A rollback file left by a kill here would shut read-only connections out.
@@ -157,19 +111,36 @@ class Writable:
                     db.execute("PRAGMA auto_vacuum = INCREMENTAL")
                     db.execute("PRAGMA journal_mode = WAL").fetchall()
                 db.executescript(_TABLES)
-            is_ready(self._guard, state_dir)
-        finally:
-            db.close()
-            fcntl.flock(live, fcntl.LOCK_UN)
+            is_ready(self._guard, self._state_dir)
+
+    def is_stale(self) -> bool:
+        """True if a file was removed, replaced or shortened, or the database was rewritten.
+
+        SQLite would not notice: it would write to a file with no name, leave a hole in the log,
+        or die of SIGBUS on the index. Another run's checkpoint looks the same, and then
+        connecting anew does no harm.
+        """
+        files = file_states(self._state_dir)
+        return files.database != self._files.database or not all(
+            old and new and old.inode == new.inode and old.size <= new.size
+            for old, new in zip(self._files, files, strict=True)
+        )
+
+    def note_files(self) -> None:
+        """Call it after a commit, so that a later cut of what it added is seen."""
+        if not self.is_stale():
+            self._files = file_states(self._state_dir)
 
     def wait_at_most(self, seconds: float) -> None:
         self.db.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}").fetchall()
 
     def checkpoint(self) -> None:
-        """Move the log into the database and sync it, if nobody is in the way."""
+        """Move the log into the database and sync it, if nobody is in the way. Never call it on
+        a stale connection: pages of a removed log would overwrite newer ones."""
         try:
             self.wait_at_most(0)
             self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            self._files = file_states(self._state_dir)
         except Error:
             return  # the rows are safe in the log
 

@@ -1,19 +1,20 @@
 """Turning a filter into SQL, and rows into events, a page at a time.
 
-Each page is a query of its own. A slow reader so holds no snapshot that would make the log grow,
-and memory does not depend on the size of the journal.
+Each page is a query of its own. That way a slow reader holds no snapshot, which would make SQLite's
+log grow, and memory does not depend on the size of the journal.
 """
 
 import heapq
 from collections.abc import Iterator
 from itertools import islice
 from operator import attrgetter
-from sqlite3 import Connection, DatabaseError
+from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from ..policy.rules.patterns import Pattern, parse_pattern, split
 from .escape import escape, unescape
 from .event import LOST, Event
+from .faults.refusals import BadRow
 from .reading import snapshot
 from .schema import CONTEXT_COLUMNS, PRUNE, RUN
 
@@ -128,7 +129,7 @@ class Selection:
         events = []
         for seq, at, number, target, other, pid, count in rows:
             if not (type(at) is type(count) is int and type(target) is type(other) is str):
-                raise DatabaseError(f"row {seq} holds a value of the wrong type")
+                raise BadRow(f"row {seq} holds a value of the wrong type")
             front, owners, reason, comm = self._contexts.get(number) or self._context(number, seq)
             if front:
                 names = unescape(target) or None, unescape(other) or None
@@ -140,7 +141,7 @@ class Selection:
         statement = f"SELECT {CONTEXT_COLUMNS} FROM contexts WHERE id = ?"
         stored = self._db.execute(statement, [number]).fetchone()
         if not stored or not all(isinstance(text, str) for text in stored):
-            raise DatabaseError(f"row {seq} has no context")
+            raise BadRow(f"row {seq} has no context")
         *front, owners, reason, comm = map(unescape, stored)
         if len(self._contexts) > PAGE:
             self._contexts.clear()

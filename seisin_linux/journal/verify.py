@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from ..base.errors import Refusal
 from .chain import ORIGIN, context_hash, row_hash
+from .faults.refusals import BadRow, is_damage
 from .folder import database_path
 from .reading import reading, snapshot
 from .schema import CONTEXT_COLUMNS, ENTRY_COLUMNS, PRUNE
@@ -96,8 +97,10 @@ def _verify(db: Connection, kept: Head | None, progress: Progress | None) -> Ver
         broken = broken or (kept and _against(db, kept, anchor, head))
         # The chain says nothing of the indexes, and a wrong one would hide rows from a filter.
         if not broken and (found := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
-            raise DatabaseError(" ".join(found.split()))
+            raise BadRow(" ".join(found.split()))
     except DatabaseError as error:
+        if not is_damage(error):
+            raise
         broken = Break(head.seq + 1, "damaged", f"the file is damaged ({error})")
     return Verification(head.seq - anchor.seq, anchor.seq, head, broken)
 
@@ -114,7 +117,7 @@ def _anchor(db: Connection) -> Head:
         cut = json.loads(row[1])
         return Head(int(cut["seq"]), str(cut["hash"]))
     except (ValueError, TypeError, KeyError):
-        raise DatabaseError(f"row {row[0]}, a prune's record, cannot be read") from None
+        raise BadRow(f"row {row[0]}, a prune's record, cannot be read") from None
 
 
 def _rows(db: Connection) -> Iterator[_Row]:

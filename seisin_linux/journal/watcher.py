@@ -17,8 +17,8 @@ _EVENT = struct.Struct("iIII")
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-class Changes:
-    """Make it before reading: what is committed after that wakes `wait`."""
+class Watcher:
+    """Make one before reading the journal. Whatever is committed after that wakes `wait`."""
 
     def __init__(self, state_dir: str):
         self._state_dir = os.path.abspath(state_dir)
@@ -57,7 +57,7 @@ class Changes:
         path = "/"
         for name in self._state_dir.split("/")[1:]:
             below = os.path.join(path, name)
-            # The parent always: a folder with open files says nothing when it is removed.
+            # Always watch the parent: a removed folder sends no event while a file in it is open.
             if below == self._state_dir or not os.path.isdir(below):
                 self._add(path, _ARRIVAL)
             path = below

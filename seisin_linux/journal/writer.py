@@ -1,204 +1,199 @@
-"""One run's way into the journal. A committed row survives SIGKILL; a fault is never silent."""
+"""Writes one run's rows. A committed row survives SIGKILL, and no fault passes silently.
+
+Events go into the backlog, and the writer tries to commit it. If that fails they stay there, with
+a copy in a spool file, and it tries again later.
+"""
 
 import os
+import sqlite3
 import time
-from _sqlite3 import Error
 from collections.abc import Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from ..base.errors import Refusal
 from . import folder
-from .chain import Chain
-from .escape import escape
-from .event import LOST, Event
-from .schema import PATIENCE, RUN, Writable, refusal_for
+from .backlog import Backlog, RunStart, now
+from .event import Event
+from .faults.refusals import DiskFull, Unavailable, refusal_for
+from .schema import Writable
 
-BACKLOG = 50_000  # events kept in memory while the journal cannot be written
-_APPEND_PATIENCE = 2.0
-_RETRY_PATIENCE = 0.05
-_REST = 0.5
-_LONG_LOG = 1 << 20  # bytes; the next launch reads the whole log
-_FAULTS = (Error, OSError, Refusal, TypeError)  # TypeError: a row that someone edited
-_JSON_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(32), ord('"'), ord("\\"))}
+if TYPE_CHECKING:
+    from .faults.spool import Spool
 
+__all__ = ["RunStart", "Writer", "now"]
 
-class RunStart(NamedTuple):
-    id: str
-    role: str
-    policy: str
-    command: tuple[str, ...]
-    tracer: str  # ebpf, bcc, seccomp or off
-    broker: bool
-    observe: bool
-    kernel: str
-    abi: int
-    pid: int  # the supervisor's
-    note: str = ""  # why nothing was watching
-
-
-def now() -> int:
-    return time.time_ns() // 1_000_000
-
-
-def _json(value: object) -> str:
-    """Importing `json` would cost each launch more than all else that is done here."""
-    if isinstance(value, dict):
-        return "{" + ",".join(f'"{key}":{_json(item)}' for key, item in value.items()) + "}"
-    if isinstance(value, tuple | list):
-        return "[" + ",".join(map(_json, value)) + "]"
-    if isinstance(value, str):
-        return '"' + escape(value).translate(_JSON_ESCAPES) + '"'
-    return str(value).lower()
+BACKLOG = 50_000  # events that are kept while the journal cannot be written
+_PATIENCE = 2.0  # seconds to wait for another process's lock
+_RETRY_PATIENCE = 0.05  # the same, once that has failed
+_RETRY_AFTER = 0.5
+_LONG_LOG = 1 << 20  # bytes; whoever connects next reads the whole log
 
 
 class Writer:
-    """Used by one thread at a time. `fault` says why the last write failed, if it did."""
+    """Used by one thread at a time. Making one records the run's start, or refuses."""
 
     def __init__(self, state_dir: str, start: RunStart):
-        self.fault: str | None = None
+        self.refusal: Refusal | None = None  # why the last write failed, if it did
+        self.has_ended = False  # the run's end is in the journal
+        self.spooled: str | None = None  # the file that holds the rest, if the end is not
         self._state_dir = state_dir
-        self._start = start
-        self._began = now()
+        self._backlog = Backlog(start)
         self._store: Writable | None = None
-        self._live = -1
+        self._live: folder.LiveFile | None = None
+        self._spool: Spool | None = None
         self._failed_at = 0.0
-        self._backlog: list[Event] = []
-        self._dropped = 0  # denials for which a `lost` row is still to be written
-        self._dropped_at = 0
-        self._unwritten = 0  # the same, over the whole run
-        self._denials = self._lost = 0  # what the journal holds
-        try:
-            self._open()
-        except _FAULTS as error:
-            raise refusal_for(error, state_dir) from None
+        if self._flush():
+            self._adopt_spools()
+        elif not (isinstance(self.refusal, Unavailable) and self._save_spool()):
+            self._close()
+            assert self.refusal
+            raise self.refusal
+
+    @property
+    def fault(self) -> str | None:
+        return self.refusal and self.refusal.cause
+
+    @property
+    def was_cut(self) -> bool:
+        """True if rows that this run had committed were removed from the journal."""
+        return self._backlog.was_cut
+
+    @property
+    def is_connected(self) -> bool:
+        return self._store is not None
 
     def append(self, events: Sequence[Event]) -> bool:
         """True once these and all earlier events are committed. Never raises."""
-        self._backlog += events
-        if not self._backlog and not self._dropped:
+        self._backlog.events += events
+        if self._backlog.is_empty() and not self.refusal:
             return True
         # A try on a full disk costs the whole backlog's work, too much for each batch of a flood.
-        is_due = not self.fault or not events or time.monotonic() > self._failed_at + _REST
-        if is_due and self._flush(_RETRY_PATIENCE if self.fault else _APPEND_PATIENCE):
+        is_due = not self.refusal or not events or time.monotonic() > self._failed_at + _RETRY_AFTER
+        if is_due and self._flush():
             return True
-        self._keep_only(BACKLOG)
+        self._backlog.keep_only(BACKLOG)
+        self._save_spool()
         return False
 
+    def rest(self) -> None:
+        """Disconnect until the next event. SQLite recovers from the loss of its side files only
+        when nobody is connected, and a process that is not connected holds none of its locks."""
+        if self._log_is_long():
+            self._checkpoint()
+        self._disconnect()
+
     def finish(self, status: int) -> int:
-        """Record the end. Returns how many denials of this run could not be written."""
-        if not self._flush(PATIENCE, status):
-            self._spend_reserve()
-            if not self._flush(_RETRY_PATIENCE, status):
-                self._keep_only(0)
-                fault = self.fault
-                self._flush(_RETRY_PATIENCE, status)
-                self.fault = fault
-        if self._store and (self._denials or self._lost or self._log_is_long()):
-            self._store.checkpoint()
+        """Record the end. Returns how many denials of this run have no row of their own."""
+        backlog = self._backlog
+        backlog.status, backlog.ended = status, now()
+        self.has_ended = self._flush(_PATIENCE)
+        if self.has_ended and self._store and self._store.is_stale():
+            self.has_ended = self._flush()  # the files changed during that commit: is it there?
+        if self.has_ended:
+            self._adopt_spools()
+        elif self._save_spool() and self._spool:
+            self.spooled = self._spool.path
+        else:
+            self.has_ended = self._finish_on_reserve()
+        if backlog.denials or backlog.lost or self._log_is_long():
+            self._checkpoint()
         self._close()
-        return self._unwritten
+        return backlog.missing
 
-    def _open(self) -> None:
+    def _finish_on_reserve(self) -> bool:
+        """Give up the reserved disk space. If the events still do not fit, write their number."""
+        if self._live:
+            self._live.spend_reserve()
+        if self._flush():
+            return True
+        self._backlog.keep_only(0)
+        return self._flush()
+
+    def _flush(self, patience: float | None = None) -> bool:
+        patience = patience or (_RETRY_PATIENCE if self.refusal else _PATIENCE)
         try:
-            folder.prepare(self._state_dir)
-            self._live = folder.open_live(self._state_dir)
-            self._store = Writable(self._state_dir, self._live)
-            self._identity = folder.identity(self._state_dir)
-            self._chain = Chain(self._store.db)
-            folder.keep_reserve(self._live)
-            self._record_start(self._store)
-        except BaseException:
-            self._close()
-            raise
-
-    def _record_start(self, store: Writable) -> None:
-        start = self._start
-        store.db.execute("BEGIN IMMEDIATE")
-        if store.db.execute("SELECT 1 FROM contexts WHERE run = ?", [escape(start.id)]).fetchone():
-            raise Refusal(
-                f"the journal already holds a run with the id {start.id!r}",
-                "give another --run-id, or none",
-            )
-        detail = dict(zip(start._fields[3:], start[3:], strict=True))
-        seq = self._chain.extend([self._mark("start", self._began, detail)])
-        folder.hold(self._live, seq)  # before the commit, or a reader could take it for a crash
-        store.db.commit()
-        os.utime(self._live)
-
-    def _flush(self, patience: float, status: int | None = None) -> bool:
-        try:
-            self._commit(self._current_store(), patience, status)
-        except _FAULTS as error:
-            self.fault = refusal_for(error, self._state_dir).cause
+            store, live = self._connect(patience)
+            if not self._backlog.start_seq:
+                self._backlog.refuse_used_id(store.db)  # reading works under another's write lock
+            live.announce(self._backlog.commit(store.db, live.known_end, live.hold))
+            store.note_files()
+        except Exception as error:  # whatever it is, the run goes on and its events are kept
+            self._disconnect()
+            self.refusal = refusal_for(error, self._state_dir)
             self._failed_at = time.monotonic()
             return False
-        self.fault = None
+        if self._spool:
+            self._spool.remove()
+        self.refusal = self._spool = None
         return True
 
-    def _current_store(self) -> Writable:
-        if self._store and folder.identity(self._state_dir) != self._identity:
-            # `git clean -x` does this. Rows would go on into a file that has no name.
-            self._drop(self._denials + self._lost, self._began)
-            self._denials = self._lost = 0
-            self._close()
-        if not self._store:
-            self._open()
-        assert self._store
-        return self._store
+    def _connect(self, patience: float) -> tuple[Writable, folder.LiveFile]:
+        if self._live and self._live.is_stale():
+            self._disconnect()
+            self._live.close()
+            self._live = None
+        if self._store and self._store.is_stale():
+            self._disconnect()
+        if not (self._store and self._live):
+            folder.prepare(self._state_dir)
+            self._live = self._live or folder.LiveFile(self._state_dir)
+            self._store = Writable(self._state_dir, self._live, patience)
+            if self._backlog.status is None:
+                self._live.keep_reserve()
+        self._store.wait_at_most(patience)
+        return self._store, self._live
 
-    def _commit(self, store: Writable, patience: float, status: int | None) -> None:
-        rows = self._backlog.copy()
-        if self._dropped:
-            gap = Event(self._dropped_at, *self._start[:3], "", None, LOST, reason="journal")
-            rows.append(gap._replace(count=self._dropped))
-        lost = self._lost + sum([row.count for row in rows if row.kind == LOST])
-        denials = self._denials + self._lost + sum([row.count for row in rows]) - lost
-        if status is not None:
-            detail = {"status": status, "denials": denials, "lost": lost}
-            rows.append(self._mark("end", now(), detail))
-        store.wait_at_most(patience)
-        store.db.execute("BEGIN IMMEDIATE")
+    def _save_spool(self) -> bool:
+        """True if a spool file now holds the whole backlog."""
+        if isinstance(self.refusal, DiskFull):
+            return False  # it would take the space that the journal waits for
         try:
-            self._chain.extend(rows)
-            store.db.commit()
-        except BaseException:
-            self._chain.forget()
-            store.db.rollback()
-            raise
-        self._backlog, self._dropped, self._denials, self._lost = [], 0, denials, lost
-        os.utime(self._live)
+            from .faults.spool import Spool
 
-    def _mark(self, name: str, at: int, detail: object) -> Event:
-        return Event(at, *self._start[:3], "", None, RUN, target=name, other=_json(detail), count=0)
-
-    def _keep_only(self, size: int) -> None:
-        if overflow := self._backlog[size:]:
-            del self._backlog[size:]
-            self._drop(sum(event.count for event in overflow), overflow[0].at)
-            # A gap of unknown size cannot be folded into a number.
-            self._backlog += [event for event in overflow if not event.count][:1]
-
-    def _drop(self, count: int, at: int) -> None:
-        if not self._dropped:
-            self._dropped_at = at
-        self._dropped += count
-        self._unwritten += count
-
-    def _spend_reserve(self) -> None:
-        try:
-            folder.spend_reserve(self._live)
-        except OSError:
-            return  # the write that follows reports what is wrong
-
-    def _log_is_long(self) -> bool:
-        try:
-            return os.stat(folder.database_path(self._state_dir) + "-wal").st_size > _LONG_LOG
+            if self._spool and not self._spool.exists():
+                self._spool.close()
+                self._spool = None
+            self._spool = self._spool or Spool(self._state_dir)
+            self._spool.save(self._backlog)
         except OSError:
             return False
+        return True
 
-    def _close(self) -> None:
+    def _adopt_spools(self) -> None:
+        """Commit what ended runs had to leave in spool files. What fails stays for the next run."""
+        store, live = self._store, self._live
+        assert store and live
+        for path in folder.spool_paths(self._state_dir):
+            from .faults import spool
+
+            with (
+                suppress(OSError, OverflowError, sqlite3.Error, Refusal),
+                spool.opened(path, claim=True) as (backlog, is_alive),
+            ):
+                if backlog and not backlog.is_committed(store.db):
+                    live.announce(backlog.commit(store.db, live.known_end, hold=None))
+                    self._checkpoint()
+                if not is_alive:
+                    os.unlink(path)
+
+    def _checkpoint(self) -> None:
+        if self._store and not self._store.is_stale():
+            self._store.checkpoint()
+
+    def _log_is_long(self) -> bool:
+        log = folder.file_states(self._state_dir).log
+        return bool(log and log.size > _LONG_LOG)
+
+    def _disconnect(self) -> None:
         if self._store:
             self._store.close()
-        if self._live >= 0:
-            os.close(self._live)
-        self._store, self._live = None, -1
+        self._store = None
+
+    def _close(self) -> None:
+        self._disconnect()
+        if self._spool:
+            self._spool.close()
+        if self._live:
+            self._live.close()
+        self._live = self._spool = None

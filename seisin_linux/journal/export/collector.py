@@ -33,9 +33,9 @@ class Collector:
         path = url.path if url.path.strip("/") else "/v1/logs"
         self._path = quote(f"{path}?{url.query}" if url.query else path, safe="/?&=%:+,@")
         self._headers = {
+            "User-Agent": f"seisin-linux/{__version__}",
             **_headers_from_environment(),
             "Content-Type": "application/json",
-            "User-Agent": f"seisin-linux/{__version__}",
         }
 
     def send(self, events: Sequence[Event]) -> None:
@@ -92,6 +92,7 @@ def _seconds(retry_after: str | None) -> float | None:
 
 
 def _headers_from_environment() -> dict[str, str]:
+    """The logs' variable overrides the general one. Names are compared without their case."""
     headers = {}
     for variable in _HEADER_VARIABLES:
         for pair in filter(str.strip, os.environ.get(variable, "").split(",")):
@@ -100,5 +101,5 @@ def _headers_from_environment() -> dict[str, str]:
                 equals and re.fullmatch(r"[\w.-]+", name, re.A) and re.fullmatch("[ -~]*", value)
             ):
                 raise Refusal(f"{variable} cannot be read", "write it as name=value,name=value")
-            headers[name] = value
+            headers[name.title()] = value
     return headers

@@ -8,8 +8,8 @@ from urllib.parse import SplitResult, urlsplit
 
 from ...base.errors import Refusal
 from ...base.text import printable
-from .. import folder
-from ..coverage import OVERTAKEN, LiveCoverage, doubts
+from .. import chain, folder
+from ..coverage import OVERTAKEN, LiveCoverage, caveats, cut_end
 from ..event import Event
 from ..listing import json_line
 from ..query import Batch, Filter, Run, batches, read_runs
@@ -115,7 +115,7 @@ def _refuse_conflicts(job: Job, url: SplitResult | None) -> None:
         raise Refusal("-o and --bookmark name one file", "name another --bookmark, or none")
     for path in paths:
         parent, name = os.path.split(os.path.realpath(path))
-        if parent == job.state_dir and (".db" in name or name == folder.LIVE):
+        if parent == job.state_dir and (".db" in name or name.startswith((folder.LIVE, folder.SPOOL))):
             raise Refusal("this would overwrite the state", "name another file", file=path)
 
 
@@ -169,7 +169,7 @@ def _pump(job: Job, sink: Sink, bookmark: Bookmark | None, say: Say, progress: P
         if not live and batch.seq == batch.end:
             runs = read_runs(job.state_dir, job.filter, after=after)
             live = LiveCoverage(job.state_dir, job.filter, runs)
-            for sentence in doubts(runs):
+            for sentence in [*caveats(runs), *cut_end(job.state_dir)]:
                 say(sentence)
         for sentence in live.news(batch) if live and job.follow else ():
             say(sentence)
@@ -187,8 +187,7 @@ def _shown(source: Iterable[Batch], after: int, progress: Progress) -> Iterator[
 
 def _row_hash(state_dir: str, seq: int) -> str | None:
     with reading(state_dir) as db:
-        row = db and db.execute("SELECT hash FROM entries WHERE seq = ?", [seq]).fetchone()
-    return row[0] if row else None
+        return chain.hash_of(db, seq) if db else None
 
 
 def _resume(state_dir: str, place: Place, say: Say) -> int:

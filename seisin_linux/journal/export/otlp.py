@@ -5,14 +5,16 @@ import os
 from collections.abc import Iterator, Sequence
 
 from ... import __version__
+from ..backlog import now
 from ..escape import escape
 from ..event import LOST, Event
 from ..render import as_json, describe
-from ..writer import now
 
 Json = dict[str, object]
 
-_RECORDS_A_REQUEST = 500  # keeps a line under the 1 MiB that file receivers take by default
+MAX_REQUEST = 1 << 20  # bytes, with the line end: what file receivers take by default
+_RECORDS_A_REQUEST = 500
+_SHORTENED = 4096  # characters that are kept of a path that is too long
 _STANDARD_NAMES = {"pid": "process.pid"}
 _SEVERITIES = {"denied": (13, "WARN"), "observed": (9, "INFO")}
 
@@ -27,16 +29,37 @@ def requests(events: Sequence[Event]) -> Iterator[bytes]:
         "service.version": __version__,
         "host.name": escape(os.uname().nodename),
     }
-    for start in range(0, len(events), _RECORDS_A_REQUEST):
-        scope = {
-            "scope": {"name": "seisin_linux.journal", "version": __version__},
-            "logRecords": [_record(event) for event in events[start : start + _RECORDS_A_REQUEST]],
-        }
-        logs = {"resource": {"attributes": _attributes(resource)}, "scopeLogs": [scope]}
-        yield json.dumps({"resourceLogs": [logs]}, separators=(",", ":")).encode()
+    scope = {"scope": {"name": "seisin_linux.journal", "version": __version__}, "logRecords": []}
+    logs = {"resource": {"attributes": _attributes(resource)}, "scopeLogs": [scope]}
+    front, _, back = _compact({"resourceLogs": [logs]}).rpartition(b"[]")
+    room = MAX_REQUEST - len(front + b"[]" + back + b"\n")
+    records: list[bytes] = []
+    size = 0
+    for event in events:
+        record = _fitted(event, room)
+        if len(records) == _RECORDS_A_REQUEST or size + len(record) > room:
+            yield b"%s[%s]%s" % (front, b",".join(records), back)
+            records, size = [], 0
+        records.append(record)
+        size += len(record) + 1
+    if records:
+        yield b"%s[%s]%s" % (front, b",".join(records), back)
 
 
-def _record(event: Event) -> Json:
+def _compact(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def _fitted(event: Event, room: int) -> bytes:
+    """One record. If it would not fit in a request of its own, its paths lose their ends."""
+    record = _compact(_record(event))
+    if len(record) <= room:
+        return record
+    target, other = (text and text[:_SHORTENED] for text in (event.target, event.other))
+    return _compact(_record(event._replace(target=target, other=other), is_truncated=True))
+
+
+def _record(event: Event, *, is_truncated: bool = False) -> Json:
     number, text = _SEVERITIES.get(event.verdict or "", (17, "ERROR"))
     fields = {
         _STANDARD_NAMES.get(name) or f"seisin.{name}": value
@@ -44,6 +67,8 @@ def _record(event: Event) -> Json:
         if value is not None and name != "at"
     }
     fields["event.name"] = f"seisin.{LOST if event.kind == LOST else event.verdict}"
+    if is_truncated:
+        fields["seisin.truncated"] = "true"
     return {
         "timeUnixNano": f"{event.at * 1_000_000}",
         "observedTimeUnixNano": f"{now() * 1_000_000}",

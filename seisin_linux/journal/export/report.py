@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ... import __version__
 from ...base.text import printable
-from ..coverage import doubts, summary
+from ..coverage import caveats, summary
 from ..event import LOST, Event
 from ..listing import command_line, outcome, watching
 from ..query import Filter, Run
@@ -58,7 +58,7 @@ def page(
         notices.append(
             f"not shown: {plural(tally.folded, 'harmless denial')}; --harmless lists them"
         )
-    tone = "warning" if doubts(runs) else "calm"
+    tone = "warning" if caveats(runs) else "calm"
     span = f"{_time(tally.first)} to {_time(tally.last)} UTC" if tally.records else "No events"
     cut = f"The latest {len(tally.latest):,} of {tally.records:,}; the charts count them all."
     return Template(folder.joinpath("report.html").read_text("utf-8")).substitute(
@@ -214,4 +214,4 @@ def _run_row(run: Run, changes: RunChanges | None) -> str:
         f"{run.lost:,}",
         "?" if run.tracer == "off" and not run.denials else f"{run.denials:,}",
     )
-    return _row(cells, "gap" if doubts([run]) else "")
+    return _row(cells, "gap" if caveats([run]) else "")
