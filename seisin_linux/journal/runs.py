@@ -85,7 +85,9 @@ def _runs(db: Connection, state_dir: str, rows: list[Any], since: int | None) ->
             if not end and since and _last_seen(db, name) < since:
                 continue
         told = _told_at_start(start) if start else {}
-        denials, lost = (end.detail["denials"], end.detail["lost"]) if end else stored_counts(db, name)
+        denials, lost = (
+            (end.detail["denials"], end.detail["lost"]) if end else stored_counts(db, name)
+        )
         yield Run(
             id=unescape(name),
             role=role,

@@ -82,7 +82,7 @@ class Session:
                     f"the repository belongs to uid {owner}, and a run keeps none of root's powers"
                 )
                 raise Refusal(cause, "start it as that user, with sudo for eBPF") from None
-            from ..journal.schema import refusal_for
+            from ..journal.faults.refusals import refusal_for
 
             raise refusal_for(error, context.state_dir) from None
         make_views(self.rules)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ..authoring.edit import can_spell
 from ..base.errors import Refusal
 from ..base.text import printable
-from ..journal.coverage import doubts_about
+from ..journal.coverage import caveats_about
 from ..journal.escape import escape
 from ..journal.query import read_events, read_runs
 from ..journal.render import plural, timestamp
@@ -82,9 +82,9 @@ def read_queue(policy: Policy, state_dir: str, demands: Demands | None = None) -
     return Queue(requests, _notes(demands, other))
 
 
-def journal_doubts(state_dir: str) -> list[str]:
+def journal_caveats(state_dir: str) -> list[str]:
     """An empty queue must not pass for "nothing was denied" where the journal has holes."""
-    doubtful = sum(any(doubts_about(run)) for run in read_runs(state_dir))
+    doubtful = sum(any(caveats_about(run)) for run in read_runs(state_dir))
     cause = "not watched, crashed or lost events: see `seisin-linux log runs`"
     return [f"denials may be missing from {plural(doubtful, 'run')} ({cause})"] if doubtful else []
 

@@ -43,7 +43,7 @@ def requests(
             print(_describe(request), flush=True)
         hint = "answer with `seisin-linux grant ID` or `seisin-linux decline ID`"
         say(f"{len(pending):,} pending; {hint}" if pending else "no requests are pending")
-    for note in notes + queue.journal_doubts(state):
+    for note in notes + queue.journal_caveats(state):
         say(note)
     raise typer.Exit(1 if pending else 0)
 

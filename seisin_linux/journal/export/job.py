@@ -115,7 +115,9 @@ def _refuse_conflicts(job: Job, url: SplitResult | None) -> None:
         raise Refusal("-o and --bookmark name one file", "name another --bookmark, or none")
     for path in paths:
         parent, name = os.path.split(os.path.realpath(path))
-        if parent == job.state_dir and (".db" in name or name.startswith((folder.LIVE, folder.SPOOL))):
+        if parent == job.state_dir and (
+            ".db" in name or name.startswith((folder.LIVE, folder.SPOOL))
+        ):
             raise Refusal("this would overwrite the state", "name another file", file=path)
 
 
