@@ -2,6 +2,10 @@
 
 import os
 import sys
+from contextlib import suppress
+
+from ..base.errors import Refusal
+from ..base.shortage import as_refusal
 
 # Under sudo, the others become the invoking user at once, so that they leave no file of root's.
 _USE_ROOT = ("run", "demo", "doctor", "service")
@@ -11,22 +15,34 @@ def main() -> None:
     try:
         _dispatch(sys.argv[1:])
     except BrokenPipeError:
-        # Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        _discard_output()
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:
-        import errno
-
-        from ..base.errors import Refusal
-
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-            error = Refusal(f"cannot write: {error.strerror}", "free some space, and try again")
-        if not isinstance(error, Refusal):
+        refusal = error if isinstance(error, Refusal) else as_refusal(error)
+        if not refusal:
             raise
-        print(f"seisin: {error}", file=sys.stderr)
+        if refusal is not error:
+            _discard_output()
+        if sys.stderr:
+            print(f"seisin: {refusal}", file=sys.stderr)
         sys.exit(2)
+
+
+def _discard_output() -> None:
+    """Or Python would try again to write it, and complain, when it exits."""
+    with suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+def _check_streams() -> None:
+    """Python makes a closed stream None, and `print` would then send our messages to stdout."""
+    if sys.stdout is None:
+        raise Refusal("standard output is closed", "to discard it, use >/dev/null")
+    if sys.stdin is None:
+        sys.stdin = open(os.devnull)  # noqa: SIM115
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
 
 
 def _dispatch(arguments: list[str]) -> None:
@@ -49,6 +65,8 @@ def _dispatch(arguments: list[str]) -> None:
         from ..launch.privileges import drop_root
 
         drop_root()
+
+    _check_streams()
 
     import io
 

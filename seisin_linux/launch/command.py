@@ -1,9 +1,9 @@
 """The command's own process, from its fork to its exec."""
 
-import _socket
 import errno
 import os
 import signal
+import socket
 import struct
 from typing import NamedTuple, NoReturn
 
@@ -12,7 +12,7 @@ from ..linux import raw
 from ..sandbox import seccomp
 from ..sandbox.floor import Floor
 
-READY, NO_LANDLOCK, NO_FILTER = range(3)
+READY, NO_LANDLOCK, NO_FILTER, NO_PROCESS = range(4)
 HANDOVER = struct.Struct("iii")  # one of the above, an errno, the command's pid
 
 
@@ -28,7 +28,7 @@ class Command(NamedTuple):
     hint: str  # said when the program is not found
 
 
-def become(command: Command, channel: _socket.socket) -> NoReturn:
+def become(command: Command, channel: socket.socket) -> NoReturn:
     """Confine this process, hand the listener over, and start only when the supervisor says so."""
     status = 2
     try:
@@ -54,7 +54,7 @@ def _prepare(command: Command) -> None:
             raw.libc.fcntl(int(name), 2, 1)  # F_SETFD, FD_CLOEXEC
 
 
-def _confine(command: Command, channel: _socket.socket) -> bool:
+def _confine(command: Command, channel: socket.socket) -> bool:
     step = NO_LANDLOCK
     try:
         command.floor.restrict_self()
@@ -63,7 +63,7 @@ def _confine(command: Command, channel: _socket.socket) -> bool:
     except OSError as error:
         channel.send(HANDOVER.pack(step, error.errno or 0, 0))
         return False
-    rights = [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", listener))]
+    rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", listener))]
     message = HANDOVER.pack(READY, 0, os.getpid())
     channel.sendmsg([message], rights if command.listen else [], seccomp.HANDOVER_FLAGS)
     if command.listen:

@@ -1,9 +1,9 @@
 """The reaper: the parent of the command and of every orphan, so that none outlives the run."""
 
-import _socket
 import os
 import select
 import signal
+import socket
 import struct
 import time
 from contextlib import suppress
@@ -11,9 +11,10 @@ from typing import NoReturn
 
 from ..linux import raw
 from ..linux.processes import descendants
-from .command import Command, become
+from .command import HANDOVER, NO_PROCESS, Command, become
 from .leftovers import take_back_all
 from .run_folder import RunFolder, clean_up
+from .strays import mark_for, set_mark
 
 GRACE = 3.0  # seconds that what is left may go on after the command has ended
 TERM_GRACE = 1.0  # from SIGTERM to SIGKILL for those
@@ -25,7 +26,7 @@ NEWS = struct.Struct("ii")  # one of the above; a signal, a wait status or a cou
 
 
 def keep(
-    command: Command, orders: _socket.socket, handover: _socket.socket, folder: RunFolder
+    command: Command, orders: socket.socket, handover: socket.socket, folder: RunFolder
 ) -> NoReturn:
     """`orders` brings signals to pass on. When it closes, the supervisor is dead."""
     supervisor = os.getppid()
@@ -34,13 +35,18 @@ def keep(
         os.setpgid(0, 0)
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         raw.prctl(raw.PR_SET_CHILD_SUBREAPER, 1)
-        child = os.fork()
+        try:
+            child = os.fork()
+        except OSError as error:
+            handover.send(HANDOVER.pack(NO_PROCESS, error.errno or 0, 0))
+            raise
         if child == 0:
+            set_mark(mark_for(folder.path))
             become(command, handover)
         _close_all_but(orders.fileno(), folder.lock)
         if _Reaper(child, command.group is None, orders, supervisor).wait():
             # The supervisor still needs the run's folder. It closes its end when it is done.
-            orders.shutdown(_socket.SHUT_WR)
+            orders.shutdown(socket.SHUT_WR)
             while orders.recv(1):
                 pass
         else:
@@ -54,17 +60,16 @@ def keep(
 
 
 def _close_all_but(*kept: int) -> None:
-    """Also stdout: whoever reads it waits for its last writer."""
-    low = 0
-    for fd in sorted(kept):
-        if low < fd:
-            os.closerange(low, fd)
-        low = fd + 1
-    os.closerange(low, 1 << 30)
+    """Also stdout, or its reader would wait for us. `os.closerange` will not do: where Python was
+    built without close_range(2), it tries every number in turn."""
+    for fd in map(int, os.listdir("/proc/self/fd")):
+        if fd not in kept:
+            with suppress(OSError):  # the listing's own descriptor
+                os.close(fd)
 
 
 class _Reaper:
-    def __init__(self, child: int, own_group: bool, orders: _socket.socket, supervisor: int):
+    def __init__(self, child: int, own_group: bool, orders: socket.socket, supervisor: int):
         self._child: int | None = child
         self._target = -child if own_group else child
         self._orders = orders

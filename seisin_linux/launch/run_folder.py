@@ -3,7 +3,6 @@
 import fcntl
 import os
 import sys
-import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -13,8 +12,8 @@ from ..base.removal import remove_tree
 from ..base.text import printable
 from ..policy.rules.context import runtime_dir
 from .leftovers import Leftovers, take_back_all
+from .strays import end_marked, mark_for
 
-_STALE_AFTER = 60  # seconds; a younger folder may just not be locked yet
 _HANDLE = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
@@ -25,7 +24,7 @@ class RunFolder:
         top = runtime_dir()
         try:
             make_private(top)
-            _sweep(top)
+            self.strays = _sweep(top)  # processes of dead runs that were ended just now
             self.path = f"{top}/{os.urandom(6).hex()}"
             os.mkdir(self.path, 0o700)
             self.lock = os.open(self.path, _HANDLE)
@@ -47,9 +46,9 @@ class RunFolder:
         search = [p for p in sys.path[0 if sys.flags.safe_path else 1 :] if p != checkout]
         source = (
             f"import sys;sys.path[:]={search!a};"
-            "from _frozen_importlib_external import spec_from_file_location as spec;"
-            "from _frozen_importlib import _load;"
-            f"_load(spec('seisin_linux',{PACKAGE + '/__init__.py'!a}));"
+            "import importlib.util as util;"
+            f"spec=util.spec_from_file_location('seisin_linux',{PACKAGE + '/__init__.py'!a});"
+            "spec.loader.exec_module(sys.modules.setdefault(spec.name,util.module_from_spec(spec)));"
             "from seisin_linux.cli.main import main;main()"
         )
         settings = " ".join(f"{name}={_quoted(value)}" for name, value in variables.items())
@@ -82,17 +81,24 @@ def make_private(folder: str) -> None:
         raise Refusal(cause, "chmod 700 it, or set SEISIN_RUNTIME_DIR to a folder of your own")
 
 
-def _sweep(top: str) -> None:
-    """Clean up after runs whose supervisor and reaper were both killed."""
+def _sweep(top: str) -> int:
+    """Clean up after runs whose supervisor and reaper were both killed. Returns how many of their
+    processes were still alive."""
+    ended = 0
     for name in os.listdir(top):
+        folder = f"{top}/{name}"
+        if not os.path.exists(f"{folder}/leftovers"):  # a run makes it once it holds the lock
+            continue
         with suppress(OSError):
-            if time.time() - os.lstat(f"{top}/{name}/leftovers").st_mtime > _STALE_AFTER:
-                lock = os.open(f"{top}/{name}", _HANDLE)
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    clean_up(f"{top}/{name}")
-                finally:
-                    os.close(lock)
+            lock = os.open(folder, _HANDLE)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                with suppress(ValueError):  # not a name of ours, so no process has its mark
+                    ended += end_marked(mark_for(folder))
+                clean_up(folder)
+            finally:
+                os.close(lock)
+    return ended
 
 
 def clean_up(folder: str) -> None:

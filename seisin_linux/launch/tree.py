@@ -1,19 +1,19 @@
 """The confined tree, as the supervisor sees it: start it, pass signals to it, wait for its end."""
 
-import _socket
 import errno
 import os
 import select
 import signal
+import socket
 import struct
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 from ..base.errors import Refusal
 from ..linux import raw
 from ..linux.features import no_listener, no_reading, read_fork
 from . import reaper
-from .command import HANDOVER, NO_LANDLOCK, READY, Command
+from .command import HANDOVER, NO_LANDLOCK, NO_PROCESS, READY, Command
 from .run_folder import RunFolder
 
 _PASSED_ON = (
@@ -22,6 +22,8 @@ _PASSED_ON = (
 )
 _SIGINFO = struct.Struct("I4xiI112x")  # of signalfd(2): the signal, si_code, the sender
 _SI_KERNEL = 0x80
+_ENDING = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
+_LAST_OUTPUT = 1.0  # seconds that output may still take once the run was told to end
 
 
 def block_signals() -> set[int]:
@@ -48,10 +50,13 @@ class Tree:
     def __init__(self, command: Command, folder: RunFolder):
         self.leftovers = 0  # processes that outlived the command and had to be ended
         self.listener: int | None = None
+        # Entered for as long as the supervisor is stopped, as by Ctrl-Z.
+        self.while_stopped: Callable[[], AbstractContextManager[object]] = nullcontext
+        self._was_told_to_end = False
         self._shares_terminal = command.group is not None
         raw.prctl(raw.PR_SET_CHILD_SUBREAPER, 1)  # in case the reaper is killed
-        self._orders, theirs = _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
-        self._handover, commands = _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
+        self._orders, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._handover, commands = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self.reaper = os.fork()
         if self.reaper == 0:
             self._orders.close()
@@ -63,10 +68,12 @@ class Tree:
 
     def await_confinement(self) -> int:
         """Returns the command's pid."""
-        data, rights, *_ = self._handover.recvmsg(HANDOVER.size, 64, _socket.MSG_CMSG_CLOEXEC)
+        data, rights, *_ = self._handover.recvmsg(HANDOVER.size, 64, socket.MSG_CMSG_CLOEXEC)
         if len(data) < HANDOVER.size:
             raise Refusal("the command's process died while it was being confined", "try again")
         step, code, pid = HANDOVER.unpack(data)
+        if step == NO_PROCESS:
+            raise OSError(code, os.strerror(code))
         if step == NO_LANDLOCK:
             fix = (
                 "start it outside the other sandboxes"
@@ -129,7 +136,8 @@ class Tree:
         if what == reaper.ENDED_LEFTOVERS:
             self.leftovers = value
         elif self._shares_terminal:
-            self._stop_too(value)
+            with self.while_stopped():
+                self._stop_too(value)
         return status
 
     def _stop_too(self, number: int) -> None:
@@ -154,7 +162,18 @@ class Tree:
         """SIGTERM for the command, and SIGKILL if it outlasts the reaper's grace."""
         self._order(signal.SIGTERM)
 
+    def await_output(self, is_written: Callable[[float], bool]) -> None:
+        """After `wait`: let a slow reader, such as a pager, take what is left. A signal ends that.
+        `is_written` waits for at most so many seconds."""
+        while not self._was_told_to_end:
+            if is_written(0.1):
+                return
+            pending = _ENDING.intersection(signal.sigpending())
+            self._was_told_to_end = any(signal.getsignal(n) != signal.SIG_IGN for n in pending)
+        is_written(_LAST_OUTPUT)
+
     def _order(self, number: int) -> None:
+        self._was_told_to_end |= number & ~reaper.HAS_IT in (signal.SIGTERM, signal.SIGHUP)
         with suppress(OSError):
             self._orders.send(bytes([number]))
 

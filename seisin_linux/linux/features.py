@@ -145,7 +145,7 @@ def _built_in() -> bool:
 
 def _can_getfd() -> bool:
     try:
-        own = os.pidfd_open(os.getpid())
+        own = raw.pidfd_open(os.getpid())
     except OSError:
         return False
     try:

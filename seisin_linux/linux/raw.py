@@ -76,6 +76,11 @@ def open_real(path: str, flags: int = 0) -> int:
     return fd
 
 
+def pidfd_open(pid: int) -> int:
+    """`os` lacks it in a Python that was built against old kernel headers, as conda's is."""
+    return syscall("pidfd_open", pid, 0)
+
+
 def signalfd(signals: Iterable[int]) -> int:
     mask = sum(1 << (number - 1) for number in signals)
     return checked(libc.signalfd(-1, struct.pack("Q120x", mask), os.O_CLOEXEC))

@@ -36,7 +36,8 @@ _X86_64_AND_ARM64: dict[str, tuple[int, int | None]] = {
 _EVERYWHERE = {
     "pidfd_send_signal": 424, "io_uring_setup": 425, "io_uring_enter": 426,
     "io_uring_register": 427, "open_tree": 428, "fsopen": 430, "fspick": 433, "openat2": 437,
-    "pidfd_getfd": 438, "landlock_create_ruleset": 444, "landlock_restrict_self": 446,
+    "pidfd_open": 434, "pidfd_getfd": 438,
+    "landlock_create_ruleset": 444, "landlock_restrict_self": 446,
     "fchmodat2": 452, "setxattrat": 463, "removexattrat": 466, "open_tree_attr": 467,
     "file_setattr": 469, "move_mount": 429,
 }

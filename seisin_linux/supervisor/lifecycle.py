@@ -8,12 +8,13 @@ from ..launch.command import Command
 from ..launch.tree import Tree, block_signals, terminal_group
 from ..linux.processes import newest_of_this_user
 from ..sandbox import seccomp
-from . import invocation
+from . import invocation, stderr
 from .piping import Redaction
 from .session import Session
 from .time_limit import TimeLimit
 from .tracing import TracerChoice, Tracing
 
+_BANNER_WAIT = 2.0  # seconds; so that it comes before the command's output, unless stderr is full
 _SUDO_HINT = (
     '; sudo changes PATH, so give its full path or use: sudo env "PATH=$PATH" seisin-linux …'
 )
@@ -61,12 +62,16 @@ def carry_out(session: Session, choice: TracerChoice, tracing: Tracing, under_su
         )
     status = tree.wait(services.listeners)
     status = limit.status_for(status) if limit else status
-    redaction.finish()
+    tree.await_output(redaction.finish)
     services.close(status)
+    tree.await_output(stderr.flush)
     return status
 
 
 def _announce(session: Session, tracing: Tracing) -> None:
     notes = [tracing.note] if tracing.note else []
+    if strays := session.folder.strays:
+        notes.append(f"ended what an earlier run left when it was killed: {strays} still running")
     notes += [] if session.options.quiet else invocation.waiting_handoffs(session.rules)
     session.terminal.banner(session.rules, session.plan, tracing.name, notes)
+    stderr.flush(_BANNER_WAIT)

@@ -40,12 +40,12 @@ class Redaction:
             thread.start()
             self._threads.append(thread)
 
-    def finish(self) -> None:
-        """Pass on what is left. Call it when the run's processes have ended."""
+    def finish(self, seconds: float) -> bool:
+        """Pass on what is left, once the run's processes have ended. False if that takes longer."""
         os.eventfd_write(self._ending, 1)
         for thread in self._threads:
-            thread.join()
-        os.close(self._ending)
+            thread.join(seconds)
+        return not any(thread.is_alive() for thread in self._threads)
 
     def _carry(self, source: int, target: int) -> None:
         try:

@@ -5,9 +5,12 @@ import select
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
+from operator import attrgetter
 
+from ..base.text import printable
 from ..journal.event import LOST, Event
 from ..journal.writer import Writer, now
 from ..sandbox.broker.gate import Report
@@ -20,6 +23,9 @@ RECENT = 10_000  # events that the control socket can still be asked for
 _BATCH = 4_000
 _PAUSE = 0.005  # after a batch, so that a storm is written in few transactions
 _RETRY_MS = 1000
+_IDLE_MS = 250  # without events, after which the writer disconnects from the journal
+
+_what_happened = attrgetter(*(name for name in Event._fields if name not in ("at", "count", "seq")))
 
 
 class Recorder:
@@ -51,6 +57,7 @@ class Recorder:
         self._seen_twice: deque[tuple[int, str]] | None = None
         if tracer and not tracer.exact:
             self._seen_twice, attribution.answered = deque(), {}
+        self._tell_fault()
 
     def report(self, report: Report) -> None:
         """Called by the broker, before it answers. It must not wait for the journal."""
@@ -71,15 +78,25 @@ class Recorder:
         if traced is not None:
             poll.register(traced, select.POLLIN)
         while not self._finished:
-            patience = 0 if self._reports else _RETRY_MS if self._fault else None
-            if self._wake in dict(poll.poll(patience)):
+            idle = _IDLE_MS if self._writer.is_connected else None
+            ready = dict(poll.poll(0 if self._reports else _RETRY_MS if self._fault else idle))
+            if self._wake in ready:
                 os.eventfd_read(self._wake)
             with self._lock:
                 size = 0 if self._finished else self._round()
+                if not (ready or size or self._finished):
+                    self._writer.rest()
             if self.blind and traced is not None:
                 poll.unregister(traced)
                 traced = None
             time.sleep(_PAUSE if size < _BATCH // 8 else 0)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Hold none of the journal's locks meanwhile, so that this process can safely stop."""
+        with self._lock:
+            self._writer.rest()
+            yield
 
     def settle(self, rounds: int = 64) -> None:
         """Record all that has been denied so far. Under a storm, it gives up after `rounds`."""
@@ -129,8 +146,7 @@ class Recorder:
                 return
             if self._attribution.expected or self._attribution.habits:
                 events = [self._attribution.excused(event) for event in events]
-            journalled = self._writer.append(events)
-            self._tell_fault()
+            journalled = self._append(events)
             for event in events:
                 if event.kind == LOST:
                     self.lost += event.count
@@ -147,10 +163,15 @@ class Recorder:
         """Journal rows about the run that are no events."""
         with self._lock:
             if not self._finished:
-                self._writer.append(
-                    [_masked(row, self._mask) for row in rows] if self._mask else rows
-                )
-                self._tell_fault()
+                self._append([_masked(row, self._mask) for row in rows] if self._mask else rows)
+
+    def _append(self, rows: Sequence[Event]) -> bool:
+        was_connected = self._writer.is_connected
+        journalled = self._writer.append(rows)
+        if self._writer.is_connected and not was_connected:
+            os.eventfd_write(self._wake, 1)  # so that `pump` starts to count the idle time
+        self._tell_fault()
+        return journalled
 
     def end_start(self) -> None:
         with self._lock:
@@ -161,7 +182,7 @@ class Recorder:
         fault, before = self._writer.fault, self._fault
         self._fault = fault
         if fault and fault != before:
-            self._terminal.say(f"{fault}; the sandbox holds, and denials wait in memory")
+            self._terminal.say(f"{fault}; the sandbox holds, and denials wait their turn")
             os.eventfd_write(self._wake, 1)
         elif before and not fault:
             self._terminal.say("the journal can be written again")
@@ -178,7 +199,12 @@ class Recorder:
             self._finished = True
             if unwritten := self._writer.finish(status):
                 self._terminal.say(f"{unwritten:,} denials are missing from the journal")
-            if self._writer.fault:
+            if self._writer.was_cut:
+                self._terminal.say("the journal was removed or cut short during the run")
+            if self._writer.spooled:
+                where = printable(self._writer.spooled)
+                self._terminal.say(f"the rest of this run waits in {where} for a later run to add")
+            elif not self._writer.has_ended:
                 self._terminal.say(f"the end of the run was not recorded: {self._writer.fault}")
 
 
@@ -194,7 +220,7 @@ def _folded(events: list[Event]) -> list[Event]:
         return events
     first: dict[tuple[object, ...], Event] = {}
     for event in events:
-        key = event[1:16]
+        key = _what_happened(event)
         earlier = first.get(key)
         first[key] = earlier._replace(count=earlier.count + event.count) if earlier else event
     return list(first.values())

@@ -72,6 +72,7 @@ class Services:
         self._recorder = Recorder(
             template, attribution, writer, session.terminal, tracing.kernel, mask
         )
+        tree.while_stopped = self._recorder.paused
         self._state = state = RunState(
             id=id,
             rules=session.current,

@@ -1,9 +1,7 @@
 """What a run says on stderr. The terminal is rate-limited; the journal is not."""
 
-import os
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 
 from ..base.text import printable
 from ..journal.event import LOST, Event
@@ -12,6 +10,7 @@ from ..linux.features import remote_file_system
 from ..policy.rules.verdict import Rules
 from ..sandbox.limits import open_without_broker
 from ..sandbox.plan import Plan
+from . import stderr
 
 BURST = 20  # lines; then one a second
 _SHOWN_PATTERNS = 4
@@ -38,13 +37,15 @@ class Terminal:
             parts.append(f"no broker: {open_} are not confined, the network is shut")
         parts += ["live"] if plan.mode.live else []
         if not self._quiet:
-            _write(" · ".join(parts))
+            stderr.write(" · ".join(parts))
         for note in notes:
-            _write(note)
+            stderr.write(note)
         if plan.mode.observe:
-            _write("observing: writes in the repository are recorded, NOT denied; the rest holds")
+            stderr.write(
+                "observing: writes in the repository are recorded, NOT denied; the rest holds"
+            )
         if name := remote_file_system(rules.context.root):
-            _write(
+            stderr.write(
                 f"warning: the repository is on {name}, where Landlock can lose track of a folder "
                 "and deny what the policy allows, and the server's other clients are not confined"
             )
@@ -52,7 +53,7 @@ class Terminal:
     def say(self, message: str) -> None:
         """Something that must not be missed, so --quiet does not silence it."""
         if self._held is None:
-            _write(message)
+            stderr.write(message)
         elif len(self._held) < 10 * BURST:
             self._held.append(message)
 
@@ -76,20 +77,15 @@ class Terminal:
     def release(self) -> None:
         held, self._held = self._held or [], None
         for message in held:
-            _write(message)
+            stderr.write(message)
 
     def summary(self, denied: int, observed: int, harmless: int, lost: int, watching: bool) -> None:
         if self._quiet and not lost:
             return
         if not (watching or denied or lost):
-            _write("nothing was watching, so denials are unknown")
+            stderr.write("nothing was watching, so denials are unknown")
             return
         line = plural(denied, "denial") + (f" ({harmless:,} harmless)" if harmless else "")
         line += f", {observed:,} observed" if observed else ""
         line += f", {lost:,} lost" if watching else f", {lost:,} lost; the rest was not watched"
-        _write(line + ("; `seisin-linux tail` has those not shown" if self._unshown else ""))
-
-
-def _write(message: str) -> None:
-    with suppress(OSError):  # a closed or full stderr must not end the run
-        os.write(2, f"seisin: {message}\n".encode(errors="backslashreplace"))
+        stderr.write(line + ("; `seisin-linux tail` has those not shown" if self._unshown else ""))

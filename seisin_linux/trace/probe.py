@@ -5,6 +5,7 @@ import os
 import struct
 from typing import NamedTuple
 
+from ..linux import raw
 from . import bpf, layout
 from .calls import call_table
 from .ring import Ring
@@ -52,7 +53,7 @@ class Probe:
 
     def watch(self, pid: int) -> None:
         if self._with_btf:
-            pidfd = os.pidfd_open(pid)
+            pidfd = raw.pidfd_open(pid)
             try:
                 self.tag(pidfd)
             finally:

@@ -175,6 +175,7 @@ def test_a_full_disk_loosens_nothing_and_is_not_silent(make_repo):
     repo = make_repo()
     done = repo.call("unshare", "--mount", "sh", "-c", FULL_DISK)
     assert "disk is full" in done.stderr
+    assert "end of the run was not recorded" not in done.stderr
     (run,), checked = map(json.loads, done.stdout.splitlines())
     assert (run["denials"] + run["lost"], run["lost"] > 0, checked["ok"]) == (3000, True, True)
     assert os.listdir(repo.root / "src/api") == ["prices.js"]

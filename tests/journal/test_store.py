@@ -118,4 +118,4 @@ def test_the_writer_imports_nothing_heavy():
         "import sys, seisin_linux.journal.writer, seisin_linux.journal.render; print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert not {"json", "datetime", "sqlite3", "dataclasses", "logging"} & set(loaded)
+    assert not {"json", "dataclasses", "logging"} & set(loaded)

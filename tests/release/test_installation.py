@@ -124,6 +124,50 @@ def test_the_oldest_dependencies_that_we_name_will_do(wheel, shop):
         assert text in shop.call(venv / "bin/seisin-linux", command).stdout
 
 
+LACKING = """
+import ast, importlib, pathlib, sys, seisin_linux
+for path in pathlib.Path(seisin_linux.__file__).parent.rglob("*.py"):
+    nodes = list(ast.walk(ast.parse(path.read_bytes())))
+    imported = {name.name for node in nodes if isinstance(node, ast.Import) for name in node.names}
+    for node in nodes:
+        module = isinstance(node, ast.Attribute) and getattr(node.value, "id", None)
+        if module in imported & sys.stdlib_module_names:
+            if not hasattr(importlib.import_module(module), node.attr):
+                print(path, module, node.attr)
+"""
+DAY = """
+echo new > src/web/cart.js; echo new > src/api/prices.js
+seisin-linux whose src/api/prices.js; seisin-linux tail; exit 3
+"""
+
+
+@pytest.mark.parametrize("version", ["system", "3.11", "3.12", "3.14", "3.15"])
+def test_the_wheel_works_on_the_system_s_python_and_conda_forge_s(wheel, make_repo, version):
+    """conda-forge builds against an old C library, so its `os` lacks some calls."""
+    repo = make_repo(user="user")
+    python, venv = os.path.realpath(sys.executable), repo.base / "venv"
+    if version != "system":
+        need(shutil.which("micromamba"), "micromamba")
+        prefix = repo.base / "conda"
+        call("micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", f"python={version}")
+        python = prefix / "bin/python"
+    call(UV, "venv", "--python", python, venv)
+    call(UV, "pip", "install", "--python", venv, wheel)
+    repo.command = str(venv / "bin/seisin-linux")
+    assert call(venv / "bin/python", "-Ic", LACKING) == ""
+    shows_a_kernel_denial(make_repo(), repo.command)
+
+    done = repo.sh("frontend", DAY, env={"PYTHONWARNINGS": "error::DeprecationWarning"})
+    assert done.returncode == 3, done.stderr
+    assert "seisin: denied write src/api/prices.js: it belongs to backend" in done.stderr
+    assert "backend" in done.stdout and repo.read("src/web/cart.js") == "new\n"
+    denied = [event for event in repo.events() if event["reason"] != "harmless"]
+    assert [(e["target"], e["owners"]) for e in denied] == [("src/api/prices.js", ["backend"])]
+    for command in ("check", "log verify", "log runs", "requests", "log prune --keep 0"):
+        done = repo.cli(*command.split())
+        assert done.returncode == 0, done.stderr
+
+
 def pipx(base, *arguments):
     env = os.environ | {f"PIPX_{name}": f"{base}/{folder}" for name, folder in PIPX_FOLDERS.items()}
     python = os.path.realpath(sys.executable)

@@ -154,6 +154,7 @@ def verify(
     """Check the hash chain, and print its head. Exits 1 at the first row that does not fit."""
     from ...base.text import printable
     from ...journal.audit import audit
+    from ...journal.coverage import cut_end
     from ...journal.render import plural
 
     with closing(Progress("verifying")) as progress:
@@ -190,6 +191,8 @@ def verify(
             print(done.signed, end="")
         else:
             print(f"{holds}\nhead {found.head}")
+    for sentence in () if found.broken else cut_end(_state(context, policy, state_dir)):
+        say(sentence)
     raise typer.Exit(1 if found.broken else 0)
 
 
@@ -232,6 +235,8 @@ def prune(
     print(f"{verb} {plural(done.rows, 'row')}")
     if records:
         say(f"{verb} {plural(records, 'record')} of changes, {plural(size, 'byte')}")
+    if done.misdated:
+        say(done.misdated)
     if done.held_by:
         say(f"kept all since the start of run {printable(done.held_by)}, which has not ended")
 

@@ -116,7 +116,7 @@ class Call:
 
     def socket(self, fd: int) -> int:
         """A descriptor of ours for the caller's own open file."""
-        process = os.pidfd_open(self.pid())
+        process = raw.pidfd_open(self.pid())
         try:
             return raw.syscall("pidfd_getfd", process, signed(fd), 0)
         except PermissionError:

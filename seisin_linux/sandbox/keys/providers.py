@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ...base.errors import Refusal
 from ...base.text import printable
+from ...linux import raw
 from .exposure import Exposure
 from .key_files import MAX_KEY, is_text
 
@@ -127,7 +128,7 @@ def _collect(pid: int, pipe: int) -> bytes:
     """Read until the process exits: an agent that it left behind may keep the pipe open."""
     output = b""
     deadline = time.monotonic() + SECONDS
-    with open(os.pidfd_open(pid), "rb", buffering=0) as exited:
+    with open(raw.pidfd_open(pid), "rb", buffering=0) as exited:
         awaited = [pipe, exited.fileno()]
         while ready := select.select(awaited, [], [], max(0, deadline - time.monotonic()))[0]:
             if pipe not in ready:

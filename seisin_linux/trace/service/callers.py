@@ -5,13 +5,13 @@ that is reused in between names nobody.
 """
 
 import errno
-import os
 import select
 import socket
 import struct
 from typing import NamedTuple
 
 from ...base.errors import Refusal
+from ...linux import raw
 
 MAX_GENERATIONS = 8
 _SO_PEERPIDFD = 77  # Linux 6.5
@@ -32,7 +32,7 @@ def identify(connection: socket.socket) -> Caller:
         if error.errno != errno.ENOPROTOOPT:
             raise
     # Should the pid be reused before this, the check of the user still holds.
-    return Caller(uid, pid, os.pidfd_open(pid))
+    return Caller(uid, pid, raw.pidfd_open(pid))
 
 
 def require_own_descendant(caller: Caller, pidfd: int) -> None:

@@ -5,6 +5,7 @@ import socket
 import struct
 
 from ...base.errors import Refusal
+from ...linux import raw
 from ..probe import Batch
 from ..settings import Settings
 from ..tracer import TracerGone
@@ -40,7 +41,7 @@ class RemoteProbe:
             raise Refusal(cause, "unset SEISIN_SERVICE, or correct it", file=path)
 
     def watch(self, pid: int) -> None:
-        pidfd = os.pidfd_open(pid)
+        pidfd = raw.pidfd_open(pid)
         try:
             self._ask(protocol.WATCH, pidfd=pidfd)
         except TracerGone as error:
