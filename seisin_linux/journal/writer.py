@@ -52,7 +52,7 @@ class Writer:
 
     @property
     def fault(self) -> str | None:
-        return self.refusal and self.refusal.cause
+        return self.refusal.cause if self.refusal else None
 
     @property
     def was_cut(self) -> bool:
