@@ -1,6 +1,7 @@
 """Removing the oldest rows. A chained row records each cut, so the rest still verifies."""
 
 import json
+from collections.abc import Callable
 from contextlib import closing
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -26,7 +27,6 @@ class Pruning(NamedTuple):
     rows: int
     through: int  # the last row removed
     held_by: str | None  # an unfinished run whose rows were kept
-    misdated: str | None = None  # a sentence about a row whose date kept older rows from going
 
 
 def prune(
@@ -36,6 +36,7 @@ def prune(
     keep: int | None = None,
     dry_run: bool = False,
     progress: Progress | None = None,
+    say: Callable[[str], None] = lambda sentence: None,
 ) -> Pruning:
     """Remove rows that are older than `before` and are not among the last `keep` events."""
     with reading(state_dir) as db:
@@ -49,7 +50,8 @@ def prune(
                 file=folder.database_path(state_dir),
             )
         cut = _wanted_cut(db, checked.pruned, checked.head.seq, before, keep)
-        misdated = None if before is None else _misdated(db, cut, before)
+        if before is not None and (sentence := _misdated(db, cut, before)):
+            say(sentence)
         cut, held_by = _spare_unfinished_runs(db, state_dir, cut)
         if cut > checked.pruned and not dry_run:
             _remove(state_dir, checked.pruned, cut)
@@ -57,7 +59,6 @@ def prune(
             rows=max(0, cut - checked.pruned),
             through=max(cut, checked.pruned),
             held_by=held_by,
-            misdated=misdated,
         )
 
 
