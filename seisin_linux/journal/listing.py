@@ -101,6 +101,8 @@ def _has_earlier(state_dir: str, filter: Filter, first: Event | None) -> bool:
 def run_as_json(run: Run) -> dict[str, object]:
     record = {"v": EVENT_VERSION} | run._asdict()
     del record["first_seq"]
+    if run.waiting is None:
+        del record["waiting"]
     return record | {
         "id": escape(run.id),
         "started": run.started and timestamp(run.started),

@@ -72,16 +72,11 @@ def test_no_denial_vanishes_when_a_file_is_tampered_with(tmp_path, act, names, i
         first.do("rest")
     for name in names:
         ACTS[act](tmp_path / name)
-    is_damaged = (act, names) == ("halve", (DATABASE,))
-    if not is_damaged:
-        second = Run(state, "second")
-        second.do("other")
-        second.end()
+    second = Run(state, "second")
+    second.do("other")
+    second.end()
     first.do("after")
     first.end()
-    if is_damaged:
-        assert "damaged" in verify(state).broken.sentence
-        return
     events = list(read_events(state))
     targets = [event.target for event in events if event.target]
     assert targets.count("other") == targets.count("after") == 1
@@ -103,6 +98,22 @@ def test_the_rows_of_a_killed_run_that_went_with_the_log_leave_a_gap(shop, state
         assert "once reached row 5" in shop.cli(*command).stderr
     write_run(state, run="next")
     assert "removed or cut short" in shop.cli("tail").stdout
+
+
+def test_a_run_whose_journal_is_damaged_leaves_its_events_for_the_next_one(state):
+    run = Run(state, "first")
+    run.do("before")
+    run.do("rest")
+    os.remove(f"{state}/{LOG}")
+    Path(state, DATABASE).write_bytes(b"garbage" * 1000)
+    run.do("after")
+    run.end()
+    with pytest.raises(Refusal, match="damaged"):
+        read_runs(state)
+    for path in Path(state).glob("journal.db*"):
+        path.unlink()
+    write_run(state, run="next")
+    assert [(e.target, e.count) for e in read_events(state)] == [("after", 1), (None, 1)]
 
 
 def test_a_journal_that_was_set_aside_between_runs_leaves_no_gap(state):

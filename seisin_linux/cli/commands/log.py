@@ -222,7 +222,9 @@ def prune(
     state = _state(context, policy, state_dir)
     moment = None if before is None else parse_time(before, "--before")
     with closing(Progress("verifying")) as progress:
-        done = pruning.prune(state, before=moment, keep=keep, dry_run=dry_run, progress=progress)
+        done = pruning.prune(
+            state, before=moment, keep=keep, dry_run=dry_run, progress=progress, say=say
+        )
     records = size = 0
     with suppress(Refusal):  # with --state-dir alone there may be no repository
         root = open_root(policy or (context.parent.params["policy"] if context.parent else None))
@@ -235,8 +237,6 @@ def prune(
     print(f"{verb} {plural(done.rows, 'row')}")
     if records:
         say(f"{verb} {plural(records, 'record')} of changes, {plural(size, 'byte')}")
-    if done.misdated:
-        say(done.misdated)
     if done.held_by:
         say(f"kept all since the start of run {printable(done.held_by)}, which has not ended")
 

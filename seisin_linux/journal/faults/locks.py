@@ -31,22 +31,17 @@ def describe_lock(state_dir: str) -> tuple[str, str]:
 
 
 def _holder(state_dir: str) -> int | None:
-    """The process with a write lock on one of the files. Devices are not compared, as stat(2)
-    and /proc/locks give different ones on btrfs and overlayfs."""
+    """The process with a write lock on one of the files. The device only settles a tie, as
+    stat(2) and /proc/locks give different ones on btrfs and overlayfs."""
+    number = os.stat(state_dir).st_dev
+    device, holders = f"{os.major(number):02x}:{os.minor(number):02x}:", []
     inodes = {str(file.inode) for file in folder.file_states(state_dir) if file}
     with open("/proc/locks") as locks:
         for line in locks:  # 1: POSIX ADVISORY WRITE 4242 fe:00:131 120 120
             _, kind, _, access, pid, file, *_ = line.split()
             if (kind, access) == ("POSIX", "WRITE") and file.rpartition(":")[2] in inodes:
-                with suppress(OSError):
-                    if _has_open(int(pid), os.path.realpath(state_dir)):
-                        return int(pid)
-    return None
-
-
-def _has_open(pid: int, state_dir: str) -> bool:
-    with os.scandir(f"/proc/{pid}/fd") as descriptors:
-        return any(os.path.dirname(os.readlink(fd.path)) == state_dir for fd in descriptors)
+                holders.append((file.startswith(device), int(pid)))
+    return max(holders)[1] if holders else None
 
 
 def _run_of(state_dir: str, pid: int) -> str | None:
