@@ -6,6 +6,7 @@ import threading
 from collections.abc import Sequence
 
 from ..sandbox.keys.redact import MIN_LENGTH, Redactor
+from . import stderr
 
 _CHUNK = 1 << 16
 _PAUSE_MS = 200
@@ -52,7 +53,7 @@ class Redaction:
             self._copy(source, target)
         except OSError as error:
             if not isinstance(error, BrokenPipeError) and target != 2:
-                os.write(2, f"seisin: cannot pass on the output: {error.strerror}\n".encode())
+                stderr.write(f"cannot pass on the output: {error.strerror}")
         finally:
             os.close(source)  # the command now gets SIGPIPE, as it would without us
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..base.errors import Refusal
 from ..journal import folder
+from ..journal.faults.refusals import is_damage
 
 FILE = "teamwork.db"
 VERSION = 1
@@ -75,6 +76,8 @@ def _connected(path: str) -> Iterator[sqlite3.Connection]:
         fix = "check the state folder's permissions and free space, then try again"
         raise Refusal(f"cannot use the store of handoffs: {error}", fix, file=path) from None
     except sqlite3.DatabaseError as error:
+        if not is_damage(error):
+            raise
         fix = "restore it, or move it away to start without past handoffs and decisions"
         raise Refusal(f"the store of handoffs is damaged: {error}", fix, file=path) from None
 
