@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 
 from ..base.errors import Refusal
 from ..base.installation import PACKAGE
@@ -24,26 +25,18 @@ def make_views(rules: Rules) -> None:
 
 
 def make_view(checkout: Checkout, role: str) -> None:
-    """Only its folders and links. They are made aside, as we follow no path that a role can."""
-    view = checkout.view(role)
-    if os.path.lexists(view) or not os.path.isfile(f"{checkout.folder}/HEAD"):
+    """Only the folder and its links. Nothing deeper is touched, where a role could lay a path."""
+    if not os.path.isfile(f"{checkout.folder}/HEAD"):
         return
-    fresh = f"{view}.{os.urandom(6).hex()}"
-    for name in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "info"):
-        os.makedirs(f"{fresh}/{name}")
-    if os.path.isdir(f"{checkout.common}/rr-cache"):  # which switches rerere on
-        os.mkdir(f"{fresh}/rr-cache")
-    for name in ("hooks", "info/attributes", "shallow", "modules"):
-        target = f"{checkout.folder if name == 'modules' else checkout.common}/{name}"
-        os.symlink(os.path.relpath(target, os.path.dirname(f"{view}/{name}")), f"{fresh}/{name}")
-    try:
-        os.rename(fresh, view)
-    except OSError:
-        if not os.path.isdir(view):
-            raise
-        import shutil
-
-        shutil.rmtree(fresh)  # another run of the role was quicker
+    view = checkout.view(role)
+    os.makedirs(view, exist_ok=True)
+    for target in (f"{checkout.common}/hooks", f"{checkout.folder}/modules"):
+        link = f"{view}/{os.path.basename(target)}"
+        with suppress(FileExistsError, FileNotFoundError):  # another run of the role was quicker
+            if os.path.isdir(target):
+                os.symlink(os.path.relpath(target, view), link)
+            elif os.path.islink(link):
+                os.unlink(link)  # programs that walk the repository fail on a link to nowhere
 
 
 def install_wrapper(folder: str, control: str, env: Mapping[str, str]) -> dict[str, str]:

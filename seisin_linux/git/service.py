@@ -4,8 +4,9 @@ import os
 import shlex
 import socket
 import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
 from typing import NamedTuple
 
 from ..base.text import printable
@@ -14,7 +15,7 @@ from ..policy.rules.verdict import Rules
 from . import commands, wording
 from .check.judge import DeniedError, Judge, Objection, Territory
 from .check.ledger import Ledger
-from .check.plumbing import HEAD, Change, GitError, branch_of, checked_out
+from .check.plumbing import HEAD, Change, GitError, Refs, branch_of, checked_out
 from .check.publication import Published, Publisher
 from .check.repository import PATIENCE, BusyError, Repository, locked
 from .command_line import CommandLine, checkout_for, read_command_line
@@ -102,22 +103,26 @@ class Call:
         self._view = View(wrapper, place.repository, self._territory)
 
     def carry_out(self) -> None:
-        reads = commands.only_reads(self._line) and self._view.holds("index")
-        folder = memory_folder(self._checkout, self._rules.role.name)
-        # A command that only reads need not wait for one of the same role that is under way.
-        with locked(folder, 0 if reads else PATIENCE) as lock:
-            if lock is not None:
-                sync = Sync(self._place.repository, self._view, self._place.publisher, self._tell)
-                sync.prepare(self._place.outline)
-                self._reporting("of an earlier command", sync.before_command)
+        with ExitStack() as running:
+            with self._syncing() as sync:
+                if not sync.others_are_running:
+                    sync.prepare(self._place.outline)
+                    self._reporting("of an earlier command", sync.before_command)
                 self._line = self._without_alias()
-                if not commands.only_reads(self._line):
-                    status = self._change(sync)
-                    self._wrapper.exit(status)
-                    return
-            elif not reads:
-                raise BusyError(f"another git command of this role has run for {PATIENCE} seconds")
-        self._wrapper.become(self._argv(), self._variables())
+                if reads := commands.only_reads(self._line):
+                    self._wrapper.become(self._argv(), self._variables())
+                else:
+                    running.enter_context(sync.running())
+            if not reads:
+                self._wrapper.exit(self._change(sync.memory.repository, running))
+
+    @contextmanager
+    def _syncing(self) -> Iterator[Sync]:
+        """The lock is not held while a command runs, as it may be waiting for another's output."""
+        with locked(memory_folder(self._checkout, self._rules.role.name), PATIENCE) as lock:
+            if lock is None:
+                raise BusyError(f"the role's view has been in use for {PATIENCE} seconds")
+            yield Sync(self._place.repository, self._view, self._place.publisher, self._tell)
 
     def _without_alias(self) -> CommandLine:
         line = self._line
@@ -130,35 +135,39 @@ class Call:
                     return line._replace(name=name, arguments=(*arguments, *line.arguments))
         return line
 
-    def _change(self, sync: Sync) -> int:
-        line = self._line
-        if why := commands.why_unsupported(line):
-            self._wrapper.say(why)
-            return REFUSED
-        fetches, moves = line.name in commands.FETCHING, commands.moves_files(line)
-        sync.begin_change()
-        try:
-            self._preview(sync)
-        except DeniedError as error:
-            self._deny(line.name, error, started=False)
-            self._reporting(line.name, lambda: sync.exchange(fetched=fetches))
-            return REFUSED
+    def _change(self, refs: Refs, running: ExitStack) -> int:
+        line, moves = self._line, commands.moves_files(self._line)
         with self._run.moving_head() if moves else nullcontext():
-            status = self._wrapper.run(self._argv(), self._variables())
-            if line.name not in commands.KEEPING_THE_INDEX_SPARSE:
+            may_start = self._may_start(refs)
+            status = self._wrapper.run(self._argv(), self._variables()) if may_start else REFUSED
+            if may_start and line.name not in commands.KEEPING_THE_INDEX_SPARSE:
                 self._view.hide_foreign_files()
-            refusal = self._reporting(
-                line.name,
-                lambda: sync.exchange(settings=line.settings, moved=moves, fetched=fetches),
-            )
-        if status and line.name in commands.NAMING_FILES:
+            with self._syncing() as sync:
+                running.close()
+                fetched = line.name in commands.FETCHING
+                exchange = partial(
+                    sync.exchange, settings=line.settings, moved=moves, fetched=fetched
+                )
+                refusal = self._reporting(line.name, exchange)
+        if may_start and status and line.name in commands.NAMING_FILES:
             self._name_owners()
         if not status and line.name == "commit" and sync.is_adrift:
             self._wrapper.say("HEAD is detached: others see this commit once a branch holds it")
         return status or refusal
 
-    def _preview(self, sync: Sync) -> None:
-        refs, who, foreign = sync.memory.repository, self._place.publisher, self._territory.foreign
+    def _may_start(self, refs: Refs) -> bool:
+        if why := commands.why_unsupported(self._line):
+            self._wrapper.say(why)
+            return False
+        try:
+            self._preview(refs)
+        except DeniedError as error:
+            self._deny(self._line.name, error, started=False)
+            return False
+        return True
+
+    def _preview(self, refs: Refs) -> None:
+        who, foreign = self._place.publisher, self._territory.foreign
         if not refs:
             return
         preview = Previewer(self._view, self._line, checked_out(refs)).preview()

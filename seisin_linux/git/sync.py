@@ -5,6 +5,7 @@ role's work, and is published. What has changed in the repository is the others'
 Each step can be repeated, so a run that is killed leaves nothing that the next cannot finish.
 """
 
+import fcntl
 import hashlib
 import json
 import os
@@ -32,11 +33,11 @@ from .check.plumbing import (
 )
 from .check.publication import Published, Publisher, publish
 from .check.quarantine import large_file_path, receive_large_file
-from .check.repository import BusyError, Repository
+from .check.repository import BusyError, Repository, try_lock
 from .launching import make_view
 from .outline import Outline
 from .replay import replay
-from .view import View
+from .view import COPIED_FILES, View
 
 REFUSED = "refs/seisin/refused"  # in the view; its reflog keeps the earlier ones
 
@@ -73,24 +74,44 @@ class Sync:
         self._published = published
         self._role = who.territory.rules.role.name
         self._file = f"{memory_folder(repository.checkout, self._role)}/refs.json"
+        self.is_adrift = False  # after the last exchange
         self.memory = Memory()
         with suppress(FileNotFoundError, ValueError, TypeError), open(self._file) as file:
             self.memory = Memory(**json.load(file))
 
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Around a command that may change the view."""
+        self._begin_change()
+        with self._marker() as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
+            yield
+
+    @property
+    def others_are_running(self) -> bool:
+        """The view must then not change under them."""
+        with self._marker() as file:
+            return not try_lock(file.fileno())
+
+    def _marker(self) -> BinaryIO:
+        return open(f"{os.path.dirname(self._file)}/running", "ab")
+
     def prepare(self, outline: Outline) -> None:
         view, memory = self._view, self.memory
+        checkout = self._repository.checkout
+        make_view(checkout, self._role)
         if not view.holds(HEAD):
-            make_view(self._repository.checkout, self._role)
             view.create(_copied(self._repository.refs()))
             memory = self.memory = Memory()
         elif memory.open:
             view.remove_locks()
         excludes = self._exclude_files()
-        watched = [*excludes, f"{self._repository.checkout.folder}/info/sparse-checkout"]
+        watched = [*excludes, f"{checkout.folder}/info/sparse-checkout"]
+        watched += (f"{checkout.common}/{name}" for name in COPIED_FILES)
         sources = (view.folder, outline.sparse_patterns(), [_stamp(path) for path in watched])
         digest = hashlib.sha256(ascii(sources).encode()).hexdigest()
         if digest != memory.outline:
-            self.begin_change()
+            self._begin_change()
             self._repository.read_settings()
             view.configure(outline, excludes)
             memory.outline = digest
@@ -100,10 +121,10 @@ class Sync:
     def before_command(self) -> None:
         memory = self.memory
         if memory.open or _copied(self._repository.refs()) != memory.repository:
-            self.begin_change()
+            self._begin_change()
             self.exchange()
 
-    def begin_change(self) -> None:
+    def _begin_change(self) -> None:
         self.memory.open = True
         self._save()
 
@@ -121,6 +142,10 @@ class Sync:
         if fetched:
             self.memory.view |= {name: id for name, id in refs.items() if name.startswith(TAGS)}
         requests = self._requests(refs)
+        self.is_adrift = self._is_adrift(refs)
+        if not requests and self.others_are_running:
+            self._save()
+            return
         try:
             latest = self._publish(refs, requests, settings or []) if requests else None
         except (DeniedError, GitError) as error:
@@ -130,12 +155,8 @@ class Sync:
             raise
         self._take_in(refs, latest or self._repository.refs())
 
-    @property
-    def is_adrift(self) -> bool:
-        """Is the role on a detached HEAD of its own, which nobody else sees?"""
-        return self._is_adrift({HEAD: self._view.head()})
-
     def _is_adrift(self, refs: Refs) -> bool:
+        """Is the role on a detached HEAD of its own, which nobody else sees?"""
         if branch_of(refs):
             return False
         return bool(branch_of(self.memory.view)) or self._view.holds("BISECT_LOG")
@@ -228,7 +249,7 @@ class Sync:
             view.follow(view.changes(checked_out(refs), checked_out(latest)))
         view.set_refs(refs, wanted, "seisin: follow the repository")
         memory.view = applied(refs, {**wanted, HEAD: wanted.get(HEAD, memory.view[HEAD])})
-        memory.repository, memory.open = latest, False
+        memory.repository, memory.open = latest, self.others_are_running
         self._save()
 
     def _take_back(self, refs: Refs, requests: Updates, moved: bool) -> str | None:

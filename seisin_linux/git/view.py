@@ -26,6 +26,7 @@ _UNSET = (
     *("GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE"),
     *("GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS", "GIT_TRACE"),
 )
+COPIED_FILES = ("info/attributes", "shallow")
 _SETTINGS = """\
 [core]
 \tbare = false
@@ -92,6 +93,10 @@ class View(RoleGit):
 
     def create(self, refs: Refs) -> None:
         """It keeps its refs in files, whatever the repository does."""
+        folders = ["objects/info", "objects/pack", "refs/heads", "refs/tags", "info"]
+        if os.path.isdir(f"{self._repository.checkout.common}/rr-cache"):  # it switches rerere on
+            folders.append("rr-cache")
+        self.shell('mkdir -p "$@"', *(f"{self.folder}/{name}" for name in folders))
         config = "[include]\n\tpath = seisin.config\n[core]\n\trepositoryformatversion = 1\n"
         for name in ("objectformat", "partialclone"):
             if value := self._repository.settings.get(f"extensions.{name}"):
@@ -111,6 +116,9 @@ class View(RoleGit):
         self._write("seisin.config", includes + _SETTINGS)
         self._write("objects/info/alternates", f"{checkout.common}/objects\n")
         self._write("info/exclude", _lines(outline.exclude_patterns()), *excludes)
+        for name in COPIED_FILES:
+            script = 'rm -f "$2"; [ ! -e "$1" ] || cat "$1" > "$2"'
+            self.shell(script, f"{checkout.common}/{name}", f"{self.folder}/{name}")
         if not self.holds("index") and self.commit_named(HEAD):
             self.ask("read-tree", HEAD)
         left_out = {path for tag, path in _entries(self._repository) if tag == "S"}

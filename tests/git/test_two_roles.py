@@ -237,3 +237,10 @@ def test_other_repositories_and_login_shells(team):
     assert team.subjects() == ["far", "login", "start"]
     assert team.web("git grep -l prices") == "src/api/prices.js\n"
     assert team.denials() == []
+
+
+def test_git_commands_in_one_pipeline_do_not_wait_for_each_other(team):
+    team.web("echo x >> src/web/cart.js; git diff | git apply --cached; git stash -q")
+    team.web("(sleep 0.3; git stash show -p) | git apply; git commit -qam piped")
+    assert team.subjects() == ["piped", "start"]
+    assert team.person("find .git -xtype l") == ""

@@ -118,14 +118,14 @@ def locked(folder: str, patience: float) -> Iterator[int | None]:
     fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     deadline = time.monotonic() + patience
     try:
-        while not (taken := _take(fd)) and time.monotonic() < deadline:
+        while not (taken := try_lock(fd)) and time.monotonic() < deadline:
             time.sleep(0.005)
         yield fd if taken else None
     finally:
         os.close(fd)
 
 
-def _take(fd: int) -> bool:
+def try_lock(fd: int) -> bool:
     try:
         fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
