@@ -41,7 +41,8 @@ def test_plumbing_brings_foreign_content_to_no_ref(any_team):
             f"{crafted('seisin.toml')} git update-ref HEAD {commit}",
             f"{crafted('src/web/.claude/settings.json')} git update-ref HEAD {commit}",
             f"{crafted('src/web/.github', 120000)} git update-ref HEAD {commit}",
-            f"""{foreign} bad={commit}; git replace $bad $(git commit-tree -p HEAD -m fine HEAD^{{tree}})
+            f"""{foreign} bad={commit}
+                git replace $bad $(git commit-tree -p HEAD -m fine HEAD^{{tree}})
                 git update-ref HEAD $bad""",
         ],
     )
@@ -54,8 +55,10 @@ def test_a_malformed_object_never_enters_the_repository(team):
     entry = r"""printf '100644 .git\0'; git rev-parse HEAD:README.md |
         perl -ne 'chomp; print pack("H*", $_)'"""
     script = f"""inner=$({{ {entry}; }} | git hash-object -w -t tree --literally --stdin)
-        src=$({{ git ls-tree HEAD:src | grep api; printf '040000 tree %s\\tweb\\n' $inner; }} | git mktree)
-        top=$({{ git ls-tree HEAD | grep -v src; printf '040000 tree %s\\tsrc\\n' $src; }} | git mktree)
+        src=$({{ git ls-tree HEAD:src | grep api; printf '040000 tree %s\\tweb\\n' $inner; }} |
+            git mktree)
+        top=$({{ git ls-tree HEAD | grep -v src; printf '040000 tree %s\\tsrc\\n' $src; }} |
+            git mktree)
         git branch new $(git commit-tree -p HEAD -m bad $top)"""
     objects = team.person("git count-objects")
     assert "hasDotgit" in team.web.refused(script)
@@ -115,8 +118,9 @@ def test_nothing_of_the_roles_runs_outside_the_run(make_team):
     web = team.shell("web", "--worktree")
     web("true")
     team.repo.env["PATH"] = team.repo.env["PATH"].partition(":")[2]
-    team.person("""echo theirs >> src/api/prices.js; echo theirs > src/web/cart.js; git commit -qam theirs
-        for key in filter.mine.clean filter.mine.smudge; do git config $key 'src/web/bin/git cat'; done
+    team.person("""echo theirs >> src/api/prices.js; echo theirs > src/web/cart.js
+        git commit -qam theirs
+        for key in clean smudge; do git config filter.mine.$key 'src/web/bin/git cat'; done
         git config merge.mine.driver src/web/bin/git; git config core.hooksPath src/web/hooks
         mkdir ../repo.worktrees/web/src/web/hooks
         cp src/web/bin/git ../repo.worktrees/web/src/web/hooks/reference-transaction""")
@@ -132,7 +136,8 @@ def test_nothing_of_the_roles_runs_outside_the_run(make_team):
 def test_a_caller_that_breaks_the_protocol_gets_nowhere(team):
     source = r"""
 import os, socket
-for message in (b"git x\n", b"git 99999999999\n", b"git 3\nabc", b"git 10\n/\0\0status\0", b"git 3\n\0\0\0"):
+short = b"git x\n", b"git 99999999999\n", b"git 3\nabc"
+for message in (*short, b"git 10\n/\0\0status\0", b"git 3\n\0\0\0"):
     with socket.socket(socket.AF_UNIX) as caller:
         caller.connect(os.environ["SEISIN_DESK"])
         caller.sendall(message)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.git.conftest import BEGIN
-from tests.git.support import FILES, POLICY, newest_git
+from tests.git.support import FILES, newest_git
 
 WEB = "echo web >> src/web/cart.js; git commit -qam web"
 API = "echo api >> src/api/prices.js; git commit -qam api"
