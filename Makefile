@@ -3,7 +3,7 @@ BIN := .venv/bin
 SUDO ?= $(if $(filter 0,$(shell id -u)),,$(shell command -v sudo))
 PYTEST := $(BIN)/pytest -q -n auto --dist loadfile
 
-.PHONY: demo test test-agents test-kernels lint bench fuzz man dist lock setup setup-tests
+.PHONY: demo test test-agents test-repos test-kernels lint bench fuzz man dist lock setup setup-tests
 
 demo: setup
 	$(SUDO) $(BIN)/seisin-linux demo
@@ -13,6 +13,9 @@ test: lint
 
 test-agents: setup-tests
 	$(PYTEST) tests/agents
+
+test-repos: setup-tests
+	$(PYTEST) --dist load tests/profiles/test_repos.py
 
 test-kernels: setup-tests
 	$(BIN)/python -m tools.guests $(ARGS)

@@ -2,7 +2,10 @@
 
 import json
 
-from seisin_linux.policy.rules.profiles import toolchain_profiles
+import pytest
+
+from seisin_linux.base.errors import Refusal
+from seisin_linux.policy.rules.profiles import find_profile, toolchain_profiles
 from tests.profiles.days import project_of, works
 from tests.profiles.test_days import policy_for
 
@@ -58,3 +61,24 @@ def test_a_link_in_the_roles_home_does_not_lead_the_supervisor_out_of_it(make_re
     repo.write({str(repo.home / ".gradle" / name): "" for name in names})
     assert repo.sh("dev", "true").returncode == 0
     assert not list((repo.root / "src").iterdir())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'settings = ["~/.toolrc"]',
+        'settings = { "/etc/shadow" = [] }',
+        'settings = { "~/.toolrc" = "registry" }',
+        'borrows = { ".tool" = "~/.tool" }',
+        'borrows = { "../other" = { from = "~/.tool", names = ["a"] } }',
+        'borrows = { ".tool" = { from = "~/.tool", names = ["../../a"] } }',
+        'borrows = { ".tool" = { from = 1, names = ["a"] } }',
+        'prepare = ["rm"]',
+    ],
+)
+def test_a_profile_that_cannot_mean_anything_is_refused(tmp_path, text):
+    (tmp_path / ".seisin-profiles").mkdir()
+    (tmp_path / ".seisin-profiles/tool.toml").write_text(f"\n{text}\n")
+    with pytest.raises(Refusal) as refused:
+        find_profile("tool", str(tmp_path), str(tmp_path))
+    assert refused.value.line == 2

@@ -75,6 +75,7 @@ ELSEWHERE = {
     ".ci/run": _CI,
     "make test": _CI,
     "make test-agents": _SESSION,
+    "make test-repos": "tests/profiles/test_repos.py::test_the_proposed_policy_does_a_days_work",
     "make test-kernels": _CI_KERNELS,
     "make test-kernels ARGS=--short": _CI_KERNELS,
     ".venv/bin/python -m tools.guests --only 6.1 -- pytest tests/sandbox/keys": _CI_KERNELS,

@@ -13,7 +13,7 @@ from tools.bench.sampling import Comparison, Row, quartiles, spread
 
 MEASURES = [
     *(starting.launch, starting.hook, working.opening, working.real_work, working.unpacking),
-    *(recording.rate, recording.delay, recording.idle, starting.scale),
+    *(working.generating, recording.rate, recording.delay, recording.idle, starting.scale),
     *(keeping.keeping, keeping.large),
 ]
 PAGE = CHECKOUT / "docs/performance.md"

@@ -6,7 +6,15 @@ import tarfile
 
 from tests.support import SHOP
 from tools.bench.arena import PEERS, many_files, source_of, wrapped
-from tools.bench.sampling import Comparison, interleave, output_of, ratio_row, timed_inside
+from tools.bench.sampling import (
+    Comparison,
+    Row,
+    interleave,
+    output_of,
+    ratio_row,
+    spread,
+    timed_inside,
+)
 
 US, FREE = "seisin-linux", "unconfined"
 KEYS = '[keys]\ndir = ".secrets"\n'
@@ -95,3 +103,20 @@ def unpacking(arena, rounds):
     for peer in ("sandlock", "landstrip"):
         measure = f"unpacking through the broker, against `{peer}`"
         yield ratio_row(measure, samples, US, peer, 1, "below 1")
+
+
+def generating(arena, rounds):
+    """As an install does, a role fills a generated folder inside another role's territory."""
+    repo = arena.repo('[runtime]\ngenerated = ["**/node_modules/**"]\n' + SHOP, user=True)
+    repo.write({"src/api/node_modules/": ""})
+    write_archive(repo)
+    numbers = itertools.count()
+
+    def sample(contender):
+        repo.call("sync")
+        argv = timed_inside(UNPACK.format(f"src/api/node_modules/out{next(numbers)}"))
+        return sampling(repo, contender, argv)()
+
+    samples = interleave({n: lambda n=n: sample(n) for n in (FREE, US)}, max(3, rounds // 2))
+    measure = "unpacking 20,000 generated files, against unconfined"
+    yield Row(measure, spread([a / b for a, b in zip(samples[US], samples[FREE], strict=True)], 2))
