@@ -54,6 +54,7 @@ struct keeping {
 	int notes, old, removed, wake;
 	uint64_t room, largest_copy, max_paths, max_notes;
 	uint64_t missed; /* writes that got no note; also the first 8 bytes of `notes` */
+	uint32_t by_device; /* see `describe` */
 	volatile uint32_t round; /* a path gets one note in each */
 	uint32_t generated[MAX_GENERATED];
 };
@@ -126,7 +127,11 @@ static int64_t nanoseconds(struct statx_timestamp time)
 	return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-static void describe(int folder, const char *name, struct state *state)
+/*
+ * An inode's number is soon used again, and its time of birth tells the two files apart. The device
+ * stands in where there is none, and with `by_device`, where a file that is changed is born anew.
+ */
+static void describe(int folder, const char *name, bool by_device, struct state *state)
 {
 	int flags = AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_EMPTY_PATH;
 	struct statx info;
@@ -141,8 +146,8 @@ static void describe(int folder, const char *name, struct state *state)
 		.mode = info.stx_mode,
 		.links = info.stx_nlink,
 		.inode = info.stx_ino,
-		/* An inode's number is soon used again. Its time of birth tells the two files apart. */
-		.birth = info.stx_mask & STATX_BTIME ? nanoseconds(info.stx_btime) : info.stx_dev_minor,
+		.birth = by_device || !(info.stx_mask & STATX_BTIME) ? info.stx_dev_minor :
+								       nanoseconds(info.stx_btime),
 		.size = info.stx_size,
 		.mtime = nanoseconds(info.stx_mtime),
 		.ctime = nanoseconds(info.stx_ctime),
@@ -159,19 +164,20 @@ static int open_folder(const char *path)
 }
 
 /* Returns the size of a symlink's target, which gets up to PATH_MAX bytes. */
-static size_t look(int folder, const char *name, struct state *state, char *target)
+static size_t look(int folder, const char *name, bool by_device, struct state *state, char *target)
 {
 	ssize_t size;
 
-	describe(folder, name, state);
+	describe(folder, name, by_device, state);
 	size = S_ISLNK(state->mode) ? readlinkat(folder, name, target, PATH_MAX) : 0;
 	return size > 0 ? size : 0;
 }
 
-int keep_look(const char *folder_path, const char *name, struct state *state, char *target)
+int keep_look(const char *folder_path, const char *name, int by_device, struct state *state,
+	      char *target)
 {
 	int folder = open_folder(folder_path);
-	size_t size = look(folder, name, state, target);
+	size_t size = look(folder, name, by_device, state, target);
 
 	if (folder >= 0)
 		close(folder);
@@ -180,7 +186,7 @@ int keep_look(const char *folder_path, const char *name, struct state *state, ch
 
 static enum kept append_to_old(int file, uint64_t size, uint64_t *where)
 {
-	/* From a block's start, btrfs and XFS share the blocks instead of copying them. */
+	/* From a block's start, a file system that has reflinks can share the blocks instead. */
 	off_t start = size < WORTH_SHARING ? old_size : (old_size + BLOCK - 1) / BLOCK * BLOCK;
 
 	lseek(keeping->old, start, SEEK_SET);
@@ -217,7 +223,7 @@ static enum kept copy(int folder, const char *name, struct note *note)
 	file = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (file < 0)
 		return UNREADABLE;
-	describe(file, "", &opened);
+	describe(file, "", keeping->by_device, &opened);
 	if (is_same_file(&opened, &note->state))
 		kept = append_to_old(file, note->state.size, &note->where);
 	close(file);
@@ -351,7 +357,7 @@ static void before(const char *folder_path, const char *name, enum effect effect
 		return;
 	*note = (struct note){ .path_size = end - buffer.text };
 	folder = open_folder(folder_path);
-	note->target_size = look(folder, name, &note->state, end);
+	note->target_size = look(folder, name, keeping->by_device, &note->state, end);
 	original = S_ISREG(note->state.mode) ? original_of(&note->state, first) : NULL;
 	if (original && effect != EFFECT_ENTRY)
 		keep_content(folder, name, effect, note, original);

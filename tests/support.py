@@ -3,12 +3,15 @@
 import json
 import os
 import pwd
+import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pytest
+
+from seisin_linux.changes.store import Store
 
 SHOP = """\
 [roles.frontend]
@@ -137,3 +140,11 @@ class Repo:
         for process in self.started:
             process.kill()
             process.wait()
+        shutil.rmtree(self.store, ignore_errors=True)
+
+    @property
+    def store(self):
+        """The folder of this repository's records of changes."""
+        uid = self.user.pw_uid if self.user else os.geteuid()
+        name = os.path.basename(Store.of(str(self.root)).folder)
+        return Path(f"/var/tmp/seisin-linux-{uid}/.changes/{name}")

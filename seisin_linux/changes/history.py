@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from ..base.errors import Refusal
 from ..base.text import printable
 from ..base.variables import RUN_ID
-from ..journal import commits
 from ..journal.escape import escape
 from ..journal.query import Filter, read_runs
 from ..journal.render import timestamp
@@ -48,7 +47,9 @@ def named(store: Store, id: str) -> Record:
 def latest(store: Store, state_dir: str, role: str | None = None) -> Record | None:
     """The last run or undo. The journal is asked too, or a run with no record would be passed over
     in silence, and the one before it taken for the last."""
-    record = next((r for r in store.newest_first() if role in (None, r.header.role)), None)
+    # `check --verify` and `wire` make runs of their own, which they journal elsewhere.
+    ours = (r for r in store.newest_first() if r.header.state_dir == state_dir)
+    record = next((r for r in ours if role in (None, r.header.role)), None)
     since = record.header.started if record else None
     runs = []
     with suppress(Refusal):
@@ -100,10 +101,6 @@ def _from_root(typed: str, roots: Iterable[str]) -> str:
         if within(each, root):
             return os.path.relpath(each, root)
     raise Refusal(f"{printable(typed)} is outside the repository", "name a path in it")
-
-
-def commits_of(state_dir: str, record: Record) -> list[str]:
-    return [commit.id[:12] for commit in commits.commits_of(state_dir, record.header.id)]
 
 
 def report(record: Record, pattern: str | None = None) -> Report:

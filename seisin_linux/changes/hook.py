@@ -7,7 +7,7 @@ from ..linux import raw
 from ..sandbox.broker.write_hook import Effect, WriteHook
 from .notes import MISSED, read_missed, read_notes
 from .scope import Scope
-from .states import library
+from .states import is_overlay, library
 from .store import MIB, Record
 
 LARGEST_COPY = 256 * MIB
@@ -27,6 +27,7 @@ class _Keeping(ctypes.Structure):
         *((name, ctypes.c_int) for name in ("notes", "old", "removed", "wake")),
         *((name, ctypes.c_uint64) for name in ("room", "largest_copy", "max_paths", "max_notes")),
         ("missed", ctypes.c_uint64),
+        ("by_device", ctypes.c_uint32),
         ("round", ctypes.c_uint32),
         ("generated", ctypes.c_uint32 * _MAX_GENERATED),
     )
@@ -57,6 +58,7 @@ class KeepingHook(WriteHook):
             max_paths=MAX_PATHS,
             max_notes=MAX_NOTES,
             missed=missed,
+            by_device=is_overlay(record.header.root),
             round=1,
         )
         self._library.keep_start(ctypes.byref(self._shared))

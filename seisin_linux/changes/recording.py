@@ -34,7 +34,7 @@ class Recording:
         reaper: int,
         say: Callable[[str], None],
     ):
-        self.hook = WriteHook()
+        self.hook, self._say = WriteHook(), say
         blind = _why_blind(plan)
         self._limits, self._store = limits, Store.of(rules.policy.root)
         self._record: Record | None = None
@@ -47,6 +47,8 @@ class Recording:
             started=now(),
             expires=now() + self._limits.age,
             blind=blind,
+            state_dir=rules.context.state_dir,
+            commits_freely=rules.role.commit is True,
             policy=rules.policy.path,
             only=tuple(only),
             deny=tuple(deny),
@@ -72,25 +74,29 @@ class Recording:
 
     def close(self) -> str | None:
         """Once the run's last process has ended. Returns the line for its summary, if any."""
-        record, hook = self._record, self.hook
-        if record is None:
+        if (record := self._record) is None:
             return None
-        if isinstance(hook, KeepingHook):
-            self._settler.stop()
-            missed, generated = hook.missed, hook.generated()
-            if os.path.getsize(record.file("notes")) > MISSED.size:
-                from .finishing import finish
-
-                end = finish(record, self._scope, missed=missed, generated=generated).end
-            else:
-                end = record.close_empty(End(at=now(), missed=missed, generated=generated))
-        else:
-            end = record.close_empty(End(at=now()))
+        try:
+            end = self._end(record)
+        except OSError as error:
+            self._say(f"the record of what this run changed is lost: {error.strerror}")
+            return None
         tidy(self._store, self._limits, has_grown=bool(end.size))
         if end.files:
             return f"{counted(record.header, end)}; see `seisin-linux changes {record.header.id}`"
         is_quiet = not (end.generated or end.missed or record.header.blind)
         return None if is_quiet else counted(record.header, end)
+
+    def _end(self, record: Record) -> End:
+        if not isinstance(self.hook, KeepingHook):
+            return record.close_empty(End(at=now()))
+        self._settler.stop()
+        missed, generated = self.hook.missed, self.hook.generated()
+        if os.path.getsize(record.file("notes")) == MISSED.size:
+            return record.close_empty(End(at=now(), missed=missed, generated=generated))
+        from .finishing import finish
+
+        return finish(record, self._scope, missed=missed, generated=generated).end
 
 
 def close_for_dead_supervisor(rules: Rules, id: str, run_folder: str) -> None:

@@ -80,8 +80,10 @@ class Restorer:
                 leaving = len(holders & chosen - {entry.path for entry in names})
                 # Changing it in place must not reach a name that it did not have before the run.
                 is_private = now[path].links - leaving <= names[0].before.links
-                same_kind = now[path].mode >> 12 == names[0].before.mode >> 12
-                if self._is_right(names[0], path, now[path]) or (is_private and same_kind):
+                can_be_mended = (
+                    now[path].mode >> 12 == names[0].before.mode >> 12 and not now[path].is_symlink
+                )
+                if self._is_right(names[0], path, now[path]) or (is_private and can_be_mended):
                     self._using[identity] = identity
         taken = set(self._using.values())
         for identity, names in self._names.items():

@@ -13,6 +13,7 @@ from ..linux import raw
 LAYOUT = "iIQQQqq"  # struct state
 _STATE = struct.Struct(LAYOUT)
 _PATH_MAX = 4096
+_OVERLAYFS_SUPER_MAGIC = 0x794C7630
 
 Identity = tuple[int, int]
 
@@ -63,6 +64,12 @@ def library() -> ctypes.CDLL:
     return ctypes.CDLL(f"{os.path.dirname(__file__)}/keep.{os.uname().machine}.so")
 
 
+def is_overlay(root: str) -> bool:
+    """There a file is copied up when it is first changed, and keeps only its number."""
+    statfs = (ctypes.c_long * 16)()
+    return raw.libc.statfs(os.fsencode(root), statfs) == 0 and statfs[0] == _OVERLAYFS_SUPER_MAGIC
+
+
 class Disk:
     """A repository's files, by their paths from its root. One thread may use it."""
 
@@ -70,11 +77,11 @@ class Disk:
         self.root = root
         self._state = ctypes.create_string_buffer(_STATE.size)
         self._target = ctypes.create_string_buffer(_PATH_MAX)
-        self._look = library().keep_look
+        self._look, self._by_device = library().keep_look, is_overlay(root)
 
     def look(self, path: str) -> State:
         folder, _, name = os.fsencode(f"{self.root}/{path}").rpartition(b"/")
-        size = self._look(folder, name, self._state, self._target)
+        size = self._look(folder, name, self._by_device, self._state, self._target)
         target = os.fsdecode(self._target.raw[:size]) if size else ""
         return State._make((*_STATE.unpack(self._state), target))
 

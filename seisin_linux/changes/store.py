@@ -40,6 +40,8 @@ class Header(NamedTuple):
     format: int = FORMAT
     blind: Blind | None = None
     undoes: str | None = None  # for an undo, the id of what it takes back
+    state_dir: str = ""  # of the journal that the run is in
+    commits_freely: bool = False  # with `commit = true`, its commits are not in that journal
     policy: str = ""  # with `only` and `deny`, it gives the run's rules to whoever ends the record
     only: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()

@@ -77,7 +77,9 @@ class Undo:
         } | unkept.keys()
         chosen = [entry for entry in chosen if entry.path not in stuck_names]
         due = [e for e in chosen if not self._is_as_before(e, now[e.path])]
-        conflicts = {e.path: why for e in due if (why := self._conflict(e, now[e.path]))}
+        conflicts = {
+            e.path: why for e in due if (why := self._conflict(e, now[e.path], outcome.end))
+        }
         conflicts = dict(self._shared_with_runs(due, outcome.end)) | conflicts
         conflicts |= self._obstacles(due, {entry.path for entry in chosen})
         relinked = [e for e in chosen if e.changed and _is_relinked(e, now[e.path])]
@@ -117,6 +119,7 @@ class Undo:
             started=now(),
             expires=now() + age,
             undoes=of.id,
+            state_dir=of.state_dir,
         )
         return self._store.create(header)
 
@@ -144,11 +147,11 @@ class Undo:
             return False  # a write that came within the clock's tick leaves the times as they were
         return self._holds(entry.path, now, entry.before, entry.old)
 
-    def _conflict(self, entry: Entry, now: State) -> str | None:
+    def _conflict(self, entry: Entry, now: State, end: End) -> str | None:
         if entry.path in self._begun and self._is_half_restored(entry, now):
             return None
         if entry.after.mode < 0:  # it lay in a folder that the run had closed
-            return None
+            return "it has changed since" if now.is_leaf and now.ctime > end.at * 10**6 else None
         if not self._holds(entry.path, now, entry.after, entry.new):
             return "it has changed since" if now.mode else "it has been removed since"
         return WHY_DOUBTED[entry.doubt] if entry.doubt else None
@@ -180,7 +183,10 @@ class Undo:
             ended = other.end()
             if other.folder == own.folder or (ended and ended.at < own.header.started):
                 continue
-            entries, ended, _ = outcome_of(other)
+            try:
+                entries, ended, _ = outcome_of(other)
+            except Refusal:
+                continue  # it has just been pruned
             for theirs in entries:
                 entry = ours.get(theirs.path)
                 latest = min(theirs.last + _ROUND, ended.at)

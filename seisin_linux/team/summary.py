@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from ..base.errors import Refusal
 from ..base.text import printable
 from ..changes import history
+from ..changes.commits import commits_made
 from ..journal.escape import escape, unescape
 from ..journal.render import plural, timestamp
 from ..teamwork import handoffs
@@ -126,4 +127,4 @@ def _changes_of(team: Team, job: Job) -> tuple[list[Json], list[str]]:
         changes = [history.as_json(record, change) for change in history.report(record).changes]
     except Refusal:  # it never started, or its record was pruned
         return [{"path": ".", "change": "unknown", "run": job.run, "role": job.role}], []
-    return changes, history.commits_of(team.state_dir, record)
+    return changes, commits_made(team.state_dir, record)

@@ -7,7 +7,6 @@ import subprocess
 from collections import defaultdict
 from pathlib import Path
 
-from seisin_linux.changes.store import Store
 from tests.support import wait_for
 
 
@@ -50,13 +49,6 @@ def kinds(repo, *arguments):
     return {change["path"]: change["change"] for change in changes(repo, *arguments)}
 
 
-def store_of(repo):
-    """The folder of the repository's records, for whichever user it belongs to."""
-    uid = repo.user.pw_uid if repo.user else os.geteuid()
-    name = os.path.basename(Store.of(str(repo.root)).folder)
-    return Path(f"/var/tmp/seisin-linux-{uid}/.changes/{name}")
-
-
 class Waiting:
     """A run that has done `first` inside the block, and does `then` and ends when it is left."""
 
@@ -71,7 +63,7 @@ class Waiting:
 
     def settle(self, path):
         """Until the supervisor has noted how the run left this path."""
-        logs = store_of(self.repo).glob
+        logs = self.repo.store.glob
         wait_for(lambda: any(f'"{path}"' in log.read_text() for log in logs("*/settled")))
 
     def __exit__(self, *_):

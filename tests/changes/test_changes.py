@@ -4,7 +4,9 @@ import json
 import os
 import shutil
 
-from tests.changes.support import Waiting, changes, kinds, store_of, succeed
+import pytest
+
+from tests.changes.support import Waiting, changes, kinds, succeed
 from tests.support import SHOP, SHOP_FILES
 
 FILES = SHOP_FILES | {
@@ -109,18 +111,23 @@ def test_generated_paths_are_counted_and_not_kept_but_a_tracked_one_is(make_repo
         "src/web/x/dist/tracked": ("modified", 1, True),
         "src/web/cart.js": ("removed", 1, True),
     }
-    kept = [path.read_bytes() for path in store_of(repo).rglob("*") if path.is_file()]
+    kept = [path.read_bytes() for path in repo.store.rglob("*") if path.is_file()]
     assert b"unique bytes" not in b"".join(kept) and b"source" in b"".join(kept)
     assert "left 4 generated paths in src/api/dist/" in succeed(repo.cli("undo")).stderr
     assert repo.read("src/web/cart.js") == SHOP_FILES["src/web/cart.js"]
 
 
-def test_what_git_writes_in_its_folder_is_no_change(make_repo):
-    repo = make_repo(SHOP.replace('web/**"]', 'web/**"]\ncommit = true'))
+@pytest.mark.parametrize("how", ["true", '"own"'])
+def test_commits_are_no_changes_and_undo_names_them(make_repo, how):
+    repo = make_repo(SHOP.replace('web/**"]', f'web/**"]\ncommit = {how}'))
     repo.commit_all()
     commit = "git -c user.name=a -c user.email=a@example.invalid commit -qam work"
     succeed(repo.sh("frontend", f"echo > src/web/cart.js; {commit}"))
     assert kinds(repo) == {"src/web/cart.js": "modified"}
+    head = repo.git("rev-parse", "HEAD")
+    assert f"left commit {head[:12]} to git" in succeed(repo.cli("undo")).stderr
+    assert repo.git("rev-parse", "HEAD") == head
+    assert repo.git("status", "--short") == " M src/web/cart.js\n"
 
 
 def test_writes_that_observe_lets_through_are_recorded(shop):
@@ -133,10 +140,17 @@ def test_writes_that_observe_lets_through_are_recorded(shop):
 def test_a_last_run_with_no_record_is_not_passed_over(shop):
     shop.sh("frontend", "echo > src/web/a")
     shop.sh("frontend", "echo > src/web/b", "--run-id", "lost")
-    shutil.rmtree(*store_of(shop).glob("*-lost"))
+    shutil.rmtree(*shop.store.glob("*-lost"))
     for command in ("changes", "undo"):
         refused = shop.cli(command)
         assert refused.returncode == 2 and "lost, changed is not on record" in refused.stderr
+
+
+def test_the_probes_of_verify_are_not_the_last_run(shop):
+    shop.sh("frontend", "echo > src/web/a")
+    shop.cli("check", "frontend", "--verify")
+    assert len(os.listdir(shop.store)) > 1
+    assert kinds(shop) == {"src/web/a": "added"}
 
 
 def test_whose_last_names_the_run_that_last_changed_a_path(shop):

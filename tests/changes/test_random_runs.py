@@ -146,6 +146,22 @@ def test_one_role_is_undone_exactly_and_the_other_is_kept(filled, make_repo, who
     assert done.keys() == set(OPERATIONS)
 
 
+def test_it_holds_on_overlayfs_as_in_a_container(filled):
+    repo = filled("root")
+    for name in ("upper", "work"):
+        (repo.base / name).mkdir()
+    layers = f"lowerdir={repo.root},upperdir={repo.base}/upper,workdir={repo.base}/work,index=on"
+    succeed(repo.call("mount", "-t", "overlay", "-o", layers, "none", repo.root))
+    try:
+        before = snapshot(repo, "one")
+        succeed(repo.cli("run", "one", "--", *churn(repo, "overlay", 300, ONE)))
+        assert_all_listed(changes(repo), before, snapshot(repo, "one"))
+        succeed(repo.cli("undo"))
+        assert differences(snapshot(repo, "one"), before) == {}
+    finally:
+        subprocess.run(["umount", "-l", repo.root], check=True)
+
+
 @pytest.mark.parametrize("victims", ["supervisor", "supervisor and reaper"])
 def test_a_run_that_is_killed_in_the_middle_is_undone_exactly(filled, victims):
     repo = filled("user")

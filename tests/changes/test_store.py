@@ -2,12 +2,13 @@
 
 import json
 import os
+import shutil
 import subprocess
 from contextlib import contextmanager
 
 import pytest
 
-from tests.changes.support import Waiting, changes, kinds, store_of, succeed
+from tests.changes.support import Waiting, changes, kinds, succeed
 from tests.support import SHOP_FILES, need
 
 CART = "src/web/cart.js"
@@ -19,14 +20,14 @@ def unkept(repo):
 
 
 def runs_on_record(repo):
-    return [name[21:] for name in sorted(os.listdir(store_of(repo)))]
+    return [name[21:] for name in sorted(os.listdir(repo.store))]
 
 
 def test_no_role_of_any_repository_reads_or_writes_it(make_repo, who):
     repo, other = make_repo(user=who), make_repo(user=who)
     moved = {"SEISIN_RUNTIME_DIR": str(repo.base / "runs")}
     succeed(repo.sh("frontend", f"echo > {CART}; echo > src/web/a; rm src/web/a", env=moved))
-    (old,) = store_of(repo).glob("*/old")
+    (old,) = repo.store.glob("*/old")
     assert succeed(other.call("cat", old)).stdout == SHOP_FILES[CART]
     tries = f"cat {old} || echo > {old} || ln {old} src/web/l || mv {old} src/web || echo shut"
     for each, env in ((repo, moved), (repo, {}), (other, {})):
@@ -65,13 +66,13 @@ def test_what_ended_as_it_began_takes_no_room(make_repo):
     script = "cd src/web; : >> big; cp gone t; rm gone; mv t gone; echo > cart.js"
     repo.sh("frontend", script)
     assert kinds(repo) == {CART: "modified"}
-    assert sum(path.stat().st_blocks * 512 for path in store_of(repo).rglob("*")) < MIB // 8
+    assert sum(path.stat().st_blocks * 512 for path in repo.store.rglob("*")) < MIB // 8
 
 
 def test_records_past_the_age_limit_go_at_the_next_runs_end(shop):
     shop.sh("frontend", f"echo > {CART}", "--run-id", "old")
     shop.sh("frontend", "true", "--run-id", "recent")
-    (record,) = store_of(shop).glob("*-old")
+    (record,) = shop.store.glob("*-old")
     end = json.loads((record / "end").read_text())
     (record / "end").write_text(json.dumps(end | {"at": end["at"] - 15 * 86_400_000}))
     record.rename(record.with_name(f"{int(record.name[:20]) - 15 * 86_400 * 10**9:020}-old"))
@@ -134,18 +135,23 @@ def test_a_removal_that_fails_leaves_no_second_link(shop):
     assert shop.read(CART) == SHOP_FILES[CART]
 
 
+def test_a_run_whose_record_is_removed_under_it_says_so_and_ends_well(shop):
+    with Waiting(shop, "frontend", f"echo > {CART}") as waiting:
+        shutil.rmtree(shop.store)
+        assert "what this run changed is lost" in waiting.run.communicate("go\n")[1]
+    assert waiting.run.returncode == 0
+
+
 @contextmanager
 def small_disk(repo, size):
     """The repository's own folder of the store becomes a file system of that size."""
     need(os.geteuid() == 0, "root, to mount")
     succeed(repo.sh("frontend", "true"))
-    subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", f"size={size}", "none", store_of(repo)], check=True
-    )
+    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "none", repo.store], check=True)
     try:
-        yield store_of(repo)
+        yield repo.store
     finally:
-        subprocess.run(["umount", "-l", store_of(repo)], check=True)
+        subprocess.run(["umount", "-l", repo.store], check=True)
 
 
 def test_on_a_full_disk_the_run_goes_on_and_says_what_was_not_kept(make_repo):

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from tests.changes.support import Waiting, changes, kinds, snapshot, store_of, succeed
+from tests.changes.support import Waiting, changes, kinds, snapshot, succeed
 from tests.support import SHOP, SHOP_FILES, wait_for
 
 CART = "src/web/cart.js"
@@ -129,7 +129,7 @@ def test_the_reaper_notes_the_end_when_the_supervisor_is_killed(shop):
     with Waiting(shop, "frontend", f"exec 3> {CART}; echo role >&3") as run:
         run.run.kill()
         run.run.wait()
-    wait_for(lambda: list(store_of(shop).glob("*/end")))
+    wait_for(lambda: list(shop.store.glob("*/end")))
     shop.write({CART: "at once\n"})
     assert f"{CART}: it has changed since" in refuses(shop)
 
@@ -179,7 +179,7 @@ def test_what_was_hidden_from_the_run_is_never_kept_or_brought_to_it(make_repo):
     os.link(repo.root / "src/api/secret", repo.root / "src/web/moved")
     assert "cannot undo src/web/large" in repo.cli("undo", "--force").stderr
     assert not (repo.root / "src/web/large").exists()
-    assert not any(b"s3cret" in p.read_bytes() for p in store_of(repo).rglob("*") if p.is_file())
+    assert not any(b"s3cret" in p.read_bytes() for p in repo.store.rglob("*") if p.is_file())
 
 
 def test_neither_command_works_inside_a_run(shop):
@@ -212,7 +212,7 @@ def test_large_files_that_only_moved_are_not_copied_and_go_back(make_repo):
     repo = make_repo(files=SHOP_FILES | files)
     before = snapshot(repo, "src")
     repo.sh("frontend", "cd src/web; mv a t; mv b a; mv t b; mkdir d; mv c d; chmod 600 d/c")
-    assert sum(p.stat().st_size for p in store_of(repo).rglob("*")) < 2**20
+    assert sum(p.stat().st_size for p in repo.store.rglob("*")) < 2**20
     after = snapshot(repo, "src")
     succeed(repo.cli("undo"))
     assert snapshot(repo, "src") == before
@@ -229,6 +229,14 @@ def test_files_and_folders_closed_to_their_owner_come_back(make_repo):
     succeed(repo.sh("frontend", f"cd src/web; {script}"))
     succeed(repo.cli("undo"))
     assert snapshot(repo, "src") == before
+
+
+def test_a_later_edit_in_a_folder_that_the_run_closed_is_seen(make_repo):
+    repo = make_repo(files=SHOP_FILES | {"src/web/d/a": "a"}, user="user")
+    repo.sh("frontend", "echo role > src/web/d/a; chmod 0 src/web/d")
+    (repo.root / "src/web/d").chmod(0o755)
+    (repo.root / "src/web/d/a").write_text("mine")
+    assert "src/web/d/a: it has changed since" in refuses(repo)
 
 
 def test_a_single_file_territory_is_restored_with_no_other_name_written(make_repo):

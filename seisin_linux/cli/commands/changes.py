@@ -125,6 +125,7 @@ def undo(
 ) -> None:
     """Put back the files that a run changed, and leave the work of other runs alone."""
     from ...changes import history
+    from ...changes.commits import commits_made
     from ...changes.undo import Undo
     from ...changes.wording import name_of
     from ...journal.render import plural
@@ -150,7 +151,7 @@ def undo(
         say(f"left {printable(folder)}/, which holds files that are generated or not the run's")
     for folder, count in plan.outcome.end.generated.items() if not paths else ():
         say(f"left {plural(count, 'generated path')} in {printable(folder)}/")
-    for commit in history.commits_of(state, record):
+    for commit in commits_made(state, record):
         say(f"left commit {commit} to git: `git revert` takes it back")
     if done:
         lost = f", but for {plural(done.end.unkept, 'file')}" if done.end.unkept else ""
