@@ -7,6 +7,9 @@ RUN_ID = "SEISIN_RUN_ID"
 CONFIG = "SEISIN_CONFIG"  # the policy's path
 CONTROL_SOCKET = "SEISIN_DESK"  # installed hooks know the socket by this name
 HANDOFF = "SEISIN_HANDOFF"
+# Read outside a run, in place of the policy's `[notify]`.
+NOTIFY_URL = "SEISIN_NOTIFY_URL"
+NOTIFY_FORMAT = "SEISIN_NOTIFY_FORMAT"
 
 
 def inside_run() -> bool:

@@ -94,8 +94,8 @@ def _lines(blob: Blob | None) -> list[bytes]:
 class Change:
     def __init__(self, rules: Rules, ref: str):
         self.rules = rules
-        self.top = git.top_of(rules.policy.root)
-        self.prefix = os.path.relpath(rules.policy.root, self.top)
+        self.top = git.top_of(rules.context.root)
+        self.prefix = os.path.relpath(rules.context.root, self.top)
         commit = git.commit_of(self.top, ref)
         if commit is None:
             fix = "commit the state before the change, and name that commit with --base"

@@ -103,7 +103,7 @@ def _walls(
     change: Change, state_dir: str, sent: list[handoffs.Handoff], run: str | None
 ) -> dict[str, str]:
     """The foreign files that the role wanted changed as they now are, and how that is known."""
-    role, root = change.rules.role.name, change.rules.policy.root
+    role, root = change.rules.role.name, change.rules.context.root
     events = read_events(state_dir, Filter(role=role, run=run, kind="file"), last=_MAX_EVENTS)
     said = {
         event.target: (event.at, f"{role} was denied a write to {event.target}")

@@ -45,7 +45,10 @@ class HandoffNews:
             self._told.update(handoff.id for handoff in (*new, *ended))
         for handoff in ended:
             presence.note_heard(run.state_dir, handoff.id)
-        lines = [wording.notice(f"your {how_it_closed(handoff)}.") for handoff in ended]
+        lines = [
+            wording.notice(f"your {how_it_closed(handoff, in_worktree=run.in_worktree)}.")
+            for handoff in ended
+        ]
         return [*lines, wording.notice(briefing(new))] if new else lines
 
     def _open(self) -> list[handoffs.Handoff]:

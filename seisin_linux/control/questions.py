@@ -13,6 +13,7 @@ from ..policy.rules.context import locate
 from ..policy.rules.explaining import explain
 from ..policy.rules.model import Role
 from ..teamwork import handoffs, waiting
+from ..teamwork.briefing import how_it_closed
 from .handoff_news import HandoffNews
 from .state import RunState
 
@@ -97,6 +98,8 @@ class Questions:
         waited = waiting.wait_a_round(run.state_dir, id, time, run.role)
         if waited.ending in ("done", "declined"):
             self._news.heard(id)
+            closed = handoffs.get(run.state_dir, id)
+            waited = waited._replace(message=how_it_closed(closed, in_worktree=run.in_worktree))
         return waited._asdict()
 
     def handoffs(self) -> list[Json]:

@@ -55,6 +55,10 @@ class RunState:
     def rules(self) -> Rules:
         return self._rules()
 
+    @property
+    def in_worktree(self) -> bool:
+        return self.rules.context.root != self.rules.policy.root
+
     def event(
         self, source: Witness, kind: Kind, action: Action, target: str, **fields: Any
     ) -> Event:

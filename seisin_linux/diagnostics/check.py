@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..authoring.overview import Overlaps, find_overlaps, role_warnings, unowned_folders
 from ..base.errors import Refusal
 from ..base.text import quoted
+from ..launch.cgroup import controllers_for
 from ..linux.features import Features, detect, remote_file_system
 from ..policy.rules.context import role_named, rules_for
 from ..policy.rules.model import Entry, Policy, Role
@@ -14,6 +15,7 @@ from ..policy.rules.verdict import Rules
 from ..sandbox.keys.delivery import obstacles, references
 from ..sandbox.keys.exposure import Exposure
 from ..sandbox.plan import Mode, Plan, make_plan
+from ..teamwork.notify.webhook import webhook_for
 
 # Planning one role reads every role's patterns. This many in all take a few seconds.
 _BUDGET = 400_000
@@ -55,6 +57,7 @@ def examine(policy: Policy, role: str | None, launch: Launch, *, plan_all: bool 
     chosen = [role_named(policy, role)] if role else list(policy.roles.values())
     common = rules_for(policy, None, state_dir=launch.state_dir, agent=launch.agent)
     features, refusal = _features()
+    webhook_for(policy, os.environ)  # for its refusal
     size = sum(len(r.writes + r.never_writes + r.private) for r in policy.roles.values())
     affordable = len(chosen) if plan_all else max(1, _BUDGET // (size + _BUILT_IN_PATTERNS))
     warnings = [*policy.warnings, *_place_warnings(policy)]
@@ -112,6 +115,9 @@ def _report(
             warnings.append(Entry(f"{role.name} starts only with --var {name}=VALUE", line))
         rules.context = rules.context._replace(unfilled=())  # the rest can be planned without them
         references(policy, role)
+        if controllers_for(role):
+            text = f"{role.name} has limits, so it starts only in a delegated cgroup"
+            warnings.append(Entry(text, role.line))
         plan = make_plan(rules, features, Mode(broker)) if features else None
     except Refusal as refusal:
         return RoleReport(role, refusal=refusal)

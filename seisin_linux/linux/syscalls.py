@@ -39,7 +39,7 @@ _EVERYWHERE = {
     "pidfd_open": 434, "pidfd_getfd": 438,
     "landlock_create_ruleset": 444, "landlock_restrict_self": 446,
     "fchmodat2": 452, "setxattrat": 463, "removexattrat": 466, "open_tree_attr": 467,
-    "file_setattr": 469, "move_mount": 429,
+    "file_setattr": 469, "move_mount": 429, "clone3": 435,
 }
 # fmt: on
 

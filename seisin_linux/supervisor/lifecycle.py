@@ -4,6 +4,7 @@ import gc
 
 from ..base.durations import parse_duration
 from ..base.errors import Refusal
+from ..launch.cgroup import CGROUP_FILTER
 from ..launch.command import Command
 from ..launch.tree import Tree, block_signals, terminal_group
 from ..linux.processes import newest_of_this_user
@@ -26,6 +27,7 @@ def carry_out(session: Session, choice: TracerChoice, tracing: Tracing, under_su
     broker_reports_signals = "signal" not in sees and tracing.name != "off"
     outsiders = newest_of_this_user(seccomp.MAX_OUTSIDERS) if broker_reports_signals else []
     table = seccomp.table_for(session.plan, outsiders)
+    table |= CGROUP_FILTER if session.cgroup else {}
     command = Command(
         argv=session.invocation.argv,
         env=session.invocation.env,
@@ -43,6 +45,8 @@ def carry_out(session: Session, choice: TracerChoice, tracing: Tracing, under_su
     from .services import Services  # imported while the command confines itself
 
     pid = tree.await_confinement()
+    if session.cgroup:
+        session.cgroup.admit(pid)
     try:
         if tracing.kernel:
             tracing.kernel.watch(pid)
@@ -63,6 +67,8 @@ def carry_out(session: Session, choice: TracerChoice, tracing: Tracing, under_su
     status = tree.wait(services.listeners)
     status = limit.status_for(status) if limit else status
     tree.await_output(redaction.finish)
+    for line in session.cgroup.limits_met() if session.cgroup else ():
+        session.terminal.say(line)
     services.close(status)
     tree.await_output(stderr.flush)
     return status

@@ -83,6 +83,11 @@ class Services:
             observe=mode.observe,
         )
         control, git = session.control, lambda: self._git(attribution)
+        self._announcer = None
+        if session.webhook:
+            from .notifications import announcer_for
+
+            self._announcer = announcer_for(state, session.webhook, session.terminal.say)
         self.listeners = {control.socket.fileno(): lambda: control.open(state, git)}
         sys.setswitchinterval(0.0005)  # a trapped call waits for the broker's turn at the GIL
         threading.Thread(target=self._recorder.pump, daemon=True).start()
@@ -140,6 +145,8 @@ class Services:
         for line in self._session.control.closing(self._state, status):
             terminal.say(line)
         recorder.finish(status)
+        if self._announcer:
+            self._announcer.close()
         if self._tree.leftovers and not self._session.options.quiet:
             terminal.say(f"ended what outlived the command: {self._tree.leftovers} left")
         if changed and not self._session.options.quiet:

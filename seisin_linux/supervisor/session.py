@@ -3,10 +3,13 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from ..base.errors import Refusal
+from ..base.variables import NOTIFY_URL
 from ..git.launching import install_wrapper, make_views
 from ..journal import folder as state_folder
+from ..launch.cgroup import Cgroup, controllers_for
 from ..launch.run_folder import RunFolder
 from ..linux.features import Features
 from ..policy.parse.load import find_policy, load_policy
@@ -20,6 +23,9 @@ from .listeners import ControlListener, ProxyListener
 from .options import RunOptions
 from .reload import LiveRules
 from .terminal import Terminal
+
+if TYPE_CHECKING:
+    from ..teamwork.notify.webhook import Webhook
 
 
 class Session:
@@ -39,6 +45,11 @@ class Session:
         self.current: Callable[[], Rules] = lambda: self.rules
         if options.live:
             self.current = LiveRules(self.rules, self.subject.derive, self.terminal.say)
+        self.webhook = self._find_webhook()
+        self.cgroup = None
+        if controllers_for(self.rules.role):
+            self.cgroup = Cgroup(self.rules.role)
+            cleanup.callback(self.cgroup.remove)
         self.control = ControlListener(self.folder.control)
         self.proxy = ProxyListener() if self.plan.network else None
         self.proxy_port = self.proxy.port if self.proxy else None
@@ -54,6 +65,14 @@ class Session:
         for spare in spare_paths(self.plan, self.rules.context, os.path.basename(self.folder.path)):
             self.folder.leftovers.make_for_run(spare, keep=False)
             self.floor.add_spare(spare)
+
+    def _find_webhook(self) -> "Webhook | None":
+        policy = self.rules.policy
+        if not any(policy.notify) and NOTIFY_URL not in os.environ:
+            return None
+        from ..teamwork.notify.webhook import webhook_for
+
+        return webhook_for(policy, os.environ)
 
     def _close_record(self) -> None:
         from ..changes.recording import close_for_dead_supervisor

@@ -13,6 +13,7 @@ from ..base.text import printable
 from ..journal.query import Filter, read_runs
 from ..launch.reaper import STOP_GRACE
 from ..policy.parse.load import load_policy
+from ..policy.rules.git_layout import worktrees_of
 from ..policy.rules.model import Policy
 from ..supervisor.live import live_runs
 from ..teamwork import handoffs, presence, store
@@ -141,7 +142,7 @@ class Team:
         work = self._work_of(job.role)
         if not job.prompt:
             closed = dispatch.unheard(job.role) if job.purpose == "finish" else []
-            job.prompt = prompt_for(job, closed, work, self._branches(work))
+            job.prompt = prompt_for(job, closed, work, in_worktree=self.ledger.worktree)
             if job.purpose == "finish":
                 work.finishes += 1
                 work.sent_back += work.compensates
@@ -161,8 +162,11 @@ class Team:
             job.stage, job.ended = "failed", store.now()
             self._say(f"{job.role} could not start: {error.strerror or error}")
 
-    def _branches(self, work: Work) -> list[str]:
-        return []
+    def _tree_of(self, role: str) -> str:
+        """Where the role's files are. A worktree is made by its first run, from the main branch."""
+        worktrees = worktrees_of(self.policy.root)
+        own = worktrees.root_in(f"{worktrees.folder}/{role}")
+        return own if self.ledger.worktree and os.path.isdir(own) else self.policy.root
 
     def _work_of(self, role: str, began: int | None = None) -> Work:
         """Work that was judged clean, and waits for nothing, is over: new work has a new base."""
@@ -170,7 +174,7 @@ class Team:
         is_over = work and not (work.unjudged or work.compensates or dispatch.unheard(role))
         sent = any(h.role == role and h.status == "open" for h in self.handoffs.values())
         if not work or (is_over and not sent):
-            work = self.ledger.works[role] = Work(base=base_of(self.policy.root, began))
+            work = self.ledger.works[role] = Work(base=base_of(self._tree_of(role), began))
         return work
 
     def _running(self) -> list[Job]:
@@ -217,10 +221,11 @@ class Team:
 
     def _start_proof(self, role: str, work: Work) -> None:
         policy, seconds = self.policy, self._budget.run_seconds
+        trees = {name: self._tree_of(name) for name in (role, *work.fixers)}
         copy = self._proofs[role] = replace(work, fixers=list(work.fixers), finding=None)
 
         def judge() -> None:
-            copy.finding = prove(policy, self.state_dir, role, copy, seconds)
+            copy.finding = prove(policy, self.state_dir, role, copy, trees, seconds)
 
         threading.Thread(target=judge, daemon=True).start()
 

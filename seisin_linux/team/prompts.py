@@ -13,19 +13,20 @@ _ON_HANDOFF = (
 _MAX_LISTED = 20
 
 
-def prompt_for(job: Job, closed: Sequence[Handoff], work: Work, branches: Sequence[str]) -> str:
-    """`branches` hold the owners' fixes, where each role has a worktree of its own."""
+def prompt_for(job: Job, closed: Sequence[Handoff], work: Work, *, in_worktree: bool) -> str:
     if job.purpose == "task":
         return job.text
     if job.purpose == "handoff":
         return _ON_HANDOFF
     lines = ["You were started again, to finish your work."]
-    lines += (f"Your {how_it_closed(handoff)}." for handoff in closed[:_MAX_LISTED])
+    lines += (
+        f"Your {how_it_closed(handoff, in_worktree=in_worktree)}."
+        for handoff in closed[:_MAX_LISTED]
+    )
     if closed[_MAX_LISTED:]:
         lines.append("`seisin-linux handoffs --all` lists the rest.")
     if any(handoff.status == "declined" for handoff in closed):
         lines.append("Do not work around what was declined. If you cannot finish, say why.")
-    lines += (f"To get the owner's fix, run `git merge {branch}`." for branch in branches)
     if work.compensates:
         lines += _about_compensation(work)
     lines.append("Check that the tests pass, and commit if you can.")

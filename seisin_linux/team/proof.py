@@ -28,14 +28,22 @@ def base_of(tree: str, before: int | None = None) -> str | None:
     return os.fsdecode(done.stdout).strip() or None
 
 
-def prove(policy: Policy, state_dir: str, role: str, work: Work, seconds: float) -> dict[str, Any]:
+def prove(
+    policy: Policy, state_dir: str, role: str, work: Work, trees: dict[str, str], seconds: float
+) -> dict[str, Any]:
+    """`trees` says where the files of the role and of each fixer are."""
+
+    def change_by(name: str, base: str) -> Change:
+        worktree = None if trees[name] == policy.root else trees[name]
+        return Change(rules_for(policy, name, state_dir=state_dir, worktree=worktree), base)
+
     try:
         if not work.base:
             raise Refusal("this is no git repository with a commit", "")
-        change = Change(rules_for(policy, role, state_dir=state_dir), work.base)
+        change = change_by(role, work.base)
         edits: dict[str, Blob | None] = {}
         for owner in work.fixers if change.edits else ():
-            edits |= Change(rules_for(policy, owner, state_dir=state_dir), work.base).edits
+            edits |= change_by(owner, work.base).edits
         edits = {path: blob for path, blob in edits.items() if path not in change.edits}
         fix = Fix(f"the change by {' and '.join(work.fixers)}", edits=edits) if edits else None
         testing = Testing(change.rules.role.test, seconds, _REPEATS)

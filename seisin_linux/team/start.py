@@ -1,13 +1,18 @@
 """`team`, from its arguments to its summary."""
 
+import os
 import signal
 from collections.abc import Callable, Sequence
 
 from ..base.errors import Refusal
 from ..base.text import printable, quoted
 from ..base.variables import inside_run
+from ..launch.cgroup import controllers_for, delegated
 from ..policy.rules.context import role_named
 from ..policy.rules.model import Policy
+from ..teamwork.notify.announcer import Announcer
+from ..teamwork.notify.messages import about_handoff
+from ..teamwork.notify.webhook import Message, webhook_for
 from . import ledger as ledgers
 from .ledger import Job, Ledger
 from .loop import Budget, Team
@@ -35,6 +40,13 @@ def run_team(
     if not any(role.agent for role in policy.roles.values()):
         fix = 'add a line such as agent = ["claude"] to each role that a team may start'
         raise Refusal("no role has an `agent`", fix, file=policy.path)
+    webhook = webhook_for(policy, os.environ)
+    for role in (role for role in policy.roles.values() if role.agent):
+        if controllers_for(role):
+            delegated(role)
+        if worktree and role.commit != "own":
+            cause = f'--worktree needs commit = "own", which the role {role.name} lacks'
+            raise Refusal(cause, "add it to the role", file=policy.path, line=role.line)
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
@@ -47,9 +59,17 @@ def run_team(
         team = Team(policy, state_dir, ledger, budget, say)
         if not until_idle:
             say("the team waits for handoffs until Ctrl-C; --until-idle ends it when work runs out")
+        announcer = webhook and Announcer(webhook, state_dir, lambda: _left_open(team), say)
         why = team.work(until_idle=until_idle, interrupted=lambda: bool(signals))
         team.stop(for_good=not signals or signal.SIGINT in signals)
+        if announcer:
+            announcer.close()
         return summarise(team, why)
+
+
+def _left_open(team: Team) -> list[Message]:
+    known, root = team.handoffs, team.policy.root
+    return [about_handoff(known[id], why, root) for id, why in team.given_up.items()]
 
 
 def _ledger(state_dir: str, worktree: bool, say: Callable[[str], None]) -> Ledger:

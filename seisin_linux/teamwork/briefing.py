@@ -40,9 +40,20 @@ def _entry(handoff: Handoff, room: int) -> str:
     return text
 
 
-def how_it_closed(handoff: Handoff) -> str:
+def _where_the_fix_is(handoff: Handoff) -> str:
+    """For a sender in a worktree of its own, which does not see the owner's files change."""
+    if handoff.status != "done":
+        return ""
+    branch = f"seisin/{handoff.closed_by or handoff.owners[0]}"
+    return f"; to get the fix, merge the branch that holds it, as in `git merge {branch}`"
+
+
+def how_it_closed(handoff: Handoff, *, in_worktree: bool = False) -> str:
     """For its sender. The note is another agent's text, so it stands in quotes too."""
     who = handoff.closed_by or "a person"
     note = f", with the note {quoted(handoff.note[:_MAX_NOTE])}" if handoff.note else ""
     verb = "done" if handoff.status == "done" else "declined"
-    return f"handoff {handoff.id} of {quoted(handoff.target[:_MAX_NOTE])} was {verb} by {who}{note}"
+    return (
+        f"handoff {handoff.id} of {quoted(handoff.target[:_MAX_NOTE])} was {verb} by {who}{note}"
+        + (_where_the_fix_is(handoff) if in_worktree else "")
+    )

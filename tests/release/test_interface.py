@@ -17,6 +17,7 @@ from seisin_linux.cli.app import build
 from tests.compensation import shop as faulty_shop
 from tests.release.shapes import breaks, fields_of, holds
 from tests.support import SHOP, SHOP_FILES, Repo, wait_for
+from tests.team import support as teams
 
 PINNED = tomllib.loads(Path(__file__).with_name("interface.toml").read_text())
 # Enough for each list in each output to have a member.
@@ -100,6 +101,11 @@ def test_compensation_keeps_its_fields(make_repo):
     assert set(PINNED["fields"]["compensation"].split()) <= fields_of(found)
 
 
+def test_team_keeps_its_fields(make_repo):
+    repo = teams.open_shop(make_repo, f"{teams.HAND_OVER} --wait", f"{teams.FIX}; {teams.DONE}")
+    assert set(PINNED["fields"]["team"].split()) <= fields_of(teams.team(repo))
+
+
 def test_a_broken_chain_keeps_its_fields_and_its_status(shop):
     shutil.copytree(Path(__file__).parent / "format-1/state", shop.root / ".seisin")
     shop.call("sqlite3", ".seisin/journal.db", "UPDATE entries SET target = 'x' WHERE seq = 2")
@@ -108,7 +114,7 @@ def test_a_broken_chain_keeps_its_fields_and_its_status(shop):
 
 
 def test_every_command_with_json_has_its_fields_pinned():
-    lines = [*PINNED["outputs"], "compensation", "trial"]  # the last: in test_stored.py
+    lines = [*PINNED["outputs"], "compensation", "team", "trial"]  # the last: in test_stored.py
     reporting = [name for name, each in PINNED["commands"].items() if "--json" in each["takes"]]
     assert [name for name in reporting if not any(x.startswith(name) for x in lines)] == []
 

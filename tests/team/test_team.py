@@ -183,3 +183,19 @@ def test_the_demo_needs_no_agent(make_repo, who):
     assert done.returncode == 0, done.stdout + done.stderr
     for shown in ("was done by backend", "frontend's change  clean", "Divide cents by 100"):
         assert shown in done.stdout
+
+
+def test_with_worktrees_the_sender_merges_the_fix_and_a_compensation_is_still_proved(make_repo):
+    commit = "git -c user.name=t -c user.email=t@example.invalid"
+    first = f"{OFFSET}; {HAND_OVER} --wait && {commit} merge -q seisin/backend"
+    mends = f"{FIX}; {commit} commit -qam fix && {DONE}"
+    repo = open_shop(make_repo, first_and_later(first, f"{UNDO}; {TESTS}"), mends)
+    repo.write(
+        {"seisin.toml": repo.read("seisin.toml").replace("writes", 'commit = "own"\nwrites')}
+    )
+    repo.commit_all()
+    summary = team(repo, "--worktree")
+    assert summary["ok"] and runs(summary)[-1] == ("frontend", "finish", "ok"), summary
+    assert "`git merge seisin/backend`" in output(summary, 0) and "has fixed" in output(summary, 2)
+    assert repo.git("status", "--porcelain") == "", "the main checkout is as it was"
+    assert "/ 100" in repo.git("show", "seisin/frontend:api/prices.py")

@@ -9,6 +9,7 @@ _EXACT = "tests/sandbox/test_exactness.py"
 _INTERRUPTIONS = "tests/sandbox/broker/test_interruptions.py"
 _TRUNCATE = "tests/kernels/test_truncate.py"
 _SETTINGS = "tests/kernels/guest/test_machine_settings.py"
+_CGROUPS = "tests/kernels/guest/test_cgroups.py"
 _NO_LANDLOCK = "tests/kernels/guest/test_without_landlock.py"
 
 # The rows of the table in docs/kernels.md, and the tests behind each.
@@ -28,6 +29,7 @@ FEATURES = {
     "Launching and ending": ("tests/launch/test_launch.py",),
     "The tracer service": ("tests/trace/test_tracer_service.py",),
     "`doctor`": ("tests/diagnostics/test_doctor.py",),
+    "Limits on memory and processes": (_CGROUPS,),
     "Yama and 9p": (_SETTINGS,),
     "Refusing without Landlock": (_NO_LANDLOCK,),
 }
@@ -42,6 +44,7 @@ _SHORT = (
     "tests/sandbox/broker/test_sockets.py::test_sockets_from_outside_are_unreachable_unless_listed[user]",
     "tests/sandbox/broker/test_signals.py::test_every_way_to_signal_works_inside_a_run[user]",
     f"{_EXACT}::test_what_happens_equals_the_verdict[user]",
+    f"{_CGROUPS}::test_a_run_is_held_to_its_limits_and_says_so",
 )
 _SHORT_ON_ARM64 = (_SAME, f"{_FIVE_ACTS}[auto-broker-sh]")
 

@@ -10,7 +10,7 @@ from ...base.variables import CONFIG, RUN_ID
 from ..rules.model import Entry, Policy
 from ..rules.paths import ancestors
 from ..rules.patterns import ANY_DEPTH, Pattern
-from . import fields, key_fields
+from . import fields, key_fields, unattended
 from .roles import ROLE_KEYS, read_roles
 from .table import Table, parse_table
 
@@ -23,7 +23,7 @@ _TABLES = {
     "runtime": ("writes", "scratch", "generated", "isolate", "read", "redact"),
     "protect": ("instructions", "automation"),
 }
-_INERT = ("sandbox", "console", "scan", "notify")
+_INERT = ("sandbox", "console", "scan")
 _ELSEWHERE = {
     **dict.fromkeys(ROLE_KEYS, "move it under a role's line, such as [roles.dev]"),
     **{key: f"move it under [{name}]" for name, keys in _TABLES.items() for key in keys},
@@ -77,7 +77,7 @@ def parse_policy(text: str, path: str) -> Policy:
             f"it is larger than the limit of {MAX_BYTES:,} bytes", "shorten it", file=path
         )
     top = parse_table(text, path)
-    top.only(("roles", *_TABLES, *_INERT), _ELSEWHERE)
+    top.only(("roles", "notify", *_TABLES, *_INERT), _ELSEWHERE)
     source = top.source
     source.inert += [Entry(name, top.table(name).line()) for name in _INERT if name in top.values]
     policy = _settings(top, path, sha256(data).hexdigest()[:16])
@@ -108,6 +108,7 @@ def _settings(top: Table, path: str, digest: str) -> Policy:
         read=runtime.choice("read", ("all", "territory")) or "all",
         redact=runtime.flag("redact", True),
         protect_instructions=top.table("protect").flag("instructions", False),
+        notify=unattended.notify(top),
         protect_automation=top.table("protect").flag("automation", False),
     )
 

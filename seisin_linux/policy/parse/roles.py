@@ -6,7 +6,7 @@ from typing import Literal
 from ...base.errors import Refusal
 from ...base.text import quoted
 from ..rules.model import Entry, Policy, Role
-from . import fields, key_fields
+from . import fields, key_fields, unattended
 from .table import Table
 from .territory import read_writes
 
@@ -103,6 +103,8 @@ def _role(name: str, table: Table, policy: Policy, everyone: Collection[str]) ->
         advice=fields.advice(table),
         test=table.argv("test"),
         agent=table.argv("agent"),
+        memory=unattended.memory(table),
+        processes=unattended.processes(table),
         accepts=_accepted(table, everyone),
     )
     return role._replace(unenforceable=_unenforceable(role, table, policy))

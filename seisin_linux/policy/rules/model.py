@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from ...base.errors import Refusal
 from .patterns import Pattern
 
 
@@ -57,6 +58,8 @@ class Role(NamedTuple):
     test: tuple[str, ...] = ()
     agent: tuple[str, ...] = ()  # how a team starts it
     accepts: tuple[str, ...] = ()  # the roles whose handoffs may do so
+    memory: int | None = None  # bytes, for the whole run
+    processes: int | None = None
     unenforceable: tuple[Entry, ...] = ()  # keys that need TLS interception: `run` refuses them
 
     def pattern_lists(self) -> dict[str, tuple[Pattern, ...]]:
@@ -72,6 +75,15 @@ class Role(NamedTuple):
         words = [(e.takes_from.stop, f"not {e.pattern.text}") for e in self.exceptions]
         words += enumerate(pattern.text for pattern in (*self.writes, *self.private))
         return [text for _, text in sorted(words, key=lambda word: word[0])]
+
+
+NOTIFY_FORMATS = ("text", "slack", "json")
+
+
+class Notify(NamedTuple):
+    url_file: Entry | None = None
+    format: str | None = None
+    fault: Refusal | None = None  # in the table; `run` and `check` raise it
 
 
 class Policy(NamedTuple):
@@ -91,5 +103,6 @@ class Policy(NamedTuple):
     redact: bool = True
     protect_instructions: bool = False
     protect_automation: bool = False
+    notify: Notify = Notify()
     inert: tuple[Entry, ...] = ()  # keys and tables that have no effect on Linux
     warnings: tuple[Entry, ...] = ()
