@@ -86,6 +86,16 @@ def test_no_denial_vanishes_when_a_file_is_tampered_with(tmp_path, act, names, i
     assert not verify(state).broken and not list(tmp_path.glob("*spool*"))
 
 
+def test_a_run_that_is_alone_outlives_an_emptied_index(state):
+    """The index is mapped into memory, so to touch it would mean SIGBUS."""
+    run = Run(state, "first")
+    run.do("before")
+    os.truncate(f"{state}/{INDEX}", 0)
+    run.do("after")
+    run.end()
+    assert [event.target for event in read_events(state)] == ["before", "after"]
+
+
 def test_the_rows_of_a_killed_run_that_went_with_the_log_leave_a_gap(shop, state):
     write_run(state, [denial()])
     run = Run(state, "killed")
