@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import BinaryIO
 
+from ..linux import raw
 from .check.plumbing import Done
 
 MAX_INTRODUCTION = 8 * 1024 * 1024
@@ -59,7 +60,7 @@ class Wrapper:
     ) -> Done:
         """Run a program, and keep what it prints, unless that goes to `output`."""
         with ExitStack() as stack:
-            files = [stack.enter_context(open(os.memfd_create("git"), "w+b")) for _ in range(3)]
+            files = [stack.enter_context(open(raw.memfd_create("git"), "w+b")) for _ in range(3)]
             files[0].write(input)
             files[0].seek(0)
             self._send(

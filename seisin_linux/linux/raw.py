@@ -81,6 +81,11 @@ def pidfd_open(pid: int) -> int:
     return syscall("pidfd_open", pid, 0)
 
 
+def memfd_create(name: str) -> int:
+    """`os` lacks it in a Python that was built against an old C library."""
+    return syscall("memfd_create", name.encode(), 1)  # MFD_CLOEXEC
+
+
 def signalfd(signals: Iterable[int]) -> int:
     mask = sum(1 << (number - 1) for number in signals)
     return checked(libc.signalfd(-1, struct.pack("Q120x", mask), os.O_CLOEXEC))

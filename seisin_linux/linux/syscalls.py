@@ -26,7 +26,7 @@ _X86_64_AND_ARM64: dict[str, tuple[int, int | None]] = {
     "listen": (50, 201), "sendto": (44, 206), "sendmsg": (46, 211), "sendmmsg": (307, 269),
     "kill": (62, 129), "tkill": (200, 130), "tgkill": (234, 131), "prlimit64": (302, 261),
     "rt_sigqueueinfo": (129, 138), "rt_tgsigqueueinfo": (297, 240),
-    "seccomp": (317, 277), "statx": (332, 291), "capset": (126, 91),
+    "seccomp": (317, 277), "statx": (332, 291), "capset": (126, 91), "memfd_create": (319, 279),
     "process_vm_readv": (310, 270), "process_vm_writev": (311, 271),
     "ftruncate": (77, 46), "mount": (165, 40), "umount2": (166, 39), "pivot_root": (155, 41),
     "read": (0, 63), "write": (1, 64), "futex": (202, 98), "exit_group": (231, 94),

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 
 from ...base.errors import Refusal
 from ...base.files import read_text
+from ...linux import raw
 from ...policy.rules.verdict import Rules
 
 MAX_BYTES = 256 * 1024
@@ -34,7 +35,7 @@ def open_copy(rules: Rules, path: str) -> int | None:
         return None  # the open is then denied, and makes an event
     names = {name for each in wanted for name in each}
     copy = "{}" if path.endswith(".json") else "".join(_public_lines(text, names))
-    with open(os.memfd_create("settings"), "wb") as file:
+    with open(raw.memfd_create("settings"), "wb") as file:
         file.write(copy.encode())
         file.flush()
         return os.open(f"/proc/self/fd/{file.fileno()}", os.O_RDONLY)
