@@ -4,6 +4,7 @@ from tests.profiles.projects import PORT, Project, serving
 from tests.profiles.registry import HOST
 
 REPOSITORY = f"http://{HOST}/maven"
+QUICK = "-XX:TieredStopAtLevel=1"  # so short a build gains nothing from the slower compiler
 WORDS = """\
 package shop;
 
@@ -68,8 +69,11 @@ def _pom(name, body):
 
 def _maven(workspace):
     group = "org.apache.maven.plugins"
+    # Without this Maven adds a version that Debian lacks.
+    utils = _coordinates("org.codehaus.plexus", "plexus-utils", "2.x")
     plugins = "".join(
-        f"<plugin>{_coordinates(group, f'maven-{name}-plugin', version)}</plugin>"
+        f"<plugin>{_coordinates(group, f'maven-{name}-plugin', version)}"
+        f"<dependencies><dependency>{utils}</dependency></dependencies></plugin>"
         for name, version in PLUGINS.items()
     )
     common = (
@@ -110,12 +114,13 @@ def project(tool, workspace):
     source, words = f"{app}src/main/java/shop/App.java", f"{lib}src/main/java/shop/Words.java"
     files = {source: APP, words: WORDS, f"{app}src/test/java/shop/AppTest.java": TEST}
     if tool == "maven":
-        files |= _maven(workspace) | {".gitignore": "target/\n"}
+        files |= _maven(workspace) | {".gitignore": "target/\n", ".mvn/jvm.config": QUICK}
         home, classes = {".m2/settings.xml": SETTINGS}, "target/classes"
         build = f"mvn -B -q clean install && grep 'Tests run: 1' {app}target/surefire-reports/*.txt"
     else:
         files |= _gradle(workspace) | {".gitignore": "build/\n.gradle/\n"}
         home, classes = {".gradle/init.d/mirror.gradle": INIT_SCRIPT}, "build/classes/java/main"
+        home[".gradle/gradle.properties"] = f"org.gradle.jvmargs={QUICK}\n"
         build = f"gradle clean build && grep 'tests=\"1\"' {app}build/test-results/test/*.xml"
     return Project(
         profiles=(tool,),
