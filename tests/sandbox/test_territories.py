@@ -179,12 +179,13 @@ for mode in ("delete", "wal"):
 
 def test_protected_paths_hold_under_a_grant_of_everything(make_repo, who):
     repo = make_repo('[roles.all]\nwrites = ["**"]\n', {".vscode/": "", "a/": ""}, user=who)
-    allowed = ["echo x > CLAUDE.md", "mkdir a/.claude", "echo x > a/.envrc"]
+    allowed = ["echo x > CLAUDE.md", "mkdir a/b"]
     denied = [
         f"echo x > {name}" for name in ("seisin.toml", ".envrc", ".mcp.json", "opencode.json")
     ]
     denied += [f"mkdir {name}" for name in (".git", ".claude", ".codex", ".opencode", ".vscode/x")]
-    denied += ["mv a/.claude .claude", "ln -s a .claude", "chmod 000 seisin.toml", "rm -r .seisin"]
+    denied += ["mkdir a/.claude", "echo x > a/.envrc"]
+    denied += ["mv a/b .claude", "ln -s a .claude", "chmod 000 seisin.toml", "rm -r .seisin"]
     denied += ["ln seisin.toml a/policy", "rmdir .vscode", f"mv {repo.root} {repo.root}2"]
     assert succeeding(repo, "all", allowed + denied) == allowed
     assert {event["reason"] for event in repo.events()} <= {"protected", "outside"}
