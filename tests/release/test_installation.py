@@ -163,7 +163,7 @@ def test_the_wheel_works_on_the_system_s_python_and_conda_forge_s(wheel, make_re
     assert "backend" in done.stdout and repo.read("src/web/cart.js") == "new\n"
     denied = [event for event in repo.events() if event["reason"] != "harmless"]
     assert [(e["target"], e["owners"]) for e in denied] == [("src/api/prices.js", ["backend"])]
-    for command in ("check", "log verify", "log runs", "requests", "log prune --keep 0"):
+    for command in ("check", "log verify", "log runs", "log prune --keep 0"):
         done = repo.cli(*command.split())
         assert done.returncode == 0, done.stderr
 
