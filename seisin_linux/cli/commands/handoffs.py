@@ -1,19 +1,20 @@
-"""`handoff` and `handoffs`. Inside a run they ask the control socket, which knows the role."""
+"""`handoff` and `handoffs`."""
 
 import os
 import sys
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ...base.durations import parse_duration
 from ...base.errors import Refusal
 from ...base.text import printable
-from ...base.variables import ROLE, inside_run
 from ...journal.escape import unescape
 from ...policy.parse.load import working_folder
-from ...policy.rules.context import role_named, rules_for
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, open_state, print_json, say
+
+if TYPE_CHECKING:
+    from ...control.handoff_access import Handoffs
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="From `seisin-linux handoffs`.")]
 Json = dict[str, Any]
@@ -40,34 +41,20 @@ def handoff(
     state_dir: StateFlag = None,
 ) -> None:
     """Ask the role that owns a file to change it. Prints the handoff's id."""
-    from ...control import client
-    from ...teamwork import handoffs, waiting
     from ...teamwork.patches import read_patch
 
     seconds = parse_duration(timeout, "--timeout")
     if not path:
         raise Refusal("the path is empty", "name the file that needs the change")
     path, diff = os.path.join(working_folder(), path), read_patch(patch) if patch else None
-    if inside_run():
-        if role not in (None, os.environ.get(ROLE, role)):
-            raise Refusal("a run hands off as its own role only", "leave out --role")
-        sent = client.ask("handoff", path=path, reason=reason, patch=diff)
-    elif role is None:
-        raise Refusal("outside a run, a handoff has no sender", "name one with --role ROLE")
-    else:
-        state = open_state(policy, state_dir)
-        rules = rules_for(open_policy(policy), role, state_dir=state)
-        sent = handoffs.as_json(handoffs.send(rules, state, path=path, reason=reason, patch=diff))
+    handoffs = _open(policy, state_dir)
+    sent = handoffs.send(role, path, reason, diff)
     if not as_json:
         print(sent["id"], flush=True)
     handed = f"handed {printable(unescape(sent['target']))} to {' or '.join(sent['owners'])}"
     say(f"{handed}; waiting for it" if wait else f"{handed}, whose next run starts with it")
     if wait:
-        waited = (
-            waiting.wait_through(client.ask, sent["id"], seconds)
-            if inside_run()
-            else waiting.wait_outside(state, sent["id"], seconds)
-        )
+        waited = handoffs.wait(sent["id"], seconds)
         say(waited.message)
         sent = waited.handoff
     if as_json:
@@ -93,15 +80,7 @@ def listing(
     _group_flags.update(policy=policy, state_dir=state_dir)
     if context.invoked_subcommand:
         return
-    found = [
-        one
-        for one in _all(policy, state_dir)
-        if (everything or one["status"] == "open")
-        and role in (None, one["role"])
-        and owner in (None, *one["owners"])
-    ]
-    for name in () if found else filter(None, (role, owner)):
-        role_named(open_policy(policy), name)
+    found = _open(policy, state_dir).select(closed_too=everything, sender=role, owner=owner)
     if as_json:
         print_json(found)
     elif found:
@@ -118,9 +97,7 @@ def show(
     state_dir: StateFlag = None,
 ) -> None:
     """Print one handoff in full."""
-    one = next((one for one in _all(policy, state_dir) if one["id"] == id.strip()), None)
-    if one is None:
-        raise Refusal(f"there is no handoff {printable(id[:40])}", "see `seisin-linux handoffs`")
+    one = _open(policy, state_dir).get(id)
     diff = unescape(one["patch"] or "")
     lines = [printable(line.expandtabs()) for line in diff.removesuffix("\n").split("\n") if diff]
     if as_json:
@@ -144,13 +121,7 @@ def done(
     state_dir: StateFlag = None,
 ) -> None:
     """Close a handoff as done. Inside a run, only a role that it is for can."""
-    from ...control import client
-    from ...teamwork import handoffs
-
-    if inside_run():
-        client.ask("finish_handoff", id=id, note=note or "")
-    else:
-        handoffs.finish(_state(policy, state_dir), id, None, note)
+    _open(policy, state_dir).finish(id, note)
     say(f"handoff {printable(id)} is done")
 
 
@@ -161,28 +132,16 @@ def decline(
     state_dir: StateFlag = None,
 ) -> None:
     """Close a handoff without doing it."""
-    from ...control import client
-    from ...teamwork import handoffs
-
-    if inside_run():
-        client.ask("decline_handoff", id=id, reason=reason or "")
-    else:
-        handoffs.decline(_state(policy, state_dir), id, None, reason)
+    _open(policy, state_dir).decline(id, reason)
     say(f"handoff {printable(id)} is declined")
 
 
-def _state(policy: str | None, state_dir: str | None) -> str:
+def _open(policy: str | None, state_dir: str | None) -> "Handoffs":
+    from ...control.handoff_access import Handoffs
+
     policy = policy or _group_flags.get("policy")
-    return open_state(policy, state_dir or _group_flags.get("state_dir"))
-
-
-def _all(policy: str | None, state_dir: str | None) -> list[Json]:
-    from ...control import client
-    from ...teamwork import handoffs
-
-    if inside_run():
-        return list(client.ask("handoffs"))
-    return [handoffs.as_json(one) for one in handoffs.listing(_state(policy, state_dir))]
+    state_dir = state_dir or _group_flags.get("state_dir")
+    return Handoffs(lambda: open_policy(policy), lambda: open_state(policy, state_dir))
 
 
 def _describe(one: Json) -> str:
