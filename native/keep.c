@@ -253,7 +253,9 @@ static void keep_content(int folder, const char *name, enum effect effect, struc
 	} else if (note->state.size > keeping->room) {
 		note->kept = OVER_CAP;
 	} else {
-		bool last_name = effect == EFFECT_REMOVAL && note->state.links == 1;
+		/* A file whose removal is bound to fail must not be left with a second link. */
+		bool last_name = effect == EFFECT_REMOVAL && note->state.links == 1 &&
+				 !faccessat(folder, ".", W_OK, 0);
 
 		note->where = notes_size;
 		if (last_name && !linkat(folder, name, keeping->removed, numbered(note->where), 0))

@@ -409,10 +409,10 @@ static int on_unlink(int dirfd, __u64 address, int flags)
 	if (folder < 0)
 		return folder;
 	if (is_known(real, FLOOR_WRITES))
-		return continue_write(name, EFFECT_REMOVAL);
+		return continue_write(name, flags ? EFFECT_ENTRY : EFFECT_REMOVAL);
 	if (!may_serve || !may_act_on(folder))
 		return PASS;
-	tell_hook(name, EFFECT_REMOVAL);
+	tell_hook(name, flags ? EFFECT_ENTRY : EFFECT_REMOVAL);
 	return outcome(unlinkat(folder, name, flags));
 }
 

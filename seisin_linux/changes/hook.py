@@ -103,7 +103,8 @@ class KeepingHook(WriteHook):
             self._before_move(new, old)
         elif new.startswith(self._inside):
             # Whoever watches a file learns of its replacement only when its last link has gone.
-            self.before(new, Effect.CONTENT if _is_small(new) else Effect.REMOVAL)
+            by_copy = _is_small(new) or not os.path.isfile(old)  # a folder cannot replace a file
+            self.before(new, Effect.CONTENT if by_copy else Effect.REMOVAL)
         self._before_move(old, new)
 
     def _effect_of_naming(self, new: str) -> Effect:

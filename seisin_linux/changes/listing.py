@@ -1,7 +1,6 @@
 """Entries as people read them: one line for each file that was added, modified, removed, renamed or
 given another mode."""
 
-import os
 from typing import Literal, NamedTuple
 
 from .entries import Entry, renames
@@ -24,7 +23,7 @@ def changes_in(entries: list[Entry]) -> list[Change]:
     """A folder that came or went is listed only if nothing in it is."""
     sources = renames(entries)
     moved = {source.path for source in sources.values()}
-    filled = {os.path.dirname(entry.path) for entry in entries if entry.changed}
+    filled = {entry.path.rpartition("/")[0] for entry in entries if entry.changed}
     changes = []
     for entry in entries:
         before, after = entry.before, entry.after

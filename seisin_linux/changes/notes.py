@@ -9,7 +9,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from .contents import Content
-from .states import LAYOUT, State
+from .states import ABSENT, LAYOUT, State
 from .store import Record
 
 MISSED = struct.Struct("Q")  # how `notes` begins
@@ -63,7 +63,8 @@ def read_notes(record: Record, start: int = MISSED.size) -> Iterator[Note]:
             return
         path = os.fsdecode(data[text : text + path_size])
         facts.append(os.fsdecode(data[end - target_size : end]) if target_size else "")
-        yield Note(start + at, start + end, time, path, State._make(facts), kept, where)
+        state = State._make(facts) if facts[0] else ABSENT
+        yield Note(start + at, start + end, time, path, state, kept, where)
         at = end
 
 

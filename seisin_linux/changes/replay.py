@@ -113,4 +113,5 @@ class _Player:
 
 
 def differ(one: State, other: State) -> bool:
-    return min(one.mode, other.mode) >= 0 and not one.looks_like(other)
+    """Surely so: a path that could not be looked at differs from nothing."""
+    return one != other and min(one.mode, other.mode) >= 0 and not one.looks_like(other)

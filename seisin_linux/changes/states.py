@@ -74,16 +74,18 @@ class Disk:
     """A repository's files, by their paths from its root. One thread may use it."""
 
     def __init__(self, root: str):
-        self.root = root
+        self.root, self._inside = root, os.fsencode(f"{root}/")
         self._state = ctypes.create_string_buffer(_STATE.size)
         self._target = ctypes.create_string_buffer(_PATH_MAX)
         self._look, self._by_device = library().keep_look, is_overlay(root)
 
     def look(self, path: str) -> State:
-        folder, _, name = os.fsencode(f"{self.root}/{path}").rpartition(b"/")
+        folder, _, name = (self._inside + os.fsencode(path)).rpartition(b"/")
         size = self._look(folder, name, self._by_device, self._state, self._target)
-        target = os.fsdecode(self._target.raw[:size]) if size else ""
-        return State._make((*_STATE.unpack(self._state), target))
+        facts = _STATE.unpack(self._state)
+        if not facts[0]:
+            return ABSENT
+        return State._make((*facts, os.fsdecode(self._target.raw[:size]) if size else ""))
 
     def open(self, path: str, flags: int) -> int:
         """It never waits, and fails with ELOOP at a symlink anywhere in the path."""

@@ -127,12 +127,25 @@ def test_a_removed_file_that_is_then_written_by_an_old_descriptor_is_not_restore
     assert "a way that the broker does not see" in unkept(shop)[CART]
 
 
-def test_a_removal_that_fails_leaves_no_second_link(shop):
-    failing = f"import os\ntry: os.rmdir('{CART}')\nexcept OSError: open('{CART}', 'a').write('x')"
-    succeed(shop.py("frontend", failing))
-    assert os.stat(shop.root / CART).st_nlink == 1
-    succeed(shop.cli("undo"))
-    assert shop.read(CART) == SHOP_FILES[CART]
+FAILING_REMOVALS = """
+import os
+os.chdir("src/web")
+def fails(name, act, *paths):
+    try:
+        act(*paths)
+    except OSError:
+        print(os.stat(name).st_nlink)
+fails("a", os.rmdir, "a")
+fails("b", os.unlink, "b/")
+fails("large", os.rename, "d", "large")
+os.chmod("d", 0o555)
+fails("d/c", os.unlink, "d/c")
+"""
+
+
+def test_a_removal_that_fails_leaves_no_second_link(make_repo):
+    files = {"src/web/a": "", "src/web/b": "", "src/web/d/c": "", "src/web/large": "x" * 2 * MIB}
+    assert make_repo(files=files).py("frontend", FAILING_REMOVALS).stdout.split() == ["1"] * 4
 
 
 def test_a_run_whose_record_is_removed_under_it_says_so_and_ends_well(shop):

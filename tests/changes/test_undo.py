@@ -239,6 +239,16 @@ def test_a_later_edit_in_a_folder_that_the_run_closed_is_seen(make_repo):
     assert "src/web/d/a: it has changed since" in refuses(repo)
 
 
+def test_a_run_in_its_worktree_is_undone_there(make_repo):
+    shop = make_repo(SHOP.replace('web/**"]', 'web/**"]\ncommit = "own"'))
+    shop.commit_all()
+    worktree = succeed(shop.sh("frontend", f"echo role > {CART}; pwd", "--worktree")).stdout.strip()
+    shop.write({CART: "the main checkout's"})
+    assert kinds(shop) == {CART: "modified"}
+    succeed(shop.cli("undo", CART))
+    assert (shop.read(f"{worktree}/{CART}"), shop.read(CART)) == (OLD, "the main checkout's")
+
+
 def test_a_single_file_territory_is_restored_with_no_other_name_written(make_repo):
     repo = make_repo('[roles.docs]\nwrites = ["README.md"]\n', {"README.md": "old\n"})
     succeed(repo.sh("docs", "sed -i s/old/new/ README.md; echo > README.md~"))

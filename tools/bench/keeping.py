@@ -4,7 +4,7 @@ import itertools
 import time
 
 from tools.bench.arena import many_files, wrapped
-from tools.bench.sampling import Failed, interleave, ratio_row, timed_inside
+from tools.bench.sampling import Failed, Row, interleave, ratio_row, spread, timed_inside
 from tools.bench.starting import US, launching
 from tools.bench.working import C_BUILD, UNPACK, WITH_AN_EXCEPTION, lua_sources, write_archive
 
@@ -34,9 +34,12 @@ def keeping(arena, rounds):
     for name, (repo, prepare) in workloads.items():
         contenders = {on: _sampling(repo, prepare, on) for on in "10"}
         samples = interleave(contenders, rounds)
-        for at, span in enumerate(("", ", with the launch and the run's end")):
-            times = {on: [pair[at] for pair in pairs] for on, pairs in samples.items()}
-            yield ratio_row(f"keeping old content in {name}{span}", times, "1", "0", 1.1)
+        inside = {on: [pair[0] for pair in pairs] for on, pairs in samples.items()}
+        yield ratio_row(
+            f"{name} with the record of changes, against without", inside, "1", "0", 1.1
+        )
+        closing = [(a[1] - a[0]) - (b[1] - b[0]) for a, b in zip(*samples.values(), strict=True)]
+        yield Row(f"closing that record after {name}", f"{spread(closing)} ms")
 
 
 def _sampling(repo, prepare, on):

@@ -113,13 +113,14 @@ class Entries:
         gate = self.gate
         flags &= 0xFFFFFFFF
         with resolve(call, dirfd, call.text(address), False) as place:
-            if not (place.name and place.info) or self._floor_allows(place, Effect.REMOVAL):
+            effect = Effect.ENTRY if flags or place.slash else Effect.REMOVAL
+            if not (place.name and place.info) or self._floor_allows(place, effect):
                 return CONTINUE
             if flags & ~raw.AT_REMOVEDIR or (place.slash and not flags):
                 return CONTINUE  # the kernel rejects these unasked
             if verdict := gate.objection("write", place):
                 gate.deny_or_defer(call, "write", place.path, verdict)
-            gate.hook.before(place.path, Effect.REMOVAL)
+            gate.hook.before(place.path, effect)
             gate.begin(call, place)
             (os.rmdir if flags else os.unlink)(place.name, dir_fd=place.fd)
             gate.temporaries.drop(place.path)

@@ -13,9 +13,9 @@ from .call import Call
 class Effect(IntEnum):
     """What a call may do at a path. Mirrored in native/write_hook.h."""
 
-    ENTRY = 0  # makes the name, or changes the mode, owner or times of what it names
+    ENTRY = 0  # makes the name, removes a folder, or changes a mode, an owner or times
     CONTENT = 1
-    REMOVAL = 2
+    REMOVAL = 2  # of a file
 
 
 class WriteHook:
