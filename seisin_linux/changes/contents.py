@@ -37,6 +37,14 @@ def stored(record: Record, content: Content) -> Chunks:
             yield chunk
 
 
+def is_whole(record: Record, content: Content) -> bool:
+    """A power cut can lose the end of what was written just before it."""
+    try:
+        return os.lstat(record.file(content.file)).st_size >= content.offset + content.size
+    except OSError:
+        return False
+
+
 def on_disk(disk: Disk, path: str, state: State) -> Chunks:
     with disk.read(path, state) as file:
         while chunk := file.read(MIB):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..base.errors import Refusal
 from ..base.text import printable
 from ..policy.rules.paths import within
-from .contents import Content, are_equal, begins, on_disk, stored
+from .contents import Content, are_equal, begins, is_whole, on_disk, stored
 from .entries import Entry, renames
 from .finishing import Outcome, finish, outcome_of
 from .hook import KeepingHook
@@ -18,7 +18,7 @@ from .notes import read_notes
 from .pruning import tidy
 from .restoring import Restorer
 from .scope import Scope
-from .states import Disk, State
+from .states import Disk, Identity, State
 from .store import End, Header, Record, Store, limits, now
 from .wording import WHY_DOUBTED, WHY_UNKEPT
 
@@ -123,9 +123,11 @@ class Undo:
         )
         return self._store.create(header)
 
-    def _why_unkept(self, entry: Entry, held: set[tuple[int, int]]) -> str | None:
+    def _why_unkept(self, entry: Entry, held: set[Identity]) -> str | None:
         if entry.unkept:
             return WHY_UNKEPT[entry.unkept]
+        if entry.changed and entry.old and not is_whole(self._record, entry.old):
+            return "its copy in the store is cut short"
         is_lost = entry.before.is_file and not entry.old and entry.before.identity not in held
         if entry.changed and is_lost and entry.path not in self._begun:
             return "it was too large to copy, and has been replaced since"

@@ -155,6 +155,14 @@ def test_a_run_whose_record_is_removed_under_it_says_so_and_ends_well(shop):
     assert waiting.run.returncode == 0
 
 
+def test_a_copy_that_is_cut_short_does_not_replace_the_file(shop):
+    shop.sh("frontend", f"echo new > {CART}")
+    os.truncate(*shop.store.glob("*/old"), 3)
+    done = shop.cli("undo")
+    assert done.returncode == 1 and "cut short" in done.stderr
+    assert shop.read(CART) == "new\n"
+
+
 @contextmanager
 def small_disk(repo, size):
     """The repository's own folder of the store becomes a file system of that size."""
