@@ -175,7 +175,7 @@ def test_the_control_socket_outlives_callers_that_break_its_protocol(shop):
         "frontend",
         """
 import os, socket
-from seisin_linux.agents import client
+from seisin_linux.control import client
 from seisin_linux.base.errors import Refusal
 for message in (b"", b"\\n", b"x" * 128, b"ask -1\\n",
         b"ask 99999999999\\n", b"ask 5\\n{", b"\\xff 0\\n"):
