@@ -31,8 +31,14 @@ _SECRET = re.compile(
 _PERSONAL = re.compile(
     r"^\.(idea|vscode|vs|zed|fleet|history|project|classpath|settings|ds_store|claude|cursor|codex"
     r"|gemini|aider|seisin|husky|git|github|python-version)\b|thumbs\.db|desktop\.ini|~$|^[#.]?#"
+    r"|worktree"
     r"|\.(sw.|iml|ipr|iws|suo|sln|njsproj|ntvs.*|sublime-.*|code-workspace|orig|bak|md)$",
     re.I,
+)
+# What ordinary commands make though no build file names it, as `uv build` makes `dist`.
+_USUAL = re.compile(
+    r"[._]?(build|dist|out|output|target|tmp|cache|logs?|coverage.*|htmlcov|nyc_output|tox|nox)"
+    r"|\.\w+cache|.*\.(log|so|o|a|class|jar|test|out|tgz|tsbuildinfo|sqlite3?)"
 )
 _PLACEHOLDERS = (".gitignore", ".gitkeep", ".keep")
 _BUILD_FILES = re.compile(r"Makefile|[jJ]ustfile|turbo\.json|tsconfig.*\.json|.*\.config\.\w+")
@@ -71,7 +77,11 @@ class _Ignores:
         self.on_disk = survey.git_files(
             "--others", "--ignored", "--exclude-standard", "--directory"
         )
-        self.secrets = [(".env",), *(path for path in self.on_disk if _SECRET.search(path[-1]))]
+        self.precious = [  # secrets, and other checkouts
+            path
+            for path in [(".env",), *self.on_disk]
+            if _SECRET.search(path[-1]) or os.path.lexists(os.path.join(survey.root, *path, ".git"))
+        ]
         self.sources = [
             path
             for path, listing in survey.listings.items()
@@ -118,7 +128,7 @@ class _Ignores:
 
     def _patterns(self, folder: Segments, rule: str) -> Iterator[Pattern]:
         """A rule of gitignore(5) as patterns from the root."""
-        for glob in spell_out(rule) if len(rule) < 500 else ():
+        for glob in spell_out(rule):
             names = [name for name in glob.split("/") if name]
             if not names or "\\" in glob or {".", "..", "~"} & set(names) or not glob.isprintable():
                 continue
@@ -132,19 +142,24 @@ class _Ignores:
 
     def _is_output(self, pattern: Pattern, folder: Segments) -> bool:
         names = [name for name in (pattern.prefix + pattern.rest)[len(folder) :] if name.strip("*")]
-        if not names and not folder:
-            return False
-        if any(_PERSONAL.search(name) for name in names) or any(map(pattern.covers, self.secrets)):
+        names = names or list(folder[-1:])  # `*` stands for its folder
+        if (
+            not names
+            or any(map(_PERSONAL.search, names))
+            or any(map(pattern.covers, self.precious))
+        ):
             return False
         return not any(_SECRET.search(name) for name in names[-1:] + names[:1])
 
     def _is_used(self, rule: str, pattern: Pattern, words: set[str] | None) -> bool:
-        """Of a template's rules, those count that match something, or that the build names."""
+        """Of a template's rules, those count that are usual, match something or are named."""
         if words is None or any(map(pattern.covers, self.on_disk)):
             return True
         first, *rest = rule.strip("/").removeprefix("**/").split("/")
         in_our_folder = bool(rest) and first in self.survey.folder_names
-        return in_our_folder or first.strip(".") in words
+        return (
+            in_our_folder or bool(_USUAL.fullmatch(first) and not rest) or first.strip(".") in words
+        )
 
     def _build_words(self, top: Segments) -> set[str]:
         paths = (

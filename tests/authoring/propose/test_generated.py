@@ -1,6 +1,6 @@
 import pytest
 
-from tests.authoring.propose.support import Proposed, empty
+from tests.authoring.propose.support import Proposed, empty, git
 
 CODE = empty("web/a.js api/a.js")
 
@@ -54,6 +54,18 @@ def test_secrets_and_personal_settings_are_not(tmp_path, rule):
     assert Proposed(tmp_path, CODE | {".gitignore": rule}).proposal.generated == ()
 
 
+def test_a_folder_that_ignores_all_in_it_is_judged_by_its_name(tmp_path):
+    files = {f"{name}/.gitignore": "*\n!.gitignore" for name in ("logs", "secrets")}
+    found = Proposed(tmp_path, CODE | files, tracked=True)
+    assert found.is_generated("logs/a") and not found.is_generated("secrets/a")
+
+
+def test_another_checkout_that_git_ignores_is_not_generated(tmp_path):
+    git(tmp_path, "init", "-q", "upstream")
+    found = Proposed(tmp_path, CODE | {".gitignore": "/upstream\n.worktrees/"}, tracked=True)
+    assert found.proposal.generated == ()
+
+
 def test_a_broad_rule_that_covers_a_secret_is_left_out(tmp_path):
     files = CODE | {".gitignore": "*.json\n*.log", "api/token.json": ""}
     found = Proposed(tmp_path, files, tracked=True)
@@ -76,11 +88,11 @@ def test_files_that_a_later_rule_takes_back_keep_their_owner(tmp_path):
 def test_of_a_template_only_the_rules_in_use_are_taken(tmp_path):
     rules = [f".tool{n}/" for n in range(60)]
     files = {
-        ".gitignore": "\n".join([*rules, "web/made/"]),
+        ".gitignore": "\n".join([*rules, "web/made/", "dist/"]),
         ".tool1/a": "",
         "package.json": '{"scripts": {"build": "tool2"}}',
     }
     found = Proposed(tmp_path, CODE | files, tracked=True)
     taken = [item.text for item in found.proposal.generated if item.why == ".gitignore"]
-    assert taken == ["**/.tool1/**", "**/.tool2/**", "web/made/**"]
+    assert taken == ["**/.tool1/**", "**/.tool2/**", "web/made/**", "**/dist/**"]
     assert found.is_generated("web/node_modules/a")

@@ -110,6 +110,26 @@ def test_a_member_inside_a_member_is_a_role_of_its_own(tmp_path):
     assert " ".join(found.roles["a"].test) == "mvn --projects libs/a --also-make test"
 
 
+def test_a_path_dependency_of_a_cargo_workspace_is_a_member(tmp_path):
+    manifest = '[workspace]\n[dependencies]\nmacros = { path = "./macros" }\nother = "1"'
+    found = Proposed(tmp_path, empty("src/lib.rs macros/Cargo.toml") | {"Cargo.toml": manifest})
+    assert found.owners("src/lib.rs") == "toplevel"
+    assert found.writes["macros"] == ["macros/**", "Cargo.lock"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "limit"),
+    [
+        ("package.json", '{"workspaces": ["a"]}', 1 << 20),
+        ("pnpm-workspace.yaml", "packages: [a]", 128 << 10),
+    ],
+)
+def test_a_manifest_past_its_limit_is_named_and_passed_over(tmp_path, name, text, limit):
+    assert "a" in Proposed(tmp_path, empty("a/package.json") | {name: text.ljust(limit)}).roles
+    found = Proposed(tmp_path, {name: text.ljust(limit + 1)})
+    assert "a" not in found.roles and "larger than the limit" in found.proposal.notes[0]
+
+
 def test_examples_are_one_role_and_a_project_beside_the_workspace_is_another(tmp_path):
     files = empty("web/package.json examples/x/package.json examples/y/package.json")
     files |= empty("api/pyproject.toml api/uv.lock")

@@ -4,10 +4,13 @@ import re
 
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}|\[([^\[\]]+)\]")
 _MOST = 32
+_LONGEST = 500
 
 
 def spell_out(glob: str) -> list[str]:
     """One glob for each choice. A range or a negated class becomes `?`. Too many give none."""
+    if len(glob) > _LONGEST:
+        return []
     done, pending = [], [glob]
     for _ in range(4 * _MOST):
         text = pending.pop(0)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ....policy.rules.patterns import Segments, parse_pattern, split
-from .documents import Documents, dig, strings
+from .documents import Documents, dig, members, strings
 from .globs import spell_out
 from .survey import Survey
 from .tools import GRADLE_SETTINGS
@@ -48,6 +48,8 @@ class _Reader:
             if name in files:
                 workspace = dig(table(*top, name), *keys, "workspace")
                 globs, excluded = (strings(dig(workspace, key)) for key in ("members", "exclude"))
+                if workspace is not None and name == "Cargo.toml":
+                    globs += _path_dependencies(table(*top, name))  # members without being listed
                 yield name, self._matching(top, globs, excluded, name)
         if (name := "go.work") in files:
             yield name, _below(top, _go_modules(text(*top, name)))
@@ -86,6 +88,11 @@ def _below(top: Segments, paths: Iterable[str]) -> Iterator[Segments]:
         whole = posixpath.normpath(posixpath.join(*top, path.strip().replace("\\", "/")))
         if whole != "." and not whole.startswith("/") and ".." not in split(whole):
             yield split(whole)
+
+
+def _path_dependencies(manifest: object) -> list[str]:
+    kinds = ("dependencies", "dev-dependencies", "build-dependencies")
+    return strings([dig(each, "path") for kind in kinds for each in members(dig(manifest, kind))])
 
 
 def _go_modules(text: str) -> Iterator[str]:
