@@ -1,11 +1,13 @@
 """What the wrapper must know about git's commands. One that is not named here may do anything."""
 
 import os
-import re
+import shlex
+from contextlib import suppress
 
 from .command_line import CommandLine
 from .outline import Outline
-from .view import View
+from .preview import Previewer
+from .view import RoleGit, View
 
 # They need no view. `grep` would skip foreign files there, and should search the whole tree.
 UNWRAPPED = ("", "init", "clone", "help", "version", "grep")
@@ -25,6 +27,17 @@ KEEPING_THE_INDEX_SPARSE = (
 )
 _MOVING = ("switch", "checkout", "merge", "pull", "rebase", "cherry-pick", "revert", "am", "bisect")
 KNOWN = frozenset((*_READING, *KEEPING_THE_INDEX_SPARSE, *_MOVING, "reset", "apply"))
+
+
+def without_alias(line: CommandLine, git: RoleGit) -> CommandLine:
+    if line.name in KNOWN:
+        return line
+    done = git.call(*line.settings, "config", f"alias.{line.name}")
+    with suppress(ValueError):
+        match shlex.split(os.fsdecode(done.output)):
+            case [name, *arguments] if name in KNOWN:
+                return line._replace(name=name, arguments=(*arguments, *line.arguments))
+    return line
 
 
 def only_reads(line: CommandLine) -> bool:
@@ -66,11 +79,6 @@ def adapted(line: CommandLine, outline: Outline, view: View) -> CommandLine:
 
 def _own_ignored(line: CommandLine, view: View) -> list[str]:
     """To the view, all foreign files that are not tracked are ignored ones too."""
-    at = line.arguments.index("--") if "--" in line.arguments else len(line.arguments)
-    words = (*line.arguments[:at], "-n", "--no-quiet", "--no-interactive", *line.arguments[at:])
-    options = ("-C", line.cwd, "-c", "core.quotePath=false")
-    listing = os.fsdecode(view.call(*options, "clean", *words, env={"LC_ALL": "C"}).output)
-    names = re.findall(r'^Would remove ([^"].*?)/?$', listing, re.M)
-    paths = (os.path.relpath(os.path.join(line.cwd, name), view.top) for name in names)
+    paths = Previewer(view, line, shown=None).cleaned()
     own = [path for path in paths if view.territory.verdict(path).allowed]
     return [f":(top,literal){path}" for path in own or [".git"]]  # no path at all would mean all

@@ -1,7 +1,6 @@
-"""What a launch prepares for git. Every run that commits loads this, so it imports little."""
+"""What a launch prepares for git. Every run loads this, so it imports little."""
 
 import os
-import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -39,8 +38,16 @@ def make_view(checkout: Checkout, role: str) -> None:
                 os.unlink(link)  # programs that walk the repository fail on a link to nowhere
 
 
+def needs_wrapper(rules: Rules) -> bool:
+    """A role that cannot commit needs it only under Git LFS."""
+    checkouts = rules.context.checkouts
+    return any(rules.role.commit or os.path.isdir(f"{each.common}/lfs") for each in checkouts)
+
+
 def install_wrapper(folder: str, control: str, env: Mapping[str, str]) -> dict[str, str]:
     """Put the wrapper in the run's folder. Returns the variables that keep it on the PATH."""
+    import shlex
+
     try:
         with open(WRAPPER, "rb") as file:
             program = file.read()

@@ -6,6 +6,7 @@ still denied, by the kernel or by the check.
 """
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -50,6 +51,58 @@ class Previewer:
         if method is None or self._arguments.has(*_RESUMING, "-h", "--help"):
             return Preview()
         return method(self._arguments)
+
+    def discarded(self) -> list[Change]:
+        """Edits and new files that it would take away, in a git that sees the whole tree."""
+        name, arguments = self._line.name, self._arguments
+        named = [*arguments.operands, *arguments.paths]
+        if name == "clean" and not arguments.has("-n", "--dry-run"):
+            return [Change.of(path) for path in self.cleaned()]
+        if name == "stash":
+            return self._stash(arguments)
+        only_unstages = arguments.has("-S", "--staged") and not arguments.has("-W", "--worktree")
+        if name == "restore" and not only_unstages:
+            source = arguments.flags.get("-s") or arguments.flags.get("--source")
+            return self._edits(*([source] if source else []), "--", *named) if named else []
+        forces = name in ("switch", "checkout") and arguments.has("-f", "--force")
+        if forces or arguments.has("--autostash") or (name == "reset" and arguments.has("--hard")):
+            return self._edits(HEAD, "--")
+        if name == "checkout" and not arguments.has("-b", "-B", "--orphan"):
+            paths = named[1:] if arguments.operands and self._commit(named[0]) else named
+            return self._edits("--", *paths) if paths else []
+        return []
+
+    def _stash(self, arguments: Arguments) -> list[Change]:
+        action, *rest = arguments.operands or ["push"]
+        if action in ("pop", "apply"):
+            name = rest[0] if rest else "0"
+            stash = self._commit(f"stash@{{{name}}}" if name.isdecimal() else name)
+            return self._git.changes(f"{stash}^", stash) if stash else []
+        if action not in ("push", "save"):
+            return []
+        paths = [*(rest if action == "push" else []), *arguments.paths]
+        changes = self._edits(
+            *(["--cached"] if arguments.has("--staged") else []), HEAD, "--", *paths
+        )
+        if arguments.has("-u", "--include-untracked", "-a", "--all"):
+            options = () if arguments.has("-a", "--all") else ("--exclude-standard",)
+            new = self._here("ls-files", "-oz", "--full-name", *options, "--", *(paths or [":/"]))
+            changes += map(Change.of, new.split("\0")[:-1])
+        return changes
+
+    def _edits(self, *arguments: str) -> list[Change]:
+        listing = self._here("diff", "--no-relative", *RAW, "--ignore-submodules", *arguments)
+        return parse_changes(listing)
+
+    def cleaned(self) -> list[str]:
+        """What `git clean` would remove, but for names that it prints in quotes."""
+        line = self._line
+        at = line.arguments.index("--") if "--" in line.arguments else len(line.arguments)
+        words = (*line.arguments[:at], "-n", "--no-quiet", "--no-interactive", *line.arguments[at:])
+        options = ("-C", line.cwd, "-c", "core.quotePath=false")
+        done = self._git.call(*options, "clean", *words, env={"LC_ALL": "C"})
+        names = re.findall(r'^Would remove ([^"].*?)/?$', os.fsdecode(done.output), re.M)
+        return [os.path.relpath(os.path.join(line.cwd, name), self._git.top) for name in names]
 
     def _commit(self, name: str) -> str | None:
         return self._git.commit_named("@{-1}" if name == "-" else name)

@@ -1,7 +1,6 @@
 """Serve one call of the wrapper: bring the view up to date, run the command, and publish."""
 
 import os
-import shlex
 import socket
 import threading
 from collections.abc import Callable, Iterator
@@ -12,7 +11,7 @@ from typing import NamedTuple
 from ..base.text import printable
 from ..policy.rules.git_layout import Checkout
 from ..policy.rules.verdict import Rules
-from . import commands, wording
+from . import commands, direct, wording
 from .check.judge import DeniedError, Judge, Objection, Territory
 from .check.ledger import Ledger
 from .check.plumbing import HEAD, Change, GitError, Refs, branch_of, checked_out
@@ -22,7 +21,7 @@ from .command_line import CommandLine, checkout_for, read_command_line
 from .outline import Outline
 from .preview import Previewer
 from .sync import Sync, memory_folder
-from .view import View
+from .view import RoleGit, View
 from .wrapper import Wrapper, WrapperGoneError
 
 REFUSED = 1
@@ -34,6 +33,7 @@ class Run(NamedTuple):
 
     id: str
     folder: str
+    observe: bool
     rules: Callable[[], Rules]
     denied: Callable[[Checkout, DeniedError], None]
     published: Callable[[Checkout, Published], None]
@@ -69,10 +69,31 @@ class Service:
         rules = self._run.rules()
         line = read_command_line(wrapper.arguments, wrapper.cwd, wrapper.env)
         checkout = checkout_for(line, rules.context.checkouts)
-        if checkout is None or line.name in commands.UNWRAPPED or rules.role.commit != "own":
+        if checkout is None or line.name in commands.UNWRAPPED:
             wrapper.become([wrapper.git, *wrapper.arguments], {})
-        else:
+        elif rules.role.commit == "own":
             Call(self._run, self._place(checkout, rules), wrapper, line).carry_out()
+        elif refusal := self._why_not_direct(rules, checkout, wrapper, line):
+            wrapper.say(refusal)
+            wrapper.exit(REFUSED)
+        else:
+            settings = direct.settings_for(rules, checkout, self._run.folder)
+            wrapper.become([wrapper.git, *settings, *wrapper.arguments], {})
+
+    def _why_not_direct(
+        self, rules: Rules, checkout: Checkout, wrapper: Wrapper, line: CommandLine
+    ) -> str | None:
+        if not rules.role.commit or self._run.observe or line.name in ("add", "commit"):
+            return None
+        git = RoleGit(
+            wrapper, checkout.top, {"GIT_DIR": checkout.folder, "GIT_WORK_TREE": checkout.top}
+        )
+        line = commands.without_alias(line, git)
+        try:
+            return None if commands.only_reads(line) else direct.check_whole(rules, git, line)
+        except DeniedError as error:
+            self._run.denied(checkout, error)
+            return wording.denial(rules, line.name, error, started=False)
 
     def _place(self, checkout: Checkout, rules: Rules) -> Place:
         with self._lock:
@@ -108,7 +129,7 @@ class Call:
                 if not sync.others_are_running:
                     sync.prepare(self._place.outline)
                     self._reporting("of an earlier command", sync.before_command)
-                self._line = self._without_alias()
+                self._line = commands.without_alias(self._line, self._view)
                 if reads := commands.only_reads(self._line):
                     self._wrapper.become(self._argv(), self._variables())
                 else:
@@ -123,17 +144,6 @@ class Call:
             if lock is None:
                 raise BusyError(f"the role's view has been in use for {PATIENCE} seconds")
             yield Sync(self._place.repository, self._view, self._place.publisher, self._tell)
-
-    def _without_alias(self) -> CommandLine:
-        line = self._line
-        if line.name in commands.KNOWN:
-            return line
-        done = self._view.call(*line.settings, "config", f"alias.{line.name}")
-        with suppress(ValueError):
-            match shlex.split(os.fsdecode(done.output)):
-                case [name, *arguments] if name in commands.KNOWN:
-                    return line._replace(name=name, arguments=(*arguments, *line.arguments))
-        return line
 
     def _change(self, refs: Refs, running: ExitStack) -> int:
         line, moves = self._line, commands.moves_files(self._line)

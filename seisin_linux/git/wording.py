@@ -38,9 +38,10 @@ def notes(error: Exception) -> list[str]:
 
 def _advice(rules: Rules, error: DeniedError) -> str:
     if error.objection == Objection.SHARED_TREE:
+        needs = "" if rules.role.commit == "own" else ', with commit = "own"'
         return (
-            "Other roles work in this tree too. Stay on this branch, and ask the person you work "
-            "for to run the command, or to give you a tree of your own: "
+            "Other roles work in this tree too. Keep to your own files, or ask the person you work "
+            f"for to run the command, or to give you a tree of your own{needs}: "
             f"seisin-linux run {rules.role.name} --worktree"
         )
     if error.objection == Objection.HISTORY:

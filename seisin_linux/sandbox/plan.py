@@ -38,6 +38,12 @@ _READ_GRANTS = (
     *(MarkKind.SCRATCH, MarkKind.PROFILE, MarkKind.DEVICE, MarkKind.GIT_FOLDER),
 )
 
+_ANY_COMMITS = (
+    "a role with commit = true can commit any content, also for files that it cannot write, and "
+    'can move or delete any branch; commit = "own" confines it to its territory'
+)
+_OWN_COMMITS = 'commit = "own" does not check what a role pushes to a host that it may reach'
+
 
 class Mode(NamedTuple):
     broker: bool = True
@@ -104,6 +110,8 @@ def make_plan(
     limits = list(limits_of(features, mode.broker, bool(near), planner.left_out(writable)))
     if any(map(rules.protected_names.may_lie_in, writable)):
         limits.append(nested_names(mode.broker))
+    if rules.role.commit:
+        limits.append(_OWN_COMMITS if rules.role.commit == "own" else _ANY_COMMITS)
     return Plan(
         features,
         mode,

@@ -63,6 +63,7 @@ def git_service(run: RunState, recorder: Recorder, attribution: Attribution) -> 
     served = Run(
         id=run.id,
         folder=run.folder,
+        observe=run.observe,
         rules=lambda: run.rules,
         denied=denied,
         published=published,

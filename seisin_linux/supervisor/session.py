@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..base.errors import Refusal
 from ..base.variables import NOTIFY_URL
-from ..git.launching import install_wrapper, make_views
+from ..git.launching import install_wrapper, make_views, needs_wrapper
 from ..journal import folder as state_folder
 from ..launch.cgroup import Cgroup, controllers_for
 from ..launch.run_folder import RunFolder
@@ -58,7 +58,7 @@ class Session:
         self.invocation = invocation.invocation_of(
             options, self.subject, self.folder, self.proxy_port
         )
-        if self.rules.role.commit == "own":
+        if needs_wrapper(self.rules):
             env = self.invocation.env
             env |= install_wrapper(self.folder.path, self.folder.control, env)
         self.floor = Floor(self.plan, [self.folder.control], streams=(0, 1, 2))

@@ -140,3 +140,8 @@ def test_a_role_without_own_commits_is_told_what_it_lacks(make_repo):
     repo.commit_all()
     done = repo.sh("frontend", "true", "--worktree")
     assert done.returncode == 2 and 'needs commit = "own"' in done.stderr
+
+
+def test_claudes_own_worktree_flag_is_pointed_to_ours(make_repo):
+    done = make_repo().cli("run", "frontend", "--", "claude", "--worktree", "x")
+    assert done.returncode == 2 and "seisin-linux run ROLE --worktree -- claude" in done.stderr

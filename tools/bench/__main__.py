@@ -7,7 +7,7 @@ import re
 import sys
 import tempfile
 
-from tools.bench import keeping, recording, starting, working
+from tools.bench import committing, keeping, recording, starting, working
 from tools.bench.arena import CHECKOUT, Arena, install_peers, machine
 from tools.bench.sampling import Comparison, Row, quartiles, spread
 
@@ -15,6 +15,7 @@ MEASURES = [
     *(starting.launch, starting.hook, working.opening, working.real_work, working.unpacking),
     *(working.generating, recording.rate, recording.delay, recording.idle, starting.scale),
     *(keeping.keeping, keeping.large),
+    committing.committing,
 ]
 PAGE = CHECKOUT / "docs/performance.md"
 

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 
+from ...base.errors import Refusal
 from ...base.files import read_text
 from .. import arguments, settings
 from ..adapter import MCP_SERVER, Access, Json, Launch, home_folder, text_at, write_private
@@ -37,6 +38,10 @@ class Claude(CommandHooks):
         return not chore and arguments.ASKS_ABOUT_ITSELF.isdisjoint(arguments.flags_of(words))
 
     def prepare(self, launch: Launch) -> Launch:
+        flags = (flag.partition("=")[0] for flag in arguments.flags_of(launch.words))
+        if not {"--worktree", "-w"}.isdisjoint(flags):
+            cause = "claude --worktree would make a worktree in .claude, which is protected"
+            raise Refusal(cause, "use: seisin-linux run ROLE --worktree -- claude")
         given, words = arguments.take(launch.words, "--settings")
         ours: Json = {
             "sandbox": {"enabled": False},  # it cannot start under Landlock

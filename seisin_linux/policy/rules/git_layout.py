@@ -10,12 +10,12 @@ from .paths import ancestors
 
 MAX_DEPTH = 10  # of submodules in submodules
 
-_LOCKED = ("index", "HEAD", "*_HEAD", "*_MSG", "*_EDITMSG", "MERGE_MODE", "AUTO_MERGE")
+_LOCKED = ("index", "HEAD", "*_HEAD", "*_MSG", "*_EDITMSG", "MERGE_MODE", "AUTO_MERGE", "MERGE_RR")
 # What `commit = true` opens in a git folder. The rest can make unconfined git run a program.
 DATA = (
     *("objects", "refs", "logs", "reftable", "sharedindex*", "next-index-*", "index.stash.*"),
     "index.lock.lock",  # under `commit -a`, a hook works on index.lock as its index
-    *("packed-refs", "packed-refs.lock", "packed-refs.new"),
+    *("packed-refs", "packed-refs.lock", "packed-refs.new", "*~pid.lock", "lfs", "rr-cache"),
     *_LOCKED,
     *(f"{name}.lock" for name in _LOCKED),
 )
