@@ -9,8 +9,9 @@ from ..launch.command import Command
 from ..launch.tree import Tree, block_signals, terminal_group
 from ..linux.processes import newest_of_this_user
 from ..sandbox import seccomp
-from . import invocation, stderr
-from .piping import Redaction
+from . import invocation
+from .output import stderr
+from .output.piping import Redaction
 from .session import Session
 from .time_limit import TimeLimit
 from .tracing import TracerChoice, Tracing

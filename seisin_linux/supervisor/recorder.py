@@ -16,7 +16,7 @@ from ..journal.writer import Writer, now
 from ..sandbox.broker.gate import Report
 from ..trace.tracer import Tracer, TracerGone
 from .attribution import Attribution
-from .terminal import Terminal
+from .output.terminal import Terminal
 
 MAX_QUEUED = 200_000  # of the broker's reports; more are counted as lost
 RECENT = 10_000  # events that the control socket can still be asked for

@@ -21,8 +21,8 @@ from ..sandbox.spares import spare_paths
 from . import invocation
 from .listeners import ControlListener, ProxyListener
 from .options import RunOptions
+from .output.terminal import Terminal
 from .reload import LiveRules
-from .terminal import Terminal
 
 if TYPE_CHECKING:
     from ..teamwork.notify.webhook import Webhook

@@ -11,7 +11,7 @@ from ocsf_json_schema import OcsfJsonSchemaEmbedded, get_ocsf_schema
 from seisin_linux.cli import progress
 from seisin_linux.journal.export.bookmark import Bookmark
 from seisin_linux.journal.export.files import GrowingFile
-from seisin_linux.journal.prune import prune
+from seisin_linux.journal.integrity.prune import prune
 from seisin_linux.journal.writer import now
 from tests.journal.support import (
     HOSTILE,

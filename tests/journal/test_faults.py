@@ -12,8 +12,8 @@ import pytest
 
 from seisin_linux.base.errors import Refusal
 from seisin_linux.journal import writer as writer_module
+from seisin_linux.journal.integrity.verify import verify
 from seisin_linux.journal.query import read_events, read_runs
-from seisin_linux.journal.verify import verify
 from seisin_linux.journal.writer import Writer
 from tests.journal.support import (
     Lines,
@@ -98,7 +98,7 @@ FULL_DISK = """
 import os
 from seisin_linux.journal import writer as module
 from seisin_linux.journal.query import read_events, read_runs
-from seisin_linux.journal.verify import verify
+from seisin_linux.journal.integrity.verify import verify
 from seisin_linux.base.errors import Refusal
 
 disk, frees = argv

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from seisin_linux.base.errors import Refusal
 from seisin_linux.journal.escape import escape, escape_unprintable, unescape
+from seisin_linux.journal.integrity.verify import verify
 from seisin_linux.journal.query import read_events, read_runs
-from seisin_linux.journal.verify import verify
 from seisin_linux.journal.writer import Writer
 from tests.journal.support import HOSTILE, denial, one_of_each_kind, original, start, write_run
 

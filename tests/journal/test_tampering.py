@@ -15,8 +15,8 @@ from seisin_linux.base.errors import Refusal
 from seisin_linux.journal import chain
 from seisin_linux.journal import writer as writer_module
 from seisin_linux.journal.coverage import caveats, cut_end
+from seisin_linux.journal.integrity.verify import verify
 from seisin_linux.journal.query import read_events, read_runs
-from seisin_linux.journal.verify import verify
 from seisin_linux.journal.writer import Writer, now
 from tests.journal.support import Lines, denial, python, start, write_run
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from seisin_linux.base.errors import Refusal
-from seisin_linux.journal.prune import prune
+from seisin_linux.journal.integrity.prune import prune
+from seisin_linux.journal.integrity.verify import verify
 from seisin_linux.journal.query import read_events, read_runs
-from seisin_linux.journal.verify import verify
 from seisin_linux.journal.writer import Writer, now
 from tests.journal.support import denial, json_lines, sql, start, write_many, write_run
 

@@ -17,8 +17,8 @@ from seisin_linux.sandbox.proxy.admission import Admission, Link
 from seisin_linux.sandbox.proxy.failures import Failure
 from seisin_linux.sandbox.proxy.handshake import Reader
 from seisin_linux.supervisor.attribution import Attribution
+from seisin_linux.supervisor.output.terminal import Terminal
 from seisin_linux.supervisor.recorder import Recorder
-from seisin_linux.supervisor.terminal import Terminal
 from tools.fuzz.engine import Target
 from tools.fuzz.files import make_shop
 

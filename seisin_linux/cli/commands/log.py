@@ -153,8 +153,8 @@ def verify(
 ) -> None:
     """Check the hash chain, and print its head. Exits 1 at the first row that does not fit."""
     from ...base.text import printable
-    from ...journal.audit import audit
     from ...journal.coverage import cut_end
+    from ...journal.integrity.audit import audit
     from ...journal.render import plural
 
     with closing(Progress("verifying")) as progress:
@@ -213,7 +213,7 @@ def prune(
     """Remove the oldest rows, and those runs' records of changes. The rest still verifies."""
     from ...base.text import printable
     from ...changes.pruning import prune_with_journal
-    from ...journal import prune as pruning
+    from ...journal.integrity import prune as pruning
     from ...journal.render import plural
     from ...journal.times import parse_time
 

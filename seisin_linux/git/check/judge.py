@@ -12,18 +12,7 @@ from enum import StrEnum
 
 from ...policy.rules.verdict import Rules, Verdict
 from .ledger import Ledger
-from .plumbing import (
-    BRANCHES,
-    HEAD,
-    SYMBOLIC,
-    TAGS,
-    Change,
-    Git,
-    Refs,
-    branch_of,
-    short,
-    tips,
-)
+from .plumbing import BRANCHES, HEAD, SYMBOLIC, TAGS, Change, Git, Refs, branch_of, short, tips
 
 Updates = Mapping[str, str | None]  # the new value of each ref; None deletes it
 

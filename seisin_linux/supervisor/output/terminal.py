@@ -3,13 +3,13 @@
 import time
 from collections.abc import Sequence
 
-from ..base.text import printable
-from ..journal.event import LOST, Event
-from ..journal.render import describe, plural
-from ..linux.features import remote_file_system
-from ..policy.rules.verdict import Rules
-from ..sandbox.limits import open_without_broker
-from ..sandbox.plan import Plan
+from ...base.text import printable
+from ...journal.event import LOST, Event
+from ...journal.render import describe, plural
+from ...linux.features import remote_file_system
+from ...policy.rules.verdict import Rules
+from ...sandbox.limits import open_without_broker
+from ...sandbox.plan import Plan
 from . import stderr
 
 BURST = 20  # lines; then one a second

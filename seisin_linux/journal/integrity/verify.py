@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from sqlite3 import Connection, DatabaseError
 from typing import Any, Literal, NamedTuple
 
-from ..base.errors import Refusal
-from .chain import ORIGIN, context_hash, row_hash
-from .faults.refusals import BadRow, is_damage
-from .folder import database_path
-from .reading import reading, snapshot
-from .schema import CONTEXT_COLUMNS, ENTRY_COLUMNS, PRUNE
+from ...base.errors import Refusal
+from ..chain import ORIGIN, context_hash, row_hash
+from ..faults.refusals import BadRow, is_damage
+from ..folder import database_path
+from ..reading import reading, snapshot
+from ..schema import CONTEXT_COLUMNS, ENTRY_COLUMNS, PRUNE
 
 Progress = Callable[[int, int], None]
 Problem = Literal[

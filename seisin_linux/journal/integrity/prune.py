@@ -6,18 +6,18 @@ from contextlib import closing
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..base.errors import Refusal
-from . import chain, folder
-from .backlog import now
-from .escape import escape
-from .event import Event
-from .faults.refusals import SET_ASIDE
-from .reading import reading
-from .render import plural
-from .runs import select_runs
-from .schema import PRUNE, Writable
-from .selection import EVERYTHING, Selection
-from .times import local_time
+from ...base.errors import Refusal
+from .. import chain, folder
+from ..backlog import now
+from ..escape import escape
+from ..event import Event
+from ..faults.refusals import SET_ASIDE
+from ..reading import reading
+from ..render import plural
+from ..runs import select_runs
+from ..schema import PRUNE, Writable
+from ..selection import EVERYTHING, Selection
+from ..times import local_time
 from .verify import Progress, verify
 
 _STEP = 50_000  # rows to a transaction: live runs wait for no longer than that takes

@@ -7,9 +7,9 @@ import subprocess
 import tempfile
 from typing import NamedTuple
 
-from ..base.errors import Refusal
-from ..base.files import read_limited, read_text
-from ..base.text import printable
+from ...base.errors import Refusal
+from ...base.files import read_limited, read_text
+from ...base.text import printable
 from .verify import Head, parse_head
 
 # A signature made for anything else, such as a commit, is not valid here.

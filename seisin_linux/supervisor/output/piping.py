@@ -5,7 +5,7 @@ import select
 import threading
 from collections.abc import Sequence
 
-from ..sandbox.keys.redact import MIN_LENGTH, Redactor
+from ...sandbox.keys.redact import MIN_LENGTH, Redactor
 from . import stderr
 
 _CHUNK = 1 << 16

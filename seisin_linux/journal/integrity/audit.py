@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..base.errors import Refusal
+from ...base.errors import Refusal
 from . import signing
 from .verify import Break, Progress, Verification, parse_head, verify
 
