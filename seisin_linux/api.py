@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,9 +13,11 @@ from .journal.event import Event
 from .policy.parse import load
 from .policy.rules.context import rules_for, state_dir_for
 from .policy.rules.explaining import explain
+from .policy.rules.main_checkout import former_state_dir
 from .policy.rules.model import Policy
 from .policy.rules.verdict import Verdict
 from .supervisor.live import surroundings
+from .teamwork.former_state import take_over
 
 __all__ = ["Event", "Policy", "Refusal", "Verdict", "load_policy", "read_events", "run", "verdict"]
 
@@ -61,5 +64,7 @@ def read_events(
 ) -> Iterator[Event]:
     """Events past row `after`, oldest first, gaps included. `follow` waits for more, for ever."""
     folder = state_dir_for(policy.root, os.fspath(state_dir or ""))
+    if not state_dir and (former := former_state_dir(policy.root)):
+        take_over(former, folder, warnings.warn)
     chosen = query.Filter(role=role, owner=owner, run=run, path=path)
     return (query.follow if follow else query.read_events)(folder, chosen, after=after)

@@ -17,6 +17,7 @@ from ..base.errors import Refusal
 from ..base.removal import remove_tree
 from ..base.text import printable
 from ..policy.rules.context import usual_runtime_dir
+from ..policy.rules.main_checkout import main_root
 
 FORMAT = 1
 MIB = 2**20
@@ -153,7 +154,7 @@ class Store:
 
     @classmethod
     def of(cls, root: str) -> "Store":
-        return cls(f"{top()}/{sha256(os.fsencode(root)).hexdigest()[:16]}")
+        return cls(f"{top()}/{sha256(os.fsencode(main_root(root))).hexdigest()[:16]}")
 
     def names(self) -> list[str]:
         """Oldest first."""

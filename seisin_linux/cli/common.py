@@ -9,6 +9,7 @@ import typer
 
 from ..policy.parse.load import find_policy, load_policy
 from ..policy.rules.context import state_dir_for
+from ..policy.rules.main_checkout import former_state_dir
 from ..policy.rules.model import Policy
 from .run_flags import POLICY, STATE_DIR
 
@@ -34,7 +35,13 @@ def open_state(policy: str | None, state_dir: str | None) -> str:
     """The state folder. The policy is not parsed: a broken one must not lock the journal away."""
     if state_dir:
         return os.path.realpath(state_dir)
-    return state_dir_for(open_root(policy), None)
+    root = open_root(policy)
+    shared = state_dir_for(root, None)
+    if former := former_state_dir(root):
+        from ..teamwork.former_state import take_over
+
+        take_over(former, shared, say)
+    return shared
 
 
 def say(message: str) -> None:

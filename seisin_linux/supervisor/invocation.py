@@ -11,11 +11,13 @@ from ..base.text import printable
 from ..base.variables import CONFIG, CONTROL_SOCKET, HANDOFF, ROLE, RUN_ID
 from ..launch.run_folder import RunFolder
 from ..policy.rules import profiles
-from ..policy.rules.context import rules_for
+from ..policy.rules.context import rules_for, state_dir_for
+from ..policy.rules.main_checkout import former_state_dir
 from ..policy.rules.model import Policy
 from ..policy.rules.verdict import Rules
 from ..sandbox.environment import environment_for
 from .options import RunOptions
+from .output import stderr
 from .proxy_clients.variables import lead_to_proxy
 
 
@@ -62,6 +64,10 @@ def subject_of(options: RunOptions, policy: Policy, folder: RunFolder) -> Subjec
         state_dir = f"{os.environ['TMPDIR']}/journal"  # the outer run protects the usual one
 
     state_dir = state_dir and os.path.abspath(state_dir)
+    if not state_dir and (former := former_state_dir(policy.root)):
+        from ..teamwork.former_state import take_over
+
+        take_over(former, state_dir_for(policy.root, None), stderr.write)
     worktree = None
 
     def derive(policy: Policy) -> Rules:

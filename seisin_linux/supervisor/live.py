@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..policy.rules.connections import Destination, Surroundings, UnixSocket
 from ..policy.rules.context import runtime_dir
+from ..policy.rules.main_checkout import main_root
 
 _FILE = "live"
 _VERSION = "1"
@@ -31,14 +32,15 @@ def register(folder: str, *, run: str, role: str, root: str, reaper: int) -> Non
 
 
 def live_runs(root: str | None = None) -> list[LiveRun]:
-    """This user's live runs; with `root`, only that repository's."""
+    """This user's live runs; with `root`, only those in that repository or its worktrees."""
     top = runtime_dir()
     try:
         names = os.listdir(top)
     except OSError:
         return []
     runs = filter(None, (_read(f"{top}/{name}") for name in names))
-    return sorted((run for run in runs if root in (None, run.root)), key=lambda run: run.reaper)
+    ours = (run for run in runs if root is None or main_root(run.root) == main_root(root))
+    return sorted(ours, key=lambda run: run.reaper)
 
 
 def _read(folder: str) -> LiveRun | None:

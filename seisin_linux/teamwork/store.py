@@ -43,12 +43,16 @@ def unpack(row: tuple[Any, ...]) -> list[Any]:
 
 
 def select(state_dir: str, query: str, values: tuple[object, ...] = ()) -> list[list[Any]]:
+    return [unpack(row) for row in stored_rows(state_dir, query, values)]
+
+
+def stored_rows(state_dir: str, query: str, values: tuple[object, ...] = ()) -> list[Any]:
     """Rows, or none where there is no store: reading never makes one."""
     path = os.path.join(state_dir, FILE)
     if not os.path.lexists(path):
         return []
     with _connected(path) as db:
-        return [unpack(row) for row in db.execute(query, values)] if _version(db, path) else []
+        return db.execute(query, values).fetchall() if _version(db, path) else []
 
 
 @contextmanager

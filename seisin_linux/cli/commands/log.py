@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ...base.errors import Refusal
+from ...policy.rules.main_checkout import former_state_dir
 from .. import filters as flags
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_root, open_state, print_json, say
 from ..progress import Progress
@@ -60,6 +61,13 @@ def _state(context: typer.Context, policy: str | None, state_dir: str | None) ->
     """The two flags may also stand before the subcommand."""
     outer = context.parent.params if context.parent else {}
     return open_state(policy or outer.get("policy"), state_dir or outer.get("state_dir"))
+
+
+def _former(context: typer.Context, policy: str | None, state_dir: str | None) -> str | None:
+    outer = context.parent.params if context.parent else {}
+    if state_dir or outer.get("state_dir"):
+        return None
+    return former_state_dir(open_root(policy or outer.get("policy")))
 
 
 def tail(
@@ -160,6 +168,7 @@ def verify(
     with closing(Progress("verifying")) as progress:
         done = audit(
             _state(context, policy, state_dir),
+            former=_former(context, policy, state_dir),
             head=head,
             signed_head=signed_head,
             signers=signers,

@@ -9,6 +9,7 @@ from ...base.errors import Refusal
 from ...base.text import printable
 from ...base.variables import RUN_ID
 from . import git_layout, profiles
+from .main_checkout import main_root
 from .marks import Mark, Marked, MarkKind
 from .model import Entry, Policy, Role
 from .paths import Resolver, base_of, moved, place, within
@@ -25,7 +26,7 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def state_dir_for(root: str, given: str | None) -> str:
-    return os.path.realpath(given or os.path.join(root, ".seisin"))
+    return os.path.realpath(given or os.path.join(main_root(root), ".seisin"))
 
 
 def runtime_dir() -> str:
