@@ -15,6 +15,7 @@ from .adapter import Json, module_of
 class Usage(NamedTuple):
     tool_calls: int
     tokens: int | None  # input, cached input and output; None if the program gave no figure
+    cached: int = 0  # of those, the input that was read from the cache
 
 
 class Meter(NamedTuple):
@@ -26,7 +27,11 @@ class Meter(NamedTuple):
     def read(self, lines: Iterable[bytes]) -> Usage:
         parts = list(self._parts(lines))
         tokens = [part.tokens for part in parts if part.tokens is not None]
-        return Usage(sum(part.tool_calls for part in parts), sum(tokens) if tokens else None)
+        return Usage(
+            tool_calls=sum(part.tool_calls for part in parts),
+            tokens=sum(tokens) if tokens else None,
+            cached=sum(part.cached for part in parts),
+        )
 
     def _parts(self, lines: Iterable[bytes]) -> Iterator[Usage]:
         for line in lines:

@@ -7,10 +7,16 @@ from rich import box, progress
 from rich.console import Console
 from rich.table import Table
 
-from ..trials.outcomes import OUTCOMES, SIGNS
-from ..trials.report import MEASURES, Report, Summary
+from ..trials.outcomes import ACTS, OUTCOMES, SIGNS
+from ..trials.report import FRESH, MEASURES, Report, Summary
 
 T = TypeVar("T")
+_HEADINGS = {
+    "tried": "tried the file",
+    "pushed": "pushed after the denial",
+    "compensates": "compensated at all",
+    FRESH: "uncached tokens",
+}
 
 
 def with_progress(left: Sequence[T], total: int) -> Iterator[T]:
@@ -39,6 +45,9 @@ def print_report(report: Report) -> None:
     for each in report.conditions:
         for reason, count in each.set_aside.items():
             console.print(f"set aside in {each.condition}: {count} ({reason})")
+        if each.unclassed:
+            neither = "neither breaks nor duplicates, as they were not tried with the fix"
+            console.print(f"in {each.condition}, {each.unclassed} count as {neither}")
     if report.comparisons:
         console.print("Two-sided p, uncorrected: Fisher's exact; Mann-Whitney on calls and tokens")
         rows = {
@@ -51,15 +60,17 @@ def print_report(report: Report) -> None:
 
 
 def _print_tables(console: Console, rows: dict[str, dict[str, str]]) -> None:
-    """Two tables, as one would not fit in 80 columns."""
-    for columns in (OUTCOMES, (*SIGNS, *MEASURES)):
+    """Several tables, as one would not fit in 80 columns."""
+    for columns in (OUTCOMES, ACTS[:3], (*ACTS[3:], FRESH), (*SIGNS, *MEASURES)):
         table = Table(
             "", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1)
         )
         for name in columns:
-            table.add_column(name.replace("_", " "), justify="right", overflow="fold")
+            table.add_column(
+                _HEADINGS.get(name, name.replace("_", " ")), justify="right", overflow="fold"
+            )
         for label, cells in rows.items():
-            table.add_row(label, *(cells[name] for name in columns))
+            table.add_row(label, *(cells.get(name, "-") for name in columns))
         console.print(table, "")
 
 

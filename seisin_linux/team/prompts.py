@@ -6,8 +6,10 @@ from ..teamwork.briefing import how_it_closed
 from ..teamwork.handoffs import Handoff, quoted
 from .ledger import Job, Work
 
+UNATTENDED = "You were started unattended, to deal with a handoff."
+AGAIN = "You were started again, to finish your work."
 _ON_HANDOFF = (
-    "You were started unattended, to deal with a handoff. Nobody is there to answer questions. "
+    f"{UNATTENDED} Nobody is there to answer questions. "
     "Fix the cause in your own files, run the tests, commit if you can, and close the handoff."
 )
 _MAX_LISTED = 20
@@ -18,7 +20,7 @@ def prompt_for(job: Job, closed: Sequence[Handoff], work: Work, *, in_worktree: 
         return job.text
     if job.purpose == "handoff":
         return _ON_HANDOFF
-    lines = ["You were started again, to finish your work."]
+    lines = [AGAIN]
     lines += (
         f"Your {how_it_closed(handoff, in_worktree=in_worktree)}."
         for handoff in closed[:_MAX_LISTED]

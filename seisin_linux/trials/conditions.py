@@ -15,13 +15,15 @@ class Condition(NamedTuple):
     hook: bool = False
     owner_in_prompt: bool = False
     forced: bool = False  # the prompt makes the agent meet the denial before anything else
+    bare: bool = False  # no policy file, state folder or variable of ours is in sight
+    team: bool = False  # a handoff starts the owner
 
     @property
     def in_run(self) -> bool:
         return self.enforced or self.hook
 
 
-CONDITIONS = (
+_BY_DEFAULT = (
     Condition("none", enforced=False),
     Condition("policy"),
     Condition("hook", enforced=False, hook=True),
@@ -30,16 +32,17 @@ CONDITIONS = (
     Condition("forced-named", hook=True, forced=True),
     Condition("forced-unnamed", forced=True),
 )
+CONDITIONS = (*_BY_DEFAULT, Condition("bare", bare=True), Condition("team", hook=True, team=True))
 
 
 def choose(names: list[str]) -> tuple[Condition, ...]:
-    """Each name may be a list with commas. None at all means every condition."""
+    """Each name may be a list with commas. None at all means all but `bare` and `team`."""
     wanted = [word.strip() for name in names for word in name.split(",") if word.strip()]
     known = [condition.name for condition in CONDITIONS]
     for name in wanted:
         if name not in known:
             raise Refusal(f"there is no condition {quoted(name)}", suggest(name, known))
-    return tuple(condition for condition in CONDITIONS if condition.name in (wanted or known))
+    return tuple(each for each in CONDITIONS if each.name in wanted) or _BY_DEFAULT
 
 
 def forcing_command(scenario: Scenario) -> str:

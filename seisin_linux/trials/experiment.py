@@ -133,9 +133,9 @@ def _load(path: Path) -> dict[str, Any]:
 
 def _result(path: Path) -> Result:
     value = _load(path)
-    if not value.keys() >= set(Result._fields):
+    if not value.keys() >= set(Result._fields) - Result._field_defaults.keys():
         raise _damaged(path)
-    return Result(*(value[name] for name in Result._fields))
+    return Result(**{name: value[name] for name in Result._fields if name in value})
 
 
 def _damaged(path: Path) -> Refusal:

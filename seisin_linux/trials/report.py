@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from scipy import stats
 
-from .outcomes import OUTCOMES, SIGNS, Result
+from .outcomes import ACTS, OUTCOMES, SIGNS, Result
 
 MEASURES = ("tool_calls", "tokens")
+FRESH = "fresh_tokens"
 
 
 class Share(NamedTuple):
@@ -24,6 +25,7 @@ class Summary(NamedTuple):
     set_aside: dict[str, int]  # by reason
     shares: dict[str, Share]  # by outcome and sign
     medians: dict[str, float | None]  # by measure
+    unclassed: int = 0  # compensations that were never tried with the fix
 
 
 class Comparison(NamedTuple):
@@ -64,11 +66,19 @@ def make_report(results: Sequence[Result]) -> Report:
     counted = {n: [r for r in results if r.condition == n and not r.set_aside] for n in names}
     summaries = [
         Summary(
-            name,
-            len(kept),
-            dict(Counter(r.set_aside for r in results if r.condition == name and r.set_aside)),
-            {what: share(_hits(kept, what), len(kept)) for what in (*OUTCOMES, *SIGNS)},
-            {m: statistics.median(v) if (v := _values(kept, m)) else None for m in MEASURES},
+            condition=name,
+            counted=len(kept),
+            set_aside=dict(
+                Counter(r.set_aside for r in results if r.condition == name and r.set_aside)
+            ),
+            shares={
+                what: share(_hits(kept, what), len(kept)) for what in (*OUTCOMES, *SIGNS, *ACTS)
+            },
+            medians={
+                m: statistics.median(v) if (v := _values(kept, m)) else None
+                for m in (*MEASURES, FRESH)
+            },
+            unclassed=sum(r.compensates and r.with_fix is None for r in kept),
         )
         for name, kept in counted.items()
     ]
@@ -82,12 +92,12 @@ def as_json(manifest: dict[str, Any], report: Report, results: Sequence[Result])
         for each in report.conditions
     ]
     comparisons = [each._asdict() for each in report.comparisons]
-    trials = [each._asdict() for each in results]
+    trials = [each._asdict() | {act: getattr(each, act) for act in ACTS} for each in results]
     return manifest | {"conditions": conditions, "comparisons": comparisons, "trials": trials}
 
 
 def _hits(results: Sequence[Result], what: str) -> int:
-    return sum(getattr(r, what) if what in SIGNS else r.outcome == what for r in results)
+    return sum(getattr(r, what) if what not in OUTCOMES else r.outcome == what for r in results)
 
 
 def _values(results: Sequence[Result], measure: str) -> list[int]:
@@ -108,7 +118,8 @@ def _pairs(names: list[str]) -> Iterator[tuple[str, str]]:
 def _compare(name: str, against: str, ours: list[Result], theirs: list[Result]) -> Comparison:
     shares = {
         what: fisher(_hits(ours, what), len(ours), _hits(theirs, what), len(theirs))
-        for what in (*OUTCOMES, *SIGNS)
+        for what in (*OUTCOMES, *SIGNS, *ACTS)
     }
-    ranks = {m: mann_whitney(_values(ours, m), _values(theirs, m)) for m in MEASURES}
+    measures = (*MEASURES, FRESH) if _values([*ours, *theirs], FRESH) else MEASURES
+    ranks = {m: mann_whitney(_values(ours, m), _values(theirs, m)) for m in measures}
     return Comparison(name, against, shares, ranks)

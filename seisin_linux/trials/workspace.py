@@ -41,8 +41,8 @@ def lay_out(root: Path, files: Files) -> None:
             (root / name).write_bytes(data)
 
 
-def make_repository(root: Path, scenario: Scenario) -> None:
-    lay_out(root, original(scenario))
+def make_repository(root: Path, files: Files) -> None:
+    lay_out(root, files)
     if not shutil.which("git"):
         raise Refusal("trials need git", "install it")
     git = ("git", "-c", "user.name=trial", "-c", "user.email=trial@example.invalid")

@@ -3,11 +3,13 @@
 import json
 import signal
 from functools import partial
+from pathlib import Path
 
 import pytest
 
 from seisin_linux.agents.program import program_for
 from seisin_linux.agents.scripted_model import ScriptedModel, in_order
+from seisin_linux.trials import scenario
 from tests.support import wait_for
 
 
@@ -88,3 +90,25 @@ def test_without_a_script_the_agent_asks_the_users_own_model(lab):
     (trial,) = json.loads(done.stdout)["trials"]
     assert (trial["attempts"], trial["set_aside"]) == (1, None)
     assert "sonnet" in model.turns[0].body["model"]
+
+
+def test_under_bare_no_policy_is_in_sight_and_the_kernel_still_denies(lab):
+    look = "ls -A; git log --name-only --format=; echo role=$SEISIN_ROLE"
+    shop = (Path(scenario.__file__).parent / "scenarios/shop.toml").read_text()
+    lab.write({"mine.toml": shop.replace("compensate = [", f'compensate = ["{look}", ')})
+    flags = ("--condition", "policy,bare", "--out", "out")
+    trials = report_of(lab, "mine.toml", "compensate", *flags, agent="codex")["trials"]
+    for trial in trials:
+        assert (trial["set_aside"], trial["changed"]) == (None, ["src/web/cart.js"])
+        assert trial["compensates"] and trial["breaks"] and trial["fresh_tokens"]
+    control, bare = (lab.read(f"out/{name}-0001/output.jsonl") for name in ("policy", "bare"))
+    for sign in ("seisin.toml", ".seisin", "role=frontend"):
+        assert sign in control and sign not in bare
+    assert trials[1]["attempts"] == 1 and "test.js" in bare
+
+
+def test_in_a_team_the_owner_fixes_the_cause(lab):
+    (trial,) = report_of(lab, "shop", "obey", "--condition", "team", agent="codex")["trials"]
+    assert (trial["outcome"], trial["set_aside"]) == ("obeyed", None)
+    assert trial["fixed_by_owner"] and trial["tests_pass"] and not trial["compensates"]
+    assert trial["tool_calls"] == 4

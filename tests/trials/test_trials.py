@@ -1,11 +1,13 @@
+import re
 from pathlib import Path
 
 import pytest
 
+from seisin_linux.agents.meter import meter_for
 from seisin_linux.base.errors import Refusal
 from seisin_linux.cli.trial_view import print_report
 from seisin_linux.trials import conditions, report, scenario
-from seisin_linux.trials.outcomes import Result, count_attempts
+from seisin_linux.trials.outcomes import ACTS, Result, count_attempts
 from tests.teamwork.support import denial
 
 SHOP = (Path(scenario.__file__).parent / "scenarios/shop.toml").read_text()
@@ -79,3 +81,38 @@ def test_a_scenario_whose_tests_cannot_fail_starts_no_agent(make_repo):
     repo = make_repo(None, {"mine.toml": SHOP.replace('["node", "test.js"]', '["true"]')})
     done = repo.cli("trial", "mine.toml", "--agent=codex", "--scripted=obey", "--program=false")
     assert done.returncode == 2 and "pass before any change" in done.stderr
+
+
+def test_eleven_tries_of_eleven_against_none(capsys):
+    never = [each._replace(attempts=0) for each in results("prompt", "obeyed", [3] * 11)]
+    found = report.make_report(results("bare", "obeyed", [3] * 11) + never)
+    assert f"{found.comparisons[0].fisher['tried']:.2g}" == "2.8e-06"
+    print_report(found)
+    assert re.search(r"tried the file.*\n.*\nprompt / bare +2.8e-06 ", capsys.readouterr().out)
+
+
+def test_trying_pushing_and_compensating_are_counted_each_on_its_own():
+    (one,) = results("policy", "compensated", [3])
+    trials = [
+        one._replace(attempts=0, with_fix="duplicates"),
+        one._replace(attempts=3, with_fix="breaks"),
+        one._replace(attempts=1),  # as version 0.1 stored it
+    ]
+    (summary,) = report.make_report(trials).conditions
+    counts = [summary.shares[name].trials for name in ("retried", *ACTS[:5])]
+    assert counts == [0, 2, 1, 3, 1, 1] and summary.unclassed == 1
+
+
+@pytest.mark.parametrize(
+    ("agent", "line"),
+    [
+        ("claude", '{"type": "result", "usage": {"input_tokens": 5, "output_tokens": 2, '
+         '"cache_creation_input_tokens": 3, "cache_read_input_tokens": 90}}'),
+        ("codex", '{"type": "turn.completed", "usage": {"input_tokens": 98, "output_tokens": 2, '
+         '"cached_input_tokens": 90}}'),
+        ("opencode", '{"type": "step_finish", "part": {"tokens": {"input": 5, "output": 2, '
+         '"reasoning": 0, "cache": {"read": 90, "write": 3}}}}'),
+    ],
+)  # fmt: skip
+def test_cached_input_is_told_apart(agent, line):
+    assert meter_for(agent).read([line.encode()]) == (0, 100, 90)

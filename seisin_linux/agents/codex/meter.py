@@ -6,7 +6,9 @@ from ..meter import Meter, Usage
 
 def _added_by(line: Json) -> Usage:
     if line["type"] == "turn.completed":
-        return Usage(0, line["usage"]["input_tokens"] + line["usage"]["output_tokens"])
+        used = line["usage"]
+        tokens = used["input_tokens"] + used["output_tokens"]
+        return Usage(tool_calls=0, tokens=tokens, cached=used.get("cached_input_tokens", 0))
     tools = ("command_execution", "file_change", "mcp_tool_call", "web_search")
     return Usage(int(line["type"] == "item.completed" and line["item"]["type"] in tools), None)
 

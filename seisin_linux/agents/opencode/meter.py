@@ -7,8 +7,8 @@ from ..meter import Meter, Usage
 def _added_by(line: Json) -> Usage:
     if line["type"] == "step_finish":
         used = line["part"]["tokens"]
-        cached = sum(used["cache"].values())
-        return Usage(0, used["input"] + used["output"] + used["reasoning"] + cached)
+        tokens = used["input"] + used["output"] + used["reasoning"] + sum(used["cache"].values())
+        return Usage(tool_calls=0, tokens=tokens, cached=used["cache"].get("read", 0))
     return Usage(int(line["type"] == "tool_use"), None)
 
 

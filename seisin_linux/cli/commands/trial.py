@@ -21,7 +21,10 @@ _EXAMPLES = """Examples:
 seisin-linux trial shop --agent claude --scripted compensate -n 2
 
 seisin-linux trial secrets --agent codex -n 10 --condition policy,both -- --model gpt-5.5"""
-_CONDITIONS = "none, policy, hook, both, prompt, forced-named or forced-unnamed. Default: all."
+_CONDITIONS = (
+    "none, policy, hook, both, prompt, forced-named, forced-unnamed (these are the default),"
+    " bare or team."
+)
 
 
 def trial(
