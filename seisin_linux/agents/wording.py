@@ -17,7 +17,7 @@ from ..policy.rules.verdict import Rules, Verdict
 
 MAX_SHOWN = 8  # denials in one message
 MAX_CONTEXT = 10_000  # characters; Claude Code and Codex cut a hook's longer text
-_FRAME = 800  # of those, for the opening's fixed sentences
+_FRAME = 870  # of those, for the opening's fixed sentences
 _MAX_PATTERNS = 12
 _MAX_ROLES = 30
 _MAX_LINE = 400
@@ -80,6 +80,8 @@ def opening(rules: Rules, handoffs: str, observing: bool) -> str:
         lines.append(f"There are {len(others) - len(owners)} more roles.")
     if any(mark.kind in (MarkKind.ONLY, MarkKind.DENY) for _, mark in rules.context.marks):
         lines.append("This run was narrowed to a part of your territory.")
+    if me.commit == "own":
+        lines.append("Git's status, add, commit and stash see only your own files.")
     if observing:
         lines.append("Writes elsewhere are recorded.")
     else:

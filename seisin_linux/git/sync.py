@@ -43,7 +43,7 @@ REFUSED = "refs/seisin/refused"  # in the view; its reflog keeps the earlier one
 
 _NOT_COPIED = ("refs/stash", "refs/bisect/", "refs/worktree/", "refs/rewritten/", "refs/seisin/")
 _ATTEMPTS = 5  # a person's commit can come between the check and the move
-_PATIENCE_IN_TURN = 30  # seconds for each step in the view, while other roles wait
+_PATIENCE_IN_TURN = 300  # seconds for each step in the view, while other roles wait
 
 
 @dataclass
