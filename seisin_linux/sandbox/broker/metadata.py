@@ -6,6 +6,7 @@ import os
 import stat
 import struct
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ...linux import raw
 from ..seccomp import ATTRIBUTE_IOCTLS
@@ -92,6 +93,8 @@ class Metadata:
             # A pipe, a socket or a removed file has no path to judge, so its holder may change it.
             if file.path.startswith("/") and file.info and file.info.st_nlink:
                 if verdict := gate.objection("write", file):
+                    if verdict.reason in ("owned", "unowned") and _is_in_vain(act, file.info):
+                        return 0
                     gate.deny_or_defer(call, "write", file.path, verdict, backed=False)
                 if is_special(file.path) or file.kind in (stat.S_IFCHR, stat.S_IFBLK):
                     if "utime" in call.name:
@@ -106,8 +109,22 @@ class Metadata:
         return 0
 
 
+class _SetMode(NamedTuple):
+    mode: int
+
+    def __call__(self, path: str) -> None:
+        os.chmod(path, self.mode)
+
+
+def _is_in_vain(act: Act, info: os.stat_result) -> bool:
+    """Does it give a program the mode that it has? npm and pnpm do that to every workspace
+    member's `bin` on each install, and stop if it fails. Nothing is done to the file."""
+    same = isinstance(act, _SetMode) and info.st_mode == stat.S_IFREG | act.mode
+    return same and bool(info.st_mode & stat.S_IXUSR)
+
+
 def _chmod(call: Call, args: list[int]) -> Act:
-    return lambda path: os.chmod(path, args[0] & 0o7777)
+    return _SetMode(args[0] & 0o7777)
 
 
 def _chown(call: Call, args: list[int]) -> Act:
