@@ -178,7 +178,18 @@ class _Planner:
         return tuple(f for f in whole if whole.keys().isdisjoint(ancestors(f)))
 
     def named_folders(self) -> list[str]:
-        named = (base_of(p) for p, _ in self.grants if self._is_folder(p))
+        """pytest and mypy hide their cache from git only if they made its folder. So a profile's
+        folders in the repository are left to them, where the broker can make those."""
+        named = (
+            base_of(pattern)
+            for pattern, mark in self.grants
+            if self._is_folder(pattern)
+            and not (
+                self.mode.broker
+                and mark.kind == MarkKind.PROFILE
+                and within(base_of(pattern), self.root)
+            )
+        )
         return [folder for folder in named if self.rules.judge("write", folder).allowed]
 
     def left_out(self, writable: tuple[str, ...]) -> list[str]:
