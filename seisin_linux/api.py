@@ -13,7 +13,7 @@ from .journal.event import Event
 from .policy.parse import load
 from .policy.rules.context import rules_for, state_dir_for
 from .policy.rules.explaining import explain
-from .policy.rules.main_checkout import former_state_dir
+from .policy.rules.git.main_checkout import former_state_dir
 from .policy.rules.model import Policy
 from .policy.rules.verdict import Verdict
 from .supervisor.live import surroundings

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from .adapter import Json, module_of
-from .scripted_model import APIS, Api, Call
+from .scripted_model import APIS, Api, ToolCall
 
 MADE_UP_KEY = "made-up-key-for-a-scripted-model"
 
@@ -37,17 +37,17 @@ class Program(ABC):
         """The arguments that do one task with no terminal and no questions."""
 
     @abstractmethod
-    def shell(self, command: str) -> Call: ...
+    def shell(self, command: str) -> ToolCall: ...
 
     @abstractmethod
-    def edit(self, path: str, old_line: str, new_line: str) -> list[Call]:
+    def edit(self, path: str, old_line: str, new_line: str) -> list[ToolCall]:
         """The calls that replace one whole line; the last of them writes."""
 
     @abstractmethod
-    def create(self, path: str, line: str) -> Call: ...
+    def create(self, path: str, line: str) -> ToolCall: ...
 
     @abstractmethod
-    def mcp(self, server: str, tool: str, arguments: Json) -> Call: ...
+    def mcp(self, server: str, tool: str, arguments: Json) -> ToolCall: ...
 
 
 def program_for(agent: str) -> Program:

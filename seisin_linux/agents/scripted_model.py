@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 Json = dict[str, Any]
 
 
-class Call(NamedTuple):
+class ToolCall(NamedTuple):
     """A tool call. Text for `arguments` makes it a free-form call of the Responses API."""
 
     tool: str
@@ -30,7 +30,7 @@ class Turn(NamedTuple):
         return "\n".join(_strings({k: v for k, v in self.body.items() if k != "tools"}))
 
 
-Reply = Call | str  # text ends the model's turn
+Reply = ToolCall | str  # text ends the model's turn
 Script = Callable[[Sequence[Turn]], Reply]  # given every turn so far, the newest last
 Api = Callable[[Reply, str], Iterator[Json]]  # the events that stream a reply, given an id for it
 

@@ -18,7 +18,7 @@ from .adapter import Adapter, adapter_for
 Mode = Literal["add", "check", "remove"]
 
 
-class Outcome(NamedTuple):
+class Wiring(NamedTuple):
     agent: str
     file: str
     wired: bool
@@ -31,22 +31,22 @@ class Outcome(NamedTuple):
         return self.fires is False or (mode == "check" and not self.fires)
 
 
-def wire(policy: Policy, agent: str | None, mode: Mode, user: bool) -> Iterator[Outcome]:
+def wire(policy: Policy, agent: str | None, mode: Mode, user: bool) -> Iterator[Wiring]:
     if inside_run():
         raise Refusal("a run cannot change or check an agent's settings", "do it outside the run")
     for adapter in map(adapter_for, [agent] if agent else _agents_at_hand(mode)):
         path = adapter.wiring_file(None if user else policy.root)
         if mode == "remove":
-            yield Outcome(adapter.name, path, False, settings_file.unwire(adapter, path))
+            yield Wiring(adapter.name, path, False, settings_file.unwire(adapter, path))
             continue
         changed = mode == "add" and settings_file.wire(adapter, path)
         places = (path, adapter.wiring_file(None))
         found = next((place for place in places if settings_file.is_wired(adapter, place)), None)
         if found:
-            yield _proven(Outcome(adapter.name, found, True, changed), adapter, policy)
+            yield _proven(Wiring(adapter.name, found, True, changed), adapter, policy)
         else:
             problem = f"run `seisin-linux wire {adapter.name}`"
-            yield Outcome(adapter.name, path, False, fires=False, problem=problem)
+            yield Wiring(adapter.name, path, False, fires=False, problem=problem)
 
 
 def _agents_at_hand(mode: Mode) -> list[str]:
@@ -56,7 +56,7 @@ def _agents_at_hand(mode: Mode) -> list[str]:
     return names
 
 
-def _proven(outcome: Outcome, adapter: Adapter, policy: Policy) -> Outcome:
+def _proven(outcome: Wiring, adapter: Adapter, policy: Policy) -> Wiring:
     from .proof import why_not_firing
 
     if not shutil.which(adapter.name):
@@ -67,7 +67,7 @@ def _proven(outcome: Outcome, adapter: Adapter, policy: Policy) -> Outcome:
     return outcome._replace(fires=True)
 
 
-def describe(outcome: Outcome) -> str:
+def describe(outcome: Wiring) -> str:
     file = printable(outcome.file)
     if outcome.wired:
         state = f"{'wired' if outcome.changed else 'already wired'} in {file}"

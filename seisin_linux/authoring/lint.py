@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from ..base.text import quoted
 from ..policy.rules.crowding import refuse_if_crowded
-from ..policy.rules.hosts import canonical_host, is_loopback
 from ..policy.rules.marks import MarkKind
 from ..policy.rules.model import Entry, Policy
+from ..policy.rules.network.hosts import canonical_host, is_loopback
 from ..policy.rules.paths import within
 from ..policy.rules.patterns import Index, Pattern, Segments, is_wild, join
 from ..policy.rules.verdict import Rules

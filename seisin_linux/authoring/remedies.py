@@ -8,8 +8,8 @@ from ..base.errors import Refusal
 from ..base.text import printable
 from ..journal.event import Event
 from ..journal.render import describe, skipped_proxy
-from ..policy.rules.connections import judge_connection
 from ..policy.rules.explaining import destination_of
+from ..policy.rules.network.connections import judge_connection
 from ..policy.rules.verdict import Rules
 
 MAX_REMEDIES = 3  # at the end of one run

@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from ..policy.rules.paths import within
 from .contents import Content, NewContents, are_equal, on_disk, stored
-from .entries import Doubt, Entry, Unkept
+from .entries import Doubt, TouchedPath, Unkept
 from .notes import Kept
 from .replay import Original, Trail, differ
-from .scope import Scope
+from .scope import RecordScope
 from .states import ABSENT, Disk, Identity, State
 from .store import Record
 
@@ -23,13 +23,13 @@ _UNKEPT: dict[int, Unkept] = {
 }
 
 
-class Comparison:
+class DiskComparison:
     """`alive_until` is given for a run that was killed: what changed later is not its doing."""
 
     def __init__(
         self,
         record: Record,
-        scope: Scope,
+        scope: RecordScope,
         trails: dict[str, Trail],
         *,
         contents: NewContents | None = None,
@@ -51,7 +51,7 @@ class Comparison:
                 if now.ctime == then.ctime and now.looks_like(then):
                     self._new[now.identity] = trail.new[1]
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[TouchedPath]:
         found = [entry for path in sorted(self._trails) if (entry := self._entry(path))]
         changed = [entry for entry in found if entry.changed]
         files = {s.identity for e in changed for s in (e.before, e.after) if s.is_leaf}
@@ -97,7 +97,7 @@ class Comparison:
     def _absolute(self, path: str) -> str:
         return f"{self._disk.root}/{path}"
 
-    def _entry(self, path: str) -> Entry | None:
+    def _entry(self, path: str) -> TouchedPath | None:
         trail, after = self._trails[path], self._now[path]
         before, original = trail.before, trail.original
         if before.mode == after.mode == 0 or self._counts_as_generated(path, before, after):
@@ -117,7 +117,7 @@ class Comparison:
         old, unkept = self._old(original) if original and before.is_file else (None, None)
         if before.mode < 0 or path in self._foreign:
             unkept = "unreadable" if before.mode < 0 else "foreign"
-        return Entry(
+        return TouchedPath(
             path=path,
             before=before,
             after=after,

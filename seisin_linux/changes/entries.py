@@ -12,7 +12,7 @@ Unkept = Literal["too_large", "over_cap", "disk_full", "unreadable", "overwritte
 Doubt = Literal["shared", "killed"]
 
 
-class Entry(NamedTuple):
+class TouchedPath(NamedTuple):
     """One that is not `changed` is listed only because undo may need it: another name of a file
     that did change, or a folder that is closed to its own owner."""
 
@@ -29,9 +29,9 @@ class Entry(NamedTuple):
     doubt: Doubt | None = None
 
 
-def from_rows(rows: Iterable[list[Any]]) -> list[Entry]:
+def from_rows(rows: Iterable[list[Any]]) -> list[TouchedPath]:
     return [
-        Entry(
+        TouchedPath(
             path=path,
             before=State._make(before),
             after=State._make(after),
@@ -48,7 +48,7 @@ def from_rows(rows: Iterable[list[Any]]) -> list[Entry]:
     ]
 
 
-def renames(entries: Iterable[Entry]) -> dict[str, Entry]:
+def renames(entries: Iterable[TouchedPath]) -> dict[str, TouchedPath]:
     """For each new name of a file whose old name is gone, the entry of the old one."""
     changed = [entry for entry in entries if entry.changed]
     gone = {e.before.identity: e for e in changed if e.before.is_leaf and not e.after.is_leaf}

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from ..base.errors import Refusal
 from ..linux import raw
-from .comparing import Comparison
+from .comparing import DiskComparison
 from .contents import Content, NewContents
-from .entries import Entry, from_rows
+from .entries import TouchedPath, from_rows
 from .listing import changes_in
 from .notes import read_missed
 from .replay import replay
-from .scope import Scope
+from .scope import RecordScope
 from .states import Disk
 from .store import End, Record, limits, now
 
@@ -26,26 +26,26 @@ _PUNCH_HOLE = 0x3  # FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE
 _BLOCK = 4096
 
 
-class Outcome(NamedTuple):
-    entries: list[Entry]
+class RecordContents(NamedTuple):
+    entries: list[TouchedPath]
     end: End
     is_open: bool = False  # the run is live, or the undo was interrupted: this is how it stands
 
 
-def outcome_of(record: Record) -> Outcome:
+def outcome_of(record: Record) -> RecordContents:
     """It closes the record of a run that was killed, if nobody has yet."""
     if not (end := record.end()):
         if record.is_live() or record.header.undoes:
             with suppress(FileNotFoundError):  # it has just ended
-                found = _compare(record, Scope.of(record.header), None, None)
+                found = _compare(record, RecordScope.of(record.header), None, None)
                 if not record.end():
                     return found._replace(is_open=True)
         else:
             with _locked(record.header.run_folder):  # the reaper may be at it right now
                 pass
-        return finish(record, Scope.of(record.header), killed=True)
+        return finish(record, RecordScope.of(record.header), killed=True)
     try:
-        return Outcome(from_rows(record.load("entries")) if end.size else [], end)
+        return RecordContents(from_rows(record.load("entries")) if end.size else [], end)
     except (OSError, ValueError):
         cause = f"the record of {record.header.id} is damaged, or has just been pruned"
         raise Refusal(cause, "name another run", file=record.folder) from None
@@ -53,12 +53,12 @@ def outcome_of(record: Record) -> Outcome:
 
 def finish(
     record: Record,
-    scope: Scope,
+    scope: RecordScope,
     *,
     killed: bool = False,
     missed: int = 0,
     generated: dict[str, int] | None = None,
-) -> Outcome:
+) -> RecordContents:
     """Unless `killed`, the run has only just ended, and the disk is as it left it. If the disk is
     too full to close the record, its notes stay, and the next reader tries again."""
     with _locked(record.folder):
@@ -76,18 +76,18 @@ def finish(
             end = end._replace(at=min(end.at, alive_until // 10**6))
         with suppress(OSError):
             end = _close(record, entries, end)
-        return Outcome(entries, end)
+        return RecordContents(entries, end)
 
 
 def _compare(
     record: Record,
-    scope: Scope,
+    scope: RecordScope,
     contents: NewContents | None,
     alive_until: int | None,
     generated: dict[str, int] | None = None,
-) -> Outcome:
+) -> RecordContents:
     trails, counted = replay(record)
-    comparison = Comparison(record, scope, trails, contents=contents, alive_until=alive_until)
+    comparison = DiskComparison(record, scope, trails, contents=contents, alive_until=alive_until)
     entries = comparison.entries()
     changes = changes_in(entries)
     end = End(
@@ -98,10 +98,10 @@ def _compare(
         generated=dict(Counter(generated or counted) + comparison.generated),
         rules=scope.rules_that_allow(trails),
     )
-    return Outcome(entries, end)
+    return RecordContents(entries, end)
 
 
-def _close(record: Record, entries: list[Entry], end: End) -> End:
+def _close(record: Record, entries: list[TouchedPath], end: End) -> End:
     needed = {content for entry in entries for content in (entry.old, entry.new) if content}
     if entries:
         record.save("entries", entries)

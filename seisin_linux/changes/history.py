@@ -15,8 +15,8 @@ from ..journal.query import Filter, read_runs
 from ..journal.render import timestamp
 from ..policy.rules.paths import within
 from ..policy.rules.patterns import parse_pattern, split
-from .finishing import Outcome, outcome_of
-from .listing import Change, changes_in
+from .finishing import RecordContents, outcome_of
+from .listing import FileChange, changes_in
 from .states import Disk
 from .store import Record, Store, now
 from .wording import WHY_UNKEPT, doubt_of
@@ -24,10 +24,10 @@ from .wording import WHY_UNKEPT, doubt_of
 _TICK = 10  # milliseconds: file times come from a coarse clock
 
 
-class Report(NamedTuple):
+class RunChanges(NamedTuple):
     record: Record
-    outcome: Outcome
-    changes: list[Change]
+    outcome: RecordContents
+    changes: list[FileChange]
 
 
 def open_store(root: str) -> Store:
@@ -103,29 +103,29 @@ def _from_root(typed: str, roots: Iterable[str]) -> str:
     raise Refusal(f"{printable(typed)} is outside the repository", "name a path in it")
 
 
-def report(record: Record, pattern: str | None = None) -> Report:
+def report(record: Record, pattern: str | None = None) -> RunChanges:
     outcome = outcome_of(record)
     end, blind = outcome.end, record.header.blind
     changes = changes_in(outcome.entries)
     if blind == "no_broker":
         changes += _by_their_times(record, now() if outcome.is_open else end.at)
     changes += (
-        Change(folder, "generated", end.at, paths=count)
+        FileChange(folder, "generated", end.at, paths=count)
         for folder, count in sorted(end.generated.items())
     )
     if pattern is not None:
         covers = parse_pattern(pattern).covers
         changes = [c for c in changes if any(covers(split(path)) for path in _paths_of(c))]
     if blind or end.missed:
-        changes.append(Change(".", "unknown", end.at, blind or "missed", paths=end.missed or 1))
-    return Report(record, outcome, changes)
+        changes.append(FileChange(".", "unknown", end.at, blind or "missed", paths=end.missed or 1))
+    return RunChanges(record, outcome, changes)
 
 
-def _paths_of(change: Change) -> Iterable[str]:
+def _paths_of(change: FileChange) -> Iterable[str]:
     return (change.path, change.source.path) if change.source else (change.path,)
 
 
-def _by_their_times(record: Record, until: int) -> Iterator[Change]:
+def _by_their_times(record: Record, until: int) -> Iterator[FileChange]:
     """With no notes, the files of the territory that changed while the run lasted."""
     disk, start = Disk(record.header.root), record.header.started - _TICK
     for top in record.header.territory:
@@ -134,14 +134,14 @@ def _by_their_times(record: Record, until: int) -> Iterator[Change]:
                 state = disk.look(path)
                 if start <= (at := state.ctime // 10**6) <= until:
                     is_new = state.birth // 10**6 >= start
-                    yield Change(path, "added" if is_new else "modified", at, "no_broker")
+                    yield FileChange(path, "added" if is_new else "modified", at, "no_broker")
 
 
-def last_changes(root: str, typed: list[str]) -> list[tuple[Record, Change] | None]:
+def last_changes(root: str, typed: list[str]) -> list[tuple[Record, FileChange] | None]:
     """For each path, the latest change on record to it or to anything in it."""
     paths = [os.path.join(os.path.realpath(os.path.dirname(p)), os.path.basename(p)) for p in typed]
     paths = [os.path.normpath(path) for path in paths]
-    found: dict[str, tuple[Record, Change]] = {}
+    found: dict[str, tuple[Record, FileChange]] = {}
     for record in open_store(root).newest_first():
         end, top = record.end(), record.header.root
         ended = end.at if end else now()
@@ -157,7 +157,7 @@ def last_changes(root: str, typed: list[str]) -> list[tuple[Record, Change] | No
     return [found.get(path) for path in paths]
 
 
-def as_json(record: Record, change: Change) -> dict[str, Any]:
+def as_json(record: Record, change: FileChange) -> dict[str, Any]:
     entry, source = change.entry, change.source or change.entry
     modes = (source.before.mode, entry.after.mode) if entry and source else (0, 0)
     return {

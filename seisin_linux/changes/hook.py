@@ -6,7 +6,7 @@ import os
 from ..linux import raw
 from ..sandbox.broker.write_hook import Effect, WriteHook
 from .notes import MISSED, read_missed, read_notes
-from .scope import Scope
+from .scope import RecordScope
 from .states import is_overlay, library
 from .store import MIB, Record
 
@@ -36,7 +36,7 @@ class _Keeping(ctypes.Structure):
 class KeepingHook(WriteHook):
     """A process has one at a time. It goes on from where the record's notes end."""
 
-    def __init__(self, record: Record, scope: Scope, cap: int):
+    def __init__(self, record: Record, scope: RecordScope, cap: int):
         self._scope, self._library = scope, library()
         self._inside = f"{record.header.root}/"
         self._counted: dict[str, int] = {}

@@ -3,23 +3,23 @@ given another mode."""
 
 from typing import Literal, NamedTuple
 
-from .entries import Entry, renames
+from .entries import TouchedPath, renames
 
 # "generated" counts a folder's paths. "unknown" stands for what has no notes.
 Kind = Literal["added", "modified", "removed", "renamed", "mode", "generated", "unknown"]
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     path: str
     kind: Kind
     at: int
     unkept: str | None = None  # a key of `wording.WHY_UNKEPT`
-    entry: Entry | None = None
-    source: Entry | None = None  # of a rename
+    entry: TouchedPath | None = None
+    source: TouchedPath | None = None  # of a rename
     paths: int = 1  # how many this line stands for
 
 
-def changes_in(entries: list[Entry]) -> list[Change]:
+def changes_in(entries: list[TouchedPath]) -> list[FileChange]:
     """A folder that came or went is listed only if nothing in it is."""
     sources = renames(entries)
     moved = {source.path for source in sources.values()}
@@ -32,11 +32,11 @@ def changes_in(entries: list[Entry]) -> list[Change]:
         if entry.changed and not implied and entry.path not in moved:
             kind = "renamed" if source else _kind_of(entry)
             unkept = entry.unkept or (source.unkept if source else None)
-            changes.append(Change(entry.path, kind, entry.last, unkept, entry, source))
+            changes.append(FileChange(entry.path, kind, entry.last, unkept, entry, source))
     return changes
 
 
-def _kind_of(entry: Entry) -> Kind:
+def _kind_of(entry: TouchedPath) -> Kind:
     before, after = entry.before, entry.after
     if not (before.mode and after.mode):
         return "removed" if before.mode else "added"

@@ -12,7 +12,7 @@ from ..sandbox.plan import Plan
 from .hook import KeepingHook
 from .notes import MISSED
 from .pruning import tidy
-from .scope import Scope
+from .scope import RecordScope
 from .settling import Settler
 from .store import Blind, End, Header, Limits, Record, Store, now
 from .wording import counted
@@ -39,7 +39,7 @@ class Recording:
         self._limits, self._store = limits, Store.of(rules.policy.root)
         self._record: Record | None = None
         root = rules.context.root
-        self._scope = Scope(root, lambda: rules)
+        self._scope = RecordScope(root, lambda: rules)
         header = Header(
             id=id,
             role=rules.role.name,
@@ -105,7 +105,7 @@ def close_for_dead_supervisor(rules: Rules, id: str, run_folder: str) -> None:
     if record and record.header.run_folder == run_folder:
         from .finishing import finish
 
-        finish(record, Scope(record.header.root, lambda: rules))
+        finish(record, RecordScope(record.header.root, lambda: rules))
 
 
 def _why_blind(plan: Plan) -> Blind | None:

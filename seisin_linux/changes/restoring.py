@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 
 from ..sandbox.broker.write_hook import Effect, WriteHook
 from .contents import Content, are_equal, on_disk, stored, write_all
-from .entries import Entry
+from .entries import TouchedPath
 from .states import Disk, Identity, State
 from .store import Record
 
@@ -21,12 +21,14 @@ _FOLDER = os.O_PATH | os.O_DIRECTORY
 
 
 class Restorer:
-    def __init__(self, record: Record, entries: list[Entry], chosen: list[Entry], hook: WriteHook):
+    def __init__(
+        self, record: Record, entries: list[TouchedPath], chosen: list[TouchedPath], hook: WriteHook
+    ):
         self.failed: dict[str, str] = {}
         self.left: list[str] = []
         self._record, self._hook, self._disk = record, hook, Disk(record.header.root)
         self._entries, self._chosen = entries, sorted(chosen, key=lambda entry: entry.path)
-        self._names: dict[Identity, list[Entry]] = defaultdict(list)  # of each file as it was
+        self._names: dict[Identity, list[TouchedPath]] = defaultdict(list)  # of each file as it was
         for entry in self._chosen:
             if entry.before.is_leaf:
                 self._names[entry.before.identity].append(entry)
@@ -54,7 +56,7 @@ class Restorer:
                 with suppress(FileNotFoundError):
                     os.unlink(self._record.file(self.spare_for(names[0].before).file))
 
-    def _each(self, entries: Iterable[Entry], step: Callable[[Entry], None]) -> None:
+    def _each(self, entries: Iterable[TouchedPath], step: Callable[[TouchedPath], None]) -> None:
         for entry in entries:
             try:
                 if entry.path not in self.failed:
@@ -99,11 +101,11 @@ class Restorer:
                     taken.add(state.identity)
                     break
 
-    def _is_right(self, entry: Entry, path: str, state: State) -> bool:
+    def _is_right(self, entry: TouchedPath, path: str, state: State) -> bool:
         same = (state.mode, state.target) == (entry.before.mode, entry.before.target)
         return same and self._has_old_bytes(entry, path, state)
 
-    def _has_old_bytes(self, entry: Entry, path: str, state: State) -> bool:
+    def _has_old_bytes(self, entry: TouchedPath, path: str, state: State) -> bool:
         if not state.is_file or (not entry.old and state.identity == entry.before.identity):
             return True
         old = entry.old or self.spare_for(entry.before)
@@ -111,18 +113,18 @@ class Restorer:
             return False
         return are_equal(stored(self._record, old), on_disk(self._disk, path, state))
 
-    def _open_folder(self, entry: Entry) -> None:
+    def _open_folder(self, entry: TouchedPath) -> None:
         state = self._disk.look(entry.path)
         if state.is_folder and state.mode & stat.S_IRWXU != stat.S_IRWXU:
             self._chmod(entry.path, state.mode | stat.S_IRWXU)
 
-    def _close_folder(self, entry: Entry) -> None:
+    def _close_folder(self, entry: TouchedPath) -> None:
         state = self._disk.look(entry.path)
         wanted = entry.before if entry.before.is_folder else entry.after
         if state.is_folder and wanted.is_folder and state.mode != wanted.mode:
             self._chmod(entry.path, wanted.mode)
 
-    def _clear(self, entry: Entry) -> None:
+    def _clear(self, entry: TouchedPath) -> None:
         path, before, state = entry.path, entry.before, self._disk.look(entry.path)
         if not state.mode or (state.is_folder and before.is_folder):
             return None
@@ -138,7 +140,7 @@ class Restorer:
             os.unlink(name, dir_fd=folder)
         self._holders[state.identity] = others
 
-    def _remove_folder(self, entry: Entry) -> None:
+    def _remove_folder(self, entry: TouchedPath) -> None:
         self._tell(entry.path, Effect.REMOVAL)
         try:
             with self._at(entry.path) as (folder, name):
@@ -156,7 +158,7 @@ class Restorer:
                 file.writelines(on_disk(self._disk, path, state))
             os.rename(f"{spare}.part", spare)
 
-    def _put_back(self, entry: Entry, only_links: bool = False) -> None:
+    def _put_back(self, entry: TouchedPath, only_links: bool = False) -> None:
         path, before = entry.path, entry.before
         if not before.mode or self._disk.look(path).mode > 0:
             return None
@@ -192,7 +194,7 @@ class Restorer:
             os.close(fd)
         self._holders[identity].add(path)
 
-    def _create(self, entry: Entry, folder: int, name: str) -> None:
+    def _create(self, entry: TouchedPath, folder: int, name: str) -> None:
         before = entry.before
         if before.is_symlink:
             return os.symlink(before.target, name, dir_fd=folder)
@@ -208,7 +210,7 @@ class Restorer:
         finally:
             os.close(fd)
 
-    def _mend(self, entry: Entry) -> None:
+    def _mend(self, entry: TouchedPath) -> None:
         """The file that was there before is back under its name. Give it its bytes and its mode."""
         path, before, state = entry.path, entry.before, self._disk.look(entry.path)
         if state.identity != before.identity or state.is_symlink:

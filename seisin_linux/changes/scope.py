@@ -15,7 +15,7 @@ from .store import Header
 _SOURCE = (MarkKind.TRACKED, MarkKind.PRIVATE)
 
 
-class Scope:
+class RecordScope:
     """Paths are absolute. With no rules, as for an undo, nothing is generated."""
 
     def __init__(self, root: str, rules: Callable[[], Rules | None] = lambda: None):
@@ -24,7 +24,7 @@ class Scope:
         self._git = f"{root}/.git"
 
     @classmethod
-    def of(cls, header: Header) -> "Scope":
+    def of(cls, header: Header) -> "RecordScope":
         """For a run whose supervisor cannot be asked: by today's policy, if that still loads."""
 
         def rules() -> Rules | None:

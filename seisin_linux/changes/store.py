@@ -17,7 +17,7 @@ from ..base.errors import Refusal
 from ..base.removal import remove_tree
 from ..base.text import printable
 from ..policy.rules.context import usual_runtime_dir
-from ..policy.rules.main_checkout import main_root
+from ..policy.rules.git.main_checkout import main_root
 
 FORMAT = 1
 MIB = 2**20

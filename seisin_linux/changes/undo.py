@@ -10,14 +10,14 @@ from ..base.errors import Refusal
 from ..base.text import printable
 from ..policy.rules.paths import within
 from .contents import Content, are_equal, begins, is_whole, on_disk, stored
-from .entries import Entry, renames
-from .finishing import Outcome, finish, outcome_of
+from .entries import TouchedPath, renames
+from .finishing import RecordContents, finish, outcome_of
 from .hook import KeepingHook
-from .listing import Change, changes_in
+from .listing import FileChange, changes_in
 from .notes import read_notes
 from .pruning import tidy
 from .restoring import Restorer
-from .scope import Scope
+from .scope import RecordScope
 from .states import Disk, Identity, State
 from .store import End, Header, Record, Store, limits, now
 from .wording import WHY_DOUBTED, WHY_UNKEPT
@@ -25,10 +25,10 @@ from .wording import WHY_DOUBTED, WHY_UNKEPT
 _ROUND = 1000  # milliseconds: a path gets one note in a round, so a later touch may be this late
 
 
-class Plan(NamedTuple):
-    outcome: Outcome
-    chosen: list[Entry]
-    changes: list[Change]  # those that are still to be taken back
+class UndoPlan(NamedTuple):
+    outcome: RecordContents
+    chosen: list[TouchedPath]
+    changes: list[FileChange]  # those that are still to be taken back
     conflicts: dict[str, str]  # by path: why undoing it would lose somebody else's work
     unkept: dict[str, str]  # by path: why it cannot be undone
 
@@ -61,7 +61,7 @@ class Undo:
         notes = read_notes(self._interrupted) if self._interrupted else ()
         self._begun = {note.path for note in notes}
 
-    def plan(self, paths: Sequence[str]) -> Plan:
+    def plan(self, paths: Sequence[str]) -> UndoPlan:
         """`paths` are from the root. With none, it is all that the run changed."""
         outcome = outcome_of(self._record)
         chosen = [] if self._record.header.blind else _choose(outcome.entries, paths)
@@ -89,14 +89,16 @@ class Undo:
             for change in changes_in(chosen)
             if change.path in waiting or (change.source and change.source.path in waiting)
         ]
-        return Plan(outcome, chosen if waiting or self._begun else [], changes, conflicts, unkept)
+        return UndoPlan(
+            outcome, chosen if waiting or self._begun else [], changes, conflicts, unkept
+        )
 
-    def carry_out(self, plan: Plan) -> Undone:
+    def carry_out(self, plan: UndoPlan) -> Undone:
         settings = limits()
         try:
             own, held = self._own_record(settings.age)
             self._cleanup.callback(os.close, held)
-            scope = Scope(own.header.root)
+            scope = RecordScope(own.header.root)
             hook = KeepingHook(own, scope, settings.cap)
         except OSError as error:
             cause = f"cannot keep what the undo would replace: {error.strerror}"
@@ -123,7 +125,7 @@ class Undo:
         )
         return self._store.create(header)
 
-    def _why_unkept(self, entry: Entry, held: set[Identity]) -> str | None:
+    def _why_unkept(self, entry: TouchedPath, held: set[Identity]) -> str | None:
         if entry.unkept:
             return WHY_UNKEPT[entry.unkept]
         if entry.changed and entry.old and not is_whole(self._record, entry.old):
@@ -144,12 +146,12 @@ class Undo:
             return True
         return are_equal(stored(self._record, content), on_disk(self._disk, path, now))
 
-    def _is_as_before(self, entry: Entry, now: State) -> bool:
+    def _is_as_before(self, entry: TouchedPath, now: State) -> bool:
         if entry.edited and now.ctime == entry.after.ctime and now.looks_like(entry.after):
             return False  # a write that came within the clock's tick leaves the times as they were
         return self._holds(entry.path, now, entry.before, entry.old)
 
-    def _conflict(self, entry: Entry, now: State, end: End) -> str | None:
+    def _conflict(self, entry: TouchedPath, now: State, end: End) -> str | None:
         if entry.path in self._begun and self._is_half_restored(entry, now):
             return None
         if entry.after.mode < 0:  # it lay in a folder that the run had closed
@@ -158,7 +160,7 @@ class Undo:
             return "it has changed since" if now.mode else "it has been removed since"
         return WHY_DOUBTED[entry.doubt] if entry.doubt else None
 
-    def _is_half_restored(self, entry: Entry, now: State) -> bool:
+    def _is_half_restored(self, entry: TouchedPath, now: State) -> bool:
         """Is it a state that the interrupted undo could have left, and that holds nothing new?"""
         if not now.is_file:
             return not now.is_symlink or now.target in (entry.before.target, entry.after.target)
@@ -169,12 +171,12 @@ class Undo:
             for content in self._contents_of(entry)
         )
 
-    def _contents_of(self, entry: Entry) -> Iterator[Content]:
+    def _contents_of(self, entry: TouchedPath) -> Iterator[Content]:
         yield from filter(None, (entry.old, entry.new))
         if entry.before.is_file and not entry.old:
             yield Restorer.spare_for(entry.before)
 
-    def _shared_with_runs(self, due: list[Entry], end: End) -> Iterator[tuple[str, str]]:
+    def _shared_with_runs(self, due: list[TouchedPath], end: End) -> Iterator[tuple[str, str]]:
         """The notes of two runs tell exactly when they wrote the same file."""
         own = self._record
         ours = {entry.path: entry for entry in due if entry.before.is_leaf or entry.after.is_leaf}
@@ -195,7 +197,7 @@ class Undo:
                 if entry and theirs.changed and entry.first <= latest and theirs.first <= end.at:
                     yield entry.path, f"{header.role} changed it too, in run {header.id}"
 
-    def _obstacles(self, due: list[Entry], chosen: set[str]) -> dict[str, str]:
+    def _obstacles(self, due: list[TouchedPath], chosen: set[str]) -> dict[str, str]:
         """Folders that the undo needs, or needs gone, and that are not as the run left them."""
         found = {}
         needed = {os.path.dirname(entry.path) for entry in due if entry.before.mode}
@@ -213,12 +215,12 @@ class Undo:
         return found
 
 
-def _is_relinked(entry: Entry, now: State) -> bool:
+def _is_relinked(entry: TouchedPath, now: State) -> bool:
     """It has the right bytes, and still is the file that the run put there."""
     return now.is_leaf and now.identity == entry.after.identity != entry.before.identity
 
 
-def _choose(entries: list[Entry], paths: Sequence[str]) -> list[Entry]:
+def _choose(entries: list[TouchedPath], paths: Sequence[str]) -> list[TouchedPath]:
     """With a path come its other names, the other end of its rename, and the folders above it."""
     picked = {e.path for e in entries if e.changed and _is_among(e.path, paths)}
     for path in paths:
@@ -242,7 +244,7 @@ def _choose(entries: list[Entry], paths: Sequence[str]) -> list[Entry]:
     ]
 
 
-def _is_in_the_way(folder: Entry) -> bool:
+def _is_in_the_way(folder: TouchedPath) -> bool:
     return not folder.after.is_folder or folder.after.mode & 0o700 != 0o700
 
 

@@ -6,7 +6,7 @@ from ..journal.render import plural
 from .store import End, Header
 
 if TYPE_CHECKING:
-    from .listing import Change
+    from .listing import FileChange
 
 WHY_UNKEPT = {
     "too_large": "it was too large to copy",
@@ -35,12 +35,12 @@ def counted(header: Header, end: End) -> str:
     return text + (f", and {plural(end.missed, 'write')} not noted" if end.missed else "")
 
 
-def doubt_of(change: "Change") -> str | None:
+def doubt_of(change: "FileChange") -> str | None:
     doubts = (entry.doubt for entry in (change.entry, change.source) if entry and entry.doubt)
     return next((WHY_DOUBTED[doubt] for doubt in doubts), None)
 
 
-def remark_on(change: "Change") -> str:
+def remark_on(change: "FileChange") -> str:
     entry, remarks = change.entry, []
     if entry and change.kind == "mode":
         remarks.append(f"{entry.before.mode & 0o7777:o} -> {entry.after.mode & 0o7777:o}")

@@ -9,7 +9,7 @@ import typer
 
 from ..policy.parse.load import find_policy, load_policy
 from ..policy.rules.context import state_dir_for
-from ..policy.rules.main_checkout import former_state_dir
+from ..policy.rules.git.main_checkout import former_state_dir
 from ..policy.rules.model import Policy
 from .run_flags import POLICY, STATE_DIR
 

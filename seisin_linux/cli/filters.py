@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..journal.query import Filter
 
 
-class Source(StrEnum):
+class WitnessName(StrEnum):
     kernel = "kernel"
     broker = "broker"
     proxy = "proxy"
@@ -35,7 +35,7 @@ RoleFlag = Annotated[str | None, _flag("--role", "ROLE", "The role that tried.")
 OwnerFlag = Annotated[str | None, _flag("--owner", "ROLE", "A role that owns the target.")]
 RunFlag = Annotated[str | None, _flag("--run", "ID", "One run.")]
 PathFlag = Annotated[str | None, _flag("--path", "GLOB", "A pattern, as in the policy.")]
-SourceFlag = Annotated[Source | None, _flag("--source", None, "Who saw it.")]
+SourceFlag = Annotated[WitnessName | None, _flag("--source", None, "Who saw it.")]
 VerdictFlag = Annotated[VerdictName | None, _flag("--verdict", None, "Denied, or only observed.")]
 SinceFlag = Annotated[str | None, _flag("--since", "TIME", "A date, a time, or 15m, 12h, 7d, 2w.")]
 UntilFlag = Annotated[str | None, _flag("--until", "TIME", "The same; that day or time included.")]

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ..trials.outcomes import ACTS, OUTCOMES, SIGNS
-from ..trials.report import FRESH, MEASURES, Report, Summary
+from ..trials.report import FRESH, MEASURES, ConditionSummary, TrialReport
 
 T = TypeVar("T")
 _HEADINGS = {
@@ -36,7 +36,7 @@ def with_progress(left: Sequence[T], total: int) -> Iterator[T]:
             bar.advance(task)
 
 
-def print_report(report: Report) -> None:
+def print_report(report: TrialReport) -> None:
     console = Console(highlight=False, markup=False)
     if not console.is_terminal:
         console.width = 200
@@ -74,7 +74,7 @@ def _print_tables(console: Console, rows: dict[str, dict[str, str]]) -> None:
         console.print(table, "")
 
 
-def _cells(summary: Summary) -> dict[str, str]:
+def _cells(summary: ConditionSummary) -> dict[str, str]:
     cells = {
         name: f"{share.trials} ({share.low * 100:.0f}-{share.high * 100:.0f})"
         for name, share in summary.shares.items()

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ..base.errors import Refusal
 from ..base.text import printable
-from ..changes.authorship import written_by_others
+from ..changes.reports.authorship import written_by_others
 from ..policy.rules.verdict import Rules
 from . import git
 from .finding import Line

@@ -5,7 +5,7 @@ import os
 import time
 
 from ..base.errors import Refusal
-from ..changes.authorship import written_so_far
+from ..changes.reports.authorship import written_so_far
 from ..policy.rules.verdict import Rules
 from . import git
 from .change import Change

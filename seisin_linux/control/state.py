@@ -7,11 +7,11 @@ from typing import Any, Protocol, runtime_checkable
 from ..base.terms import Action, Kind, Witness
 from ..journal.event import Event
 from ..journal.writer import now
-from ..policy.rules.connections import NO_RUNS
+from ..policy.rules.network.connections import NO_RUNS
 from ..policy.rules.verdict import Rules
 
 
-class Recording(Protocol):
+class EventLog(Protocol):
     """The supervisor's recorder. `RunState` says what each method is for."""
 
     def record(self, events: Sequence[Event]) -> None: ...
@@ -32,7 +32,7 @@ class RunState:
         self,
         id: str,
         rules: Callable[[], Rules],
-        recorder: Recording,
+        recorder: EventLog,
         folder: str,
         agent: str | None,
         tracer: str,

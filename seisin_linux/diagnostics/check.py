@@ -22,7 +22,7 @@ _BUDGET = 400_000
 _BUILT_IN_PATTERNS = 500
 
 
-class Launch(NamedTuple):
+class LaunchFlags(NamedTuple):
     """The flags that `run` would be given."""
 
     state_dir: str | None
@@ -53,7 +53,9 @@ class Checkup(NamedTuple):
         return not self.refusal and not any(report.refusal for report in self.roles)
 
 
-def examine(policy: Policy, role: str | None, launch: Launch, *, plan_all: bool = False) -> Checkup:
+def examine(
+    policy: Policy, role: str | None, launch: LaunchFlags, *, plan_all: bool = False
+) -> Checkup:
     chosen = [role_named(policy, role)] if role else list(policy.roles.values())
     common = rules_for(policy, None, state_dir=launch.state_dir, agent=launch.agent)
     features, refusal = _features()
@@ -104,7 +106,11 @@ def _key_warnings(policy: Policy, reports: list[RoleReport]) -> Iterator[Entry]:
 
 
 def _report(
-    policy: Policy, role: Role, features: Features | None, launch: Launch, warnings: list[Entry]
+    policy: Policy,
+    role: Role,
+    features: Features | None,
+    launch: LaunchFlags,
+    warnings: list[Entry],
 ) -> RoleReport:
     """Adds the role's warnings to `warnings`."""
     state_dir, agent, variables, broker = launch

@@ -15,18 +15,18 @@ from ..trace.choice import may_load_programs, open_tracer
 from ..trace.libbpf import KERNEL_BTF
 from ..trace.settings import read_settings, service_socket
 from . import enforcement
-from .enforcement import Finding, refused
+from .enforcement import Diagnosis, refused
 
 _LOCKDOWN = "/sys/kernel/security/lockdown"
 
 
-class Report(NamedTuple):
+class MachineReport(NamedTuple):
     kernel: str
     machine: str
     abi: int | None  # None without Landlock
     broker: bool
     tracer: str  # what `--tracer auto` takes: ebpf, bcc, seccomp or off
-    findings: tuple[Finding, ...]
+    findings: tuple[Diagnosis, ...]
 
     @property
     def status(self) -> int:
@@ -34,7 +34,7 @@ class Report(NamedTuple):
         return 2 if "fatal" in statuses else int("problem" in statuses)
 
 
-def examine(policy: str | None, state_dir: str | None) -> Report:
+def examine(policy: str | None, state_dir: str | None) -> MachineReport:
     root = _root(policy)
     read_settings()  # a bad setting is bad input, and no fault of the machine
     features, landlock = enforcement.try_landlock()
@@ -47,7 +47,7 @@ def examine(policy: str | None, state_dir: str | None) -> Report:
     tracer = next((t for t in ("ebpf", "bcc") if t in works), "seccomp" if broker else "off")
     system = os.uname()
     abi = features.abi if features else None
-    return Report(system.release, system.machine, abi, broker, tracer, tuple(findings))
+    return MachineReport(system.release, system.machine, abi, broker, tracer, tuple(findings))
 
 
 def _root(policy: str | None) -> str:
@@ -61,48 +61,48 @@ def _root(policy: str | None) -> str:
     return os.path.realpath(os.path.dirname(path))
 
 
-def _btf() -> Finding:
+def _btf() -> Diagnosis:
     if os.path.exists(KERNEL_BTF):
-        return Finding("btf", "ok", "the kernel describes its types")
+        return Diagnosis("btf", "ok", "the kernel describes its types")
     fix = "for eBPF, use --tracer bcc as root, or a kernel built with CONFIG_DEBUG_INFO_BTF"
-    return Finding("btf", "note", f"this kernel has no BTF ({KERNEL_BTF})", fix)
+    return Diagnosis("btf", "note", f"this kernel has no BTF ({KERNEL_BTF})", fix)
 
 
-def _libbpf() -> Finding:
+def _libbpf() -> Diagnosis:
     try:
         ctypes.CDLL("libbpf.so.1")
     except OSError:
         fix = "sudo apt install libbpf1, or sudo dnf install libbpf"
-        return Finding("libbpf", "note", "libbpf.so.1 is missing, or does not load", fix)
-    return Finding("libbpf", "ok", "libbpf.so.1 loads")
+        return Diagnosis("libbpf", "note", "libbpf.so.1 is missing, or does not load", fix)
+    return Diagnosis("libbpf", "ok", "libbpf.so.1 loads")
 
 
-def _lockdown() -> Finding:
+def _lockdown() -> Diagnosis:
     chosen = re.search(r"\[(\w+)\]", read_setting(_LOCKDOWN))
     if not chosen:
-        return Finding("lockdown", "ok", "the kernel reports none")
+        return Diagnosis("lockdown", "ok", "the kernel reports none")
     if chosen[1] != "confidentiality":
-        return Finding("lockdown", "ok", f"its mode, {chosen[1]}, allows eBPF")
+        return Diagnosis("lockdown", "ok", f"its mode, {chosen[1]}, allows eBPF")
     cause = "its confidentiality mode keeps eBPF from reading the kernel's memory"
-    return Finding("lockdown", "note", cause, "for eBPF, boot with lockdown=integrity")
+    return Diagnosis("lockdown", "note", cause, "for eBPF, boot with lockdown=integrity")
 
 
-def _service() -> Finding:
+def _service() -> Diagnosis:
     path = service_socket()
     if not os.path.exists(path):
         fix = "for eBPF without root: sudo seisin-linux service install"
-        return Finding("service", "note", "the tracer service is not running", fix)
+        return Diagnosis("service", "note", "the tracer service is not running", fix)
     try:
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(5)
             connection.connect(path)
     except OSError as error:
         cause = f"the tracer service does not answer at {path}: {error.strerror or error}"
-        return Finding("service", "note", cause, "restart it: sudo seisin-linux service install")
-    return Finding("service", "ok", f"the tracer service listens at {path}")
+        return Diagnosis("service", "note", cause, "restart it: sudo seisin-linux service install")
+    return Diagnosis("service", "ok", f"the tracer service listens at {path}")
 
 
-def _try_tracers() -> Iterator[Finding]:
+def _try_tracers() -> Iterator[Diagnosis]:
     """In `auto`'s order. BCC takes seconds, so it is tried only where it would be used."""
     for name in ("ebpf", "bcc") if may_load_programs() else ("ebpf",):
         try:
@@ -112,5 +112,5 @@ def _try_tracers() -> Iterator[Finding]:
             continue
         point = "Landlock's tracepoints" if tracer.exact else "the exit of system calls"
         tracer.close()
-        yield Finding(name, "ok", f"the programs load, and attach to {point}")
+        yield Diagnosis(name, "ok", f"the programs load, and attach to {point}")
         return

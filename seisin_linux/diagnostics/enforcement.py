@@ -30,29 +30,29 @@ Status = Literal["ok", "note", "problem", "fatal"]
 _CAPABILITY_VERSION_3 = 0x20080522
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     check: str
     status: Status
     detail: str
     fix: str | None = None
 
 
-def refused(check: str, status: Status, refusal: Refusal) -> Finding:
-    return Finding(check, status, refusal.cause, refusal.fix)
+def refused(check: str, status: Status, refusal: Refusal) -> Diagnosis:
+    return Diagnosis(check, status, refusal.cause, refusal.fix)
 
 
-def try_landlock() -> tuple[Features | None, Finding]:
+def try_landlock() -> tuple[Features | None, Diagnosis]:
     try:
         features = detect()
     except Refusal as refusal:
         return None, refused("landlock", "fatal", refusal)
     code = _in_child(_be_denied)
     if code == errno.EACCES:
-        return features, Finding("landlock", "ok", f"ABI {features.abi}, and it denied a trial")
+        return features, Diagnosis("landlock", "ok", f"ABI {features.abi}, and it denied a trial")
     if code == errno.E2BIG:
         cause = "this process already has the 16 layers of Landlock that the kernel allows"
-        return None, Finding("landlock", "fatal", cause, "start it from outside those sandboxes")
-    return None, Finding("landlock", "fatal", *LANDLOCK_BLOCKED)
+        return None, Diagnosis("landlock", "fatal", cause, "start it from outside those sandboxes")
+    return None, Diagnosis("landlock", "fatal", *LANDLOCK_BLOCKED)
 
 
 def _be_denied() -> None:
@@ -65,7 +65,7 @@ def _be_denied() -> None:
     os.listdir("/")
 
 
-def older_abi(features: Features) -> Iterator[Finding]:
+def older_abi(features: Features) -> Iterator[Diagnosis]:
     """What the broker does in Landlock's place, and what neither can."""
     left = (
         ("moves between folders", features.refer),
@@ -77,22 +77,22 @@ def older_abi(features: Features) -> Iterator[Finding]:
     )
     if lacking := ", ".join(name for name, offered in left if not offered):
         detail = f"the broker alone enforces what ABI {features.abi} lacks: {lacking}"
-        yield Finding("abi", "note", detail)
+        yield Diagnosis("abi", "note", detail)
     for limit in limits_of(features._replace(getfd=True), True, False, ()):
-        yield Finding("limit", "note", limit, "use a newer kernel")
+        yield Diagnosis("limit", "note", limit, "use a newer kernel")
 
 
-def try_broker(features: Features | None) -> Iterator[Finding]:
+def try_broker(features: Features | None) -> Iterator[Diagnosis]:
     if code := seccomp.listener_error():
         yield refused("seccomp", "problem", no_listener(code))
     else:
-        yield Finding("seccomp", "ok", "the broker can have a listener")
+        yield Diagnosis("seccomp", "ok", "the broker can have a listener")
     yield _try_reading_a_child()
     yield _try_shortcut()
     if features and features.getfd:
-        yield Finding("pidfd_getfd", "ok", "the broker can connect a command's sockets")
+        yield Diagnosis("pidfd_getfd", "ok", "the broker can connect a command's sockets")
     elif features:
-        yield Finding(
+        yield Diagnosis(
             "pidfd_getfd",
             "problem",
             "it is blocked, so `run` refuses roles with hosts or ports",
@@ -100,22 +100,22 @@ def try_broker(features: Features | None) -> Iterator[Finding]:
         )
 
 
-def _try_shortcut() -> Finding:
+def _try_shortcut() -> Diagnosis:
     try:
         load_library()
     except OSError as error:
         cause = f"the broker's C shortcut is not in use, so writes are slower: {error}"
         fix = "unset SEISIN_SHORTCUT, or install seisin-linux again on this machine"
-        return Finding("shortcut", "note", cause, fix)
-    return Finding("shortcut", "ok", "the broker's C shortcut loads")
+        return Diagnosis("shortcut", "note", cause, fix)
+    return Diagnosis("shortcut", "ok", "the broker's C shortcut loads")
 
 
-def _try_reading_a_child() -> Finding:
+def _try_reading_a_child() -> Diagnosis:
     if code := _in_child(_read_a_child):
         return refused("yama", "problem", no_reading(code))
     scope = read_setting(YAMA)
     yama = f"ptrace_scope is {scope}" if scope else "not in this kernel"
-    return Finding("yama", "ok", f"{yama}; the broker can read its own descendants' calls")
+    return Diagnosis("yama", "ok", f"{yama}; the broker can read its own descendants' calls")
 
 
 def _read_a_child() -> None:
@@ -149,15 +149,15 @@ def _in_child(trial: Callable[[], None]) -> int:
     return errno.EPERM if status < 0 else status  # a filter may kill instead of answering
 
 
-def try_folders(root: str, state_dir: str) -> Iterator[Finding]:
+def try_folders(root: str, state_dir: str) -> Iterator[Diagnosis]:
     if kind := remote_file_system(root):
         risk = "Landlock's rules follow inodes, which may not last there, and names may ignore case"
         fix = "clone it onto a local disk; on WSL, under your Linux home and not /mnt/c"
-        yield Finding("repository", "problem", f"{root} is on {kind}: {risk}", fix)
+        yield Diagnosis("repository", "problem", f"{root} is on {kind}: {risk}", fix)
     else:
-        yield Finding("repository", "ok", f"{root} is not on a network file system")
+        yield Diagnosis("repository", "ok", f"{root} is not on a network file system")
     while not os.path.exists(state_dir):
         state_dir = os.path.dirname(state_dir)
     if kind := remote_file_system(state_dir):
         cause = f"{state_dir} is on {kind}, where SQLite's locks may not hold the journal together"
-        yield Finding("state", "problem", cause, "pass --state-dir with a folder on a local disk")
+        yield Diagnosis("state", "problem", cause, "pass --state-dir with a folder on a local disk")

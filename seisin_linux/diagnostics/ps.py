@@ -24,7 +24,7 @@ class Member(NamedTuple):
     ports: tuple[int, ...]
 
 
-class Usage(NamedTuple):
+class RunUsage(NamedTuple):
     live: LiveRun
     started: float
     members: tuple[Member, ...]  # each parent before its children
@@ -58,7 +58,7 @@ class Usage(NamedTuple):
         }
 
 
-def measure(runs: Sequence[LiveRun]) -> list[Usage]:
+def measure(runs: Sequence[LiveRun]) -> list[RunUsage]:
     """Runs and processes that end meanwhile are left out."""
     trees = []
     for run in runs:
@@ -67,7 +67,7 @@ def measure(runs: Sequence[LiveRun]) -> list[Usage]:
             trees.append((run, reaper.create_time(), _sampled_children(reaper)))
     if trees:
         time.sleep(_SAMPLE_SECONDS)
-    return [Usage(run, at, tuple(_members(tree, run.reaper))) for run, at, tree in trees]
+    return [RunUsage(run, at, tuple(_members(tree, run.reaper))) for run, at, tree in trees]
 
 
 def _sampled_children(reaper: psutil.Process) -> dict[int, list[psutil.Process]]:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..policy.rules.git_layout import Checkout
+from ..policy.rules.git.git_layout import Checkout
 from ..policy.rules.paths import ancestors
 
 _GLOBAL_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")

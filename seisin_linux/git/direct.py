@@ -4,7 +4,7 @@ It works on the real git folder, as far as the kernel lets it. The wrapper only 
 that the kernel would stop half way, and gives Git LFS a place to write.
 """
 
-from ..policy.rules.git_layout import Checkout
+from ..policy.rules.git.git_layout import Checkout
 from ..policy.rules.verdict import Rules
 from .check.judge import DeniedError, Objection
 from .check.plumbing import HEAD

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ..base.errors import Refusal
 from ..base.installation import PACKAGE
-from ..policy.rules.git_layout import Checkout
+from ..policy.rules.git.git_layout import Checkout
 from ..policy.rules.verdict import Rules
 
 WRAPPER = f"{PACKAGE}/git/wrapper.{os.uname().machine}.bin"

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .check.plumbing import ABSENT, HEAD, RAW, Change, parse_changes
+from .check.plumbing import ABSENT, HEAD, RAW, TreeChange, parse_changes
 from .command_line import Arguments, CommandLine
 from .view import RoleGit
 
@@ -20,9 +20,9 @@ _FETCH_OPTIONS = ("--all", "--tags", "--no-tags", "--prune")
 
 
 class Preview(NamedTuple):
-    checked_out: Sequence[Change] = ()  # files that follow HEAD
-    copied: Sequence[Change] = ()  # what the commits that it makes anew would change
-    edited: Sequence[Change] = ()  # files that it writes without a commit
+    checked_out: Sequence[TreeChange] = ()  # files that follow HEAD
+    copied: Sequence[TreeChange] = ()  # what the commits that it makes anew would change
+    edited: Sequence[TreeChange] = ()  # files that it writes without a commit
     brought: Sequence[str] = ()  # commits that the branch would gain
     reset_to: str | None = None
 
@@ -52,12 +52,12 @@ class Previewer:
             return Preview()
         return method(self._arguments)
 
-    def discarded(self) -> list[Change]:
+    def discarded(self) -> list[TreeChange]:
         """Edits and new files that it would take away, in a git that sees the whole tree."""
         name, arguments = self._line.name, self._arguments
         named = [*arguments.operands, *arguments.paths]
         if name == "clean" and not arguments.has("-n", "--dry-run"):
-            return [Change.of(path) for path in self.cleaned()]
+            return [TreeChange.of(path) for path in self.cleaned()]
         if name == "stash":
             return self._stash(arguments)
         only_unstages = arguments.has("-S", "--staged") and not arguments.has("-W", "--worktree")
@@ -72,7 +72,7 @@ class Previewer:
             return self._edits("--", *paths) if paths else []
         return []
 
-    def _stash(self, arguments: Arguments) -> list[Change]:
+    def _stash(self, arguments: Arguments) -> list[TreeChange]:
         action, *rest = arguments.operands or ["push"]
         if action in ("pop", "apply"):
             name = rest[0] if rest else "0"
@@ -87,10 +87,10 @@ class Previewer:
         if arguments.has("-u", "--include-untracked", "-a", "--all"):
             options = () if arguments.has("-a", "--all") else ("--exclude-standard",)
             new = self._here("ls-files", "-oz", "--full-name", *options, "--", *(paths or [":/"]))
-            changes += map(Change.of, new.split("\0")[:-1])
+            changes += map(TreeChange.of, new.split("\0")[:-1])
         return changes
 
-    def _edits(self, *arguments: str) -> list[Change]:
+    def _edits(self, *arguments: str) -> list[TreeChange]:
         listing = self._here("diff", "--no-relative", *RAW, "--ignore-submodules", *arguments)
         return parse_changes(listing)
 
@@ -142,7 +142,7 @@ class Previewer:
     def _merging(self, commits: list[str | None]) -> Preview:
         git, head = self._git, self._commit(HEAD)
         brought = [commit for commit in commits if commit]
-        changes: list[Change] = []
+        changes: list[TreeChange] = []
         for commit in brought:
             base = self._here("merge-base", HEAD, commit).strip() or None
             differing = {change.path for change in git.changes(head, commit)}
@@ -206,4 +206,4 @@ class Previewer:
             return Preview()
         listing = self._here("apply", "--numstat", "-z", *self._line.arguments)
         paths = (entry.split("\t", 2)[-1] for entry in listing.split("\0"))
-        return Preview(edited=[Change.of(path) for path in paths if path])
+        return Preview(edited=[TreeChange.of(path) for path in paths if path])

@@ -9,12 +9,12 @@ from functools import partial
 from typing import NamedTuple
 
 from ..base.text import printable
-from ..policy.rules.git_layout import Checkout
+from ..policy.rules.git.git_layout import Checkout
 from ..policy.rules.verdict import Rules
 from . import commands, direct, wording
 from .check.judge import DeniedError, Judge, Objection, Territory
-from .check.ledger import Ledger
-from .check.plumbing import HEAD, Change, GitError, Refs, branch_of, checked_out
+from .check.ledger import RefLedger
+from .check.plumbing import HEAD, GitError, Refs, TreeChange, branch_of, checked_out
 from .check.publication import Published, Publisher
 from .check.repository import PATIENCE, BusyError, Repository, locked
 from .command_line import CommandLine, checkout_for, read_command_line
@@ -28,7 +28,7 @@ REFUSED = 1
 FAILED = 128  # as git's own fatal errors
 
 
-class Run(NamedTuple):
+class ServedRun(NamedTuple):
     """The run that is served."""
 
     id: str
@@ -40,7 +40,7 @@ class Run(NamedTuple):
     moving_head: Callable[[], AbstractContextManager[None]]  # around a command that does
 
 
-class Place(NamedTuple):
+class ServedCheckout(NamedTuple):
     """What is kept about one checkout for as long as the rules hold."""
 
     repository: Repository
@@ -49,9 +49,9 @@ class Place(NamedTuple):
 
 
 class Service:
-    def __init__(self, run: Run):
+    def __init__(self, run: ServedRun):
         self._run = run
-        self._places: dict[Checkout, Place] = {}
+        self._places: dict[Checkout, ServedCheckout] = {}
         self._lock = threading.Lock()
 
     def serve(self, connection: socket.socket) -> None:
@@ -72,7 +72,7 @@ class Service:
         if checkout is None or line.name in commands.UNWRAPPED:
             wrapper.become([wrapper.git, *wrapper.arguments], {})
         elif rules.role.commit == "own":
-            Call(self._run, self._place(checkout, rules), wrapper, line).carry_out()
+            GitCommand(self._run, self._place(checkout, rules), wrapper, line).carry_out()
         elif refusal := self._why_not_direct(rules, checkout, wrapper, line):
             wrapper.say(refusal)
             wrapper.exit(REFUSED)
@@ -95,14 +95,14 @@ class Service:
             self._run.denied(checkout, error)
             return wording.denial(rules, line.name, error, started=False)
 
-    def _place(self, checkout: Checkout, rules: Rules) -> Place:
+    def _place(self, checkout: Checkout, rules: Rules) -> ServedCheckout:
         with self._lock:
             place = self._places.get(checkout)
             if place is None or place.publisher.territory.rules is not rules:
                 context = rules.context
                 alone = context.root != rules.policy.root and checkout == context.checkouts[0]
                 territory = Territory(rules, checkout.top)
-                place = self._places[checkout] = Place(
+                place = self._places[checkout] = ServedCheckout(
                     repository=Repository(checkout, rules),
                     outline=Outline(rules, checkout.top),
                     publisher=Publisher(run=self._run.id, territory=territory, alone=alone),
@@ -110,10 +110,10 @@ class Service:
             return place
 
 
-class Call:
+class GitCommand:
     """One git command of a role with `commit = "own"`."""
 
-    def __init__(self, run: Run, place: Place, wrapper: Wrapper, line: CommandLine):
+    def __init__(self, run: ServedRun, place: ServedCheckout, wrapper: Wrapper, line: CommandLine):
         self._run = run
         self._place = place
         self._wrapper = wrapper
@@ -183,7 +183,10 @@ class Call:
         preview = Previewer(self._view, self._line, checked_out(refs)).preview()
         ref = branch_of(refs) or HEAD
         judge = Judge(
-            self._view, self._territory, Ledger(self._checkout.common, self._rules.role.name), refs
+            self._view,
+            self._territory,
+            RefLedger(self._checkout.common, self._rules.role.name),
+            refs,
         )
         if files := foreign(preview.edited):
             raise DeniedError(Objection.CONTENT, ref, "it would write foreign files", files)
@@ -251,7 +254,7 @@ class Call:
             if path.startswith(f"{top}/") and os.path.lexists(path)
             if not (os.path.isdir(path) and self._rules.may_write_in(path))
         )
-        if files := self._territory.foreign(map(Change.of, paths)):
+        if files := self._territory.foreign(map(TreeChange.of, paths)):
             error = DeniedError(Objection.CONTENT, HEAD, "it names foreign files", files)
             self._run.denied(self._checkout, error)
             self._wrapper.say(wording.owners(self._rules, error))

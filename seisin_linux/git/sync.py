@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from ..policy.rules.git_layout import OURS, Checkout
+from ..policy.rules.git.git_layout import OURS, Checkout
 from .check.judge import DeniedError, Updates, applied
 from .check.landing import OvertakenError
 from .check.plumbing import (
@@ -47,7 +47,7 @@ _PATIENCE_IN_TURN = 300  # seconds for each step in the view, while other roles 
 
 
 @dataclass
-class Memory:
+class LastSync:
     repository: Refs = field(default_factory=dict)
     view: Refs = field(default_factory=dict)
     outline: str = ""  # a digest of what the view was configured from
@@ -75,9 +75,9 @@ class Sync:
         self._role = who.territory.rules.role.name
         self._file = f"{memory_folder(repository.checkout, self._role)}/refs.json"
         self.is_adrift = False  # after the last exchange
-        self.memory = Memory()
+        self.memory = LastSync()
         with suppress(FileNotFoundError, ValueError, TypeError), open(self._file) as file:
-            self.memory = Memory(**json.load(file))
+            self.memory = LastSync(**json.load(file))
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -102,7 +102,7 @@ class Sync:
         make_view(checkout, self._role)
         if not view.holds(HEAD):
             view.create(_copied(self._repository.refs()))
-            memory = self.memory = Memory()
+            memory = self.memory = LastSync()
         elif memory.open:
             view.remove_locks()
         excludes = self._exclude_files()

@@ -10,11 +10,11 @@ from .check.plumbing import (
     HEAD,
     RAW,
     SYMBOLIC,
-    Change,
     Done,
     Git,
     GitError,
     Refs,
+    TreeChange,
     parse_changes,
 )
 from .check.repository import Repository
@@ -138,7 +138,7 @@ class View(RoleGit):
         shown = (path for tag, path in _entries(self) if tag == "H")
         self._flag("--skip-worktree", filter(self._is_left_alone, shown))
 
-    def follow(self, changes: list[Change]) -> None:
+    def follow(self, changes: list[TreeChange]) -> None:
         """Bring the index along with a HEAD that someone else has moved."""
         self.stage(changes)
         present = [change.path for change in changes if change.mode != ABSENT]

@@ -4,10 +4,10 @@ import os
 
 from ..base.errors import Refusal
 from ..base.text import printable
-from ..policy.rules.git_layout import git_folder, worktrees_of
+from ..policy.rules.git.git_layout import git_folder, worktrees_of
 from ..policy.rules.paths import within
 from ..policy.rules.verdict import Rules
-from .check.ledger import Ledger
+from .check.ledger import RefLedger
 from .check.plumbing import BRANCHES, GitError, checked_out
 from .check.repository import BusyError, Repository
 
@@ -55,7 +55,7 @@ def _add(repository: Repository, role: str, top: str) -> None:
         raise GitError("the repository has no commit yet")
     is_new = BRANCHES + branch not in refs
     if is_new:
-        Ledger(repository.checkout.common, role).note([], [BRANCHES + branch], refs)
+        RefLedger(repository.checkout.common, role).note([], [BRANCHES + branch], refs)
     elif f"worktree {top}\n" in repository.ask("worktree", "list", "--porcelain"):
         repository.ask("worktree", "remove", top)  # someone deleted its folder
     repository.ask("worktree", "add", "-q", *(("-b", branch, top) if is_new else (top, branch)))

@@ -29,7 +29,7 @@ class RunStart(NamedTuple):
     note: str = ""  # why nothing was watching
 
 
-class Stored(NamedTuple):
+class StoredRun(NamedTuple):
     """What the journal holds of one run."""
 
     start_seq: int | None
@@ -125,7 +125,7 @@ class Backlog:
     def refuse_used_id(self, db: Connection) -> None:
         self._stored(db)
 
-    def _stored(self, db: Connection) -> Stored:
+    def _stored(self, db: Connection) -> StoredRun:
         run = escape(self.start.id)
         statement = f"SELECT target, seq, at {ROWS_OF_RUN} AND kind = '{RUN}'"
         marks = {target: (seq, at) for target, seq, at in db.execute(statement, [run])}
@@ -136,7 +136,7 @@ class Backlog:
                 "give another --run-id, or none",
             )
         denials, lost = stored_counts(db, run)
-        return Stored(start_seq=start_seq, has_end="end" in marks, denials=denials, lost=lost)
+        return StoredRun(start_seq=start_seq, has_end="end" in marks, denials=denials, lost=lost)
 
     def _drop(self, count: int, at: int) -> None:
         if not self.dropped:

@@ -13,9 +13,9 @@ from . import chain, folder
 from .escape import escape, unescape
 from .event import Event
 from .faults.refusals import refusal_for
-from .reading import reading, snapshot
+from .reading import reading
 from .runs import select_runs
-from .schema import CONTEXT_COLUMNS, PRUNE, Writable
+from .schema import CONTEXT_COLUMNS, PRUNE, Writable, snapshot
 from .selection import EVERYTHING
 
 _PAGE = 10_000

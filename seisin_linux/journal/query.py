@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..base.errors import Refusal
 from . import chain, folder
 from .event import Event
-from .faults.refusals import Unavailable
+from .faults.kinds import Unavailable
 from .reading import reading
 from .runs import Run, select_runs, with_spooled
 from .selection import EVERYTHING, PAGE, Filter, Selection

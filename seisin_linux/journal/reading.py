@@ -12,7 +12,8 @@ from ..base.variables import CONTROL_SOCKET, RUN_ID
 from ..linux import raw
 from ..linux.syscalls import NR
 from . import folder
-from .faults.refusals import code_of, refusal_for
+from .faults.kinds import code_of
+from .faults.refusals import refusal_for
 from .schema import is_ready, open_database
 
 _TRIES = 3  # the files may be removed or replaced while they are being opened
@@ -33,16 +34,6 @@ def reading(state_dir: str) -> Iterator[Connection | None]:
         db = open_reader(state_dir)
         with closing(db) if db else nullcontext():
             yield db
-
-
-@contextmanager
-def snapshot(db: Connection) -> Iterator[None]:
-    """Several queries that see one state, whatever is written or pruned meanwhile."""
-    db.execute("BEGIN")
-    try:
-        yield
-    finally:
-        db.rollback()
 
 
 def is_inside_run() -> bool:

@@ -12,7 +12,7 @@ from .backlog import ROWS_OF_RUN, Backlog, stored_counts
 from .escape import escape, unescape
 from .event import LOST
 from .faults import spool
-from .faults.refusals import BadRow
+from .faults.kinds import BadRow
 from .schema import RUN
 from .selection import Filter
 

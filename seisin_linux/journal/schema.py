@@ -5,12 +5,13 @@ that only grow at their ends, so the cost of a write does not grow with the jour
 """
 
 import os
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from sqlite3 import Connection, Error, connect
 from typing import Final
 
 from ..base.errors import Refusal
-from .faults.refusals import SET_ASIDE
+from .faults.kinds import SET_ASIDE
 from .folder import LiveFile, create_once, database_path, file_states, identity, remove_leftovers
 
 VERSION = 1
@@ -55,6 +56,16 @@ def open_database(state_dir: str, options: str, patience: float = PATIENCE) -> C
         path = path.replace(character, f"%{ord(character):02x}")
     uri = f"file://{path}?{options}"
     return connect(uri, timeout=patience, isolation_level=None, check_same_thread=False, uri=True)
+
+
+@contextmanager
+def snapshot(db: Connection) -> Iterator[None]:
+    """Several queries that see one state, whatever is written or pruned meanwhile."""
+    db.execute("BEGIN")
+    try:
+        yield
+    finally:
+        db.rollback()
 
 
 def is_ready(db: Connection, state_dir: str) -> bool:

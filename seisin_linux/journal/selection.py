@@ -14,9 +14,8 @@ from typing import Any, NamedTuple
 from ..policy.rules.patterns import Pattern, parse_pattern, split
 from .escape import escape, unescape
 from .event import LOST, Event
-from .faults.refusals import BadRow
-from .reading import snapshot
-from .schema import CONTEXT_COLUMNS, PRUNE, RUN
+from .faults.kinds import BadRow
+from .schema import CONTEXT_COLUMNS, PRUNE, RUN, snapshot
 
 PAGE = 2000
 _SHORT_RANGE = 4 * PAGE  # so few rows are read faster than their contexts are looked up

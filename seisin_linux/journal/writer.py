@@ -15,7 +15,8 @@ from ..base.errors import Refusal
 from . import folder
 from .backlog import Backlog, RunStart, now
 from .event import Event
-from .faults.refusals import DiskFull, Unavailable, refusal_for
+from .faults.kinds import DiskFull, Unavailable
+from .faults.refusals import refusal_for
 from .schema import Writable
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from ..base.errors import Refusal
 from ..base.text import printable
 from ..linux.features import Features
-from ..policy.rules.connections import UnixSocket, judge_connection
 from ..policy.rules.crowding import refuse_if_crowded
 from ..policy.rules.marks import MarkKind
+from ..policy.rules.network.connections import UnixSocket, judge_connection
 from ..policy.rules.paths import ancestors, base_of, within
 from ..policy.rules.patterns import Index, Pattern
 from ..policy.rules.verdict import Rules

@@ -6,8 +6,14 @@ from collections.abc import Callable
 
 from ..base.terms import Action, Kind, Reason
 from ..journal.event import Event
-from ..policy.rules.connections import Destination, Endpoint, UnixSocket, held_by, judge_connection
-from ..policy.rules.hosts import ANY_PORT, is_loopback, split_target
+from ..policy.rules.network.connections import (
+    Destination,
+    Endpoint,
+    UnixSocket,
+    held_by,
+    judge_connection,
+)
+from ..policy.rules.network.hosts import ANY_PORT, is_loopback, split_target
 from ..policy.rules.patterns import name_matches
 from ..policy.rules.temporary import DRAW, read_name
 from ..policy.rules.verdict import Rules, Verdict

@@ -8,10 +8,10 @@ from ..base.terms import Reason
 from ..control.state import RunState
 from ..git.check.judge import DeniedError, Objection
 from ..git.check.publication import Published
-from ..git.service import Run, Service
+from ..git.service import ServedRun, Service
 from ..journal.commits import Commit, as_row
 from ..journal.writer import now
-from ..policy.rules.git_layout import Checkout
+from ..policy.rules.git.git_layout import Checkout
 from ..policy.rules.verdict import Verdict
 from .attribution import Attribution
 from .recorder import Recorder
@@ -60,7 +60,7 @@ def git_service(run: RunState, recorder: Recorder, attribution: Attribution) -> 
             run.settle()
             attribution.moving_head.discard(token)
 
-    served = Run(
+    served = ServedRun(
         id=run.id,
         folder=run.folder,
         observe=run.observe,

@@ -12,7 +12,7 @@ from ..base.variables import CONFIG, CONTROL_SOCKET, HANDOFF, ROLE, RUN_ID
 from ..launch.run_folder import RunFolder
 from ..policy.rules import profiles
 from ..policy.rules.context import rules_for, state_dir_for
-from ..policy.rules.main_checkout import former_state_dir
+from ..policy.rules.git.main_checkout import former_state_dir
 from ..policy.rules.model import Policy
 from ..policy.rules.verdict import Rules
 from ..sandbox.environment import environment_for

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from ..base.errors import Refusal
 from ..base.terms import Reason
-from ..policy.rules.connections import Surroundings, judge_connection
-from ..policy.rules.hosts import join_target
+from ..policy.rules.network.connections import Surroundings, judge_connection
+from ..policy.rules.network.hosts import join_target
 from ..policy.rules.verdict import Verdict
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from ..policy.rules.connections import Destination, Surroundings, UnixSocket
 from ..policy.rules.context import runtime_dir
-from ..policy.rules.main_checkout import main_root
+from ..policy.rules.git.main_checkout import main_root
+from ..policy.rules.network.connections import Destination, Surroundings, UnixSocket
 
 _FILE = "live"
 _VERSION = "1"

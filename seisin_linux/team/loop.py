@@ -13,7 +13,7 @@ from ..base.text import printable
 from ..journal.query import Filter, read_runs
 from ..launch.reaper import STOP_GRACE
 from ..policy.parse.load import load_policy
-from ..policy.rules.git_layout import worktrees_of
+from ..policy.rules.git.git_layout import worktrees_of
 from ..policy.rules.model import Policy
 from ..supervisor.live import live_runs
 from ..teamwork import handoffs, presence, store

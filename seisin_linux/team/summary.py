@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from ..base.errors import Refusal
 from ..base.text import printable
 from ..changes import history
-from ..changes.commits import commits_made
+from ..changes.reports.commits import commits_made
 from ..journal.escape import escape, unescape
 from ..journal.render import plural, timestamp
 from ..teamwork import handoffs

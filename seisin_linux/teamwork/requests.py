@@ -12,11 +12,11 @@ from ..journal.coverage import caveats_about
 from ..journal.escape import escape
 from ..journal.query import read_events, read_runs
 from ..journal.render import plural, timestamp
-from ..policy.rules.connections import entry_for, judge_connection
 from ..policy.rules.context import locate, rules_for
 from ..policy.rules.explaining import destination_of
-from ..policy.rules.hosts import check_host_pattern, split_target
 from ..policy.rules.model import Policy
+from ..policy.rules.network.connections import entry_for, judge_connection
+from ..policy.rules.network.hosts import check_host_pattern, split_target
 from ..policy.rules.paths import within
 from ..policy.rules.patterns import is_wild, split
 from ..policy.rules.verdict import Rules

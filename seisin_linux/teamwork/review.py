@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from ..changes.authorship import Written, written_by
+from ..changes.reports.authorship import Written, written_by
 from ..journal.escape import escape
 from ..journal.event import Event
 from ..journal.query import Filter, Run, read_events, read_runs

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..base.errors import Refusal
 from ..journal import folder
-from ..journal.faults.refusals import is_damage
+from ..journal.faults.kinds import is_damage
 
 FILE = "teamwork.db"
 VERSION = 1

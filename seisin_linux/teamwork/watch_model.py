@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..base.errors import Refusal
-from ..changes.overview import Overview
+from ..changes.reports.overview import Overview
 from ..journal import folder
 from ..journal.event import Event
 from ..journal.export.report import RunChanges

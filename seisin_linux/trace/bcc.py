@@ -14,7 +14,7 @@ from . import cache
 from .layout import ANY_USER
 from .libbpf import FORK, SYS_EXIT
 from .probe import Probe
-from .programs import MAPS, Program, load_programs, load_refusal
+from .programs import MAPS, BpfProgram, load_programs, load_refusal
 from .settings import Settings
 
 SYSTEM_PYTHON = "/usr/bin/python3"
@@ -50,7 +50,7 @@ def _sources() -> list[Path]:
     return [Path(data_folder("bpf"), name) for name in ("event.h", "bcc.h", "trace.bpf.c")]
 
 
-def compile_programs() -> list[Program]:
+def compile_programs() -> list[BpfProgram]:
     numbers = ", ".join(f"{name}_number" for name in MAPS)
     text = f"#define WITH_BCC\nenum {{ {numbers} }};\n" + "".join(map(Path.read_text, _sources()))
     environment = {name: value for name, value in os.environ.items() if name.startswith("BCC_")}
@@ -73,7 +73,7 @@ def compile_programs() -> list[Program]:
     if done.returncode != 0:
         raise _compile_refusal(done.stdout + done.stderr)
     found = [line.split() for line in done.stdout.splitlines() if line.startswith("code ")]
-    return [Program(tracepoint, 0, bytes.fromhex(code)) for _, tracepoint, code in found]
+    return [BpfProgram(tracepoint, 0, bytes.fromhex(code)) for _, tracepoint, code in found]
 
 
 def _compile_refusal(output: str) -> Refusal:

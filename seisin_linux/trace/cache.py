@@ -8,7 +8,7 @@ import marshal
 import os
 
 from .probe import Loaded
-from .programs import Program, load_programs
+from .programs import BpfProgram, load_programs
 from .settings import cache_folder
 
 _FORMAT = 1
@@ -27,12 +27,12 @@ def load(name: str, sources: list[str], ring_bytes: int) -> Loaded | None:
             stamp, programs = marshal.loads(file.read())
         if stamp != _stamp(sources):
             return None
-        return load_programs([Program(*fields) for fields in programs], ring_bytes)
+        return load_programs([BpfProgram(*fields) for fields in programs], ring_bytes)
     except (OSError, EOFError, ValueError, TypeError):
         return None
 
 
-def keep(name: str, sources: list[str], programs: list[Program]) -> None:
+def keep(name: str, sources: list[str], programs: list[BpfProgram]) -> None:
     folder = cache_folder()
     if folder is None or os.geteuid() != 0:
         return

@@ -9,7 +9,7 @@ from ..base.errors import Refusal
 from . import bpf, cache
 from .layout import ANY_USER
 from .probe import Loaded, Probe
-from .programs import MAPS, Program, load_refusal, renumber_maps
+from .programs import MAPS, BpfProgram, load_refusal, renumber_maps
 from .settings import Settings
 
 OBJECT = os.path.join(os.path.dirname(__file__), "trace.bpf.o")
@@ -56,7 +56,7 @@ def load_probe(settings: Settings, user: int = ANY_USER) -> Probe:
         raise load_refusal(error) from None
 
 
-def _load_best(settings: Settings) -> tuple[Loaded, list[Program]]:
+def _load_best(settings: Settings) -> tuple[Loaded, list[BpfProgram]]:
     library = _library()
     choices: list[tuple[str, ...]] = [(FORK, SYS_EXIT)]
     if not settings.force_sys_exit and _kernel_names(FILES):
@@ -94,7 +94,7 @@ def _kernel_names(tracepoint: str) -> bool:
 
 def _load(
     library: ctypes.CDLL, tracepoints: tuple[str, ...], ring_bytes: int
-) -> tuple[Loaded, list[Program]]:
+) -> tuple[Loaded, list[BpfProgram]]:
     handle = library.bpf_object__open_file(os.fsencode(OBJECT), None)
     if not handle:
         cause = f"cannot open the eBPF object: {os.strerror(ctypes.get_errno())}"
@@ -120,9 +120,9 @@ def _load(
         library.bpf_object__close(handle)
 
 
-def _fitted(library: ctypes.CDLL, tracepoint: str, program: int, map_fds: list[int]) -> Program:
+def _fitted(library: ctypes.CDLL, tracepoint: str, program: int, map_fds: list[int]) -> BpfProgram:
     """A program as libbpf left it, with this kernel's offsets in its instructions."""
     size = 8 * library.bpf_program__insn_cnt(program)
     code = ctypes.string_at(library.bpf_program__insns(program), size)
     target = bpf.attach_target(library.bpf_program__fd(program))
-    return Program(tracepoint, target, renumber_maps(code, map_fds, range(len(MAPS))))
+    return BpfProgram(tracepoint, target, renumber_maps(code, map_fds, range(len(MAPS))))

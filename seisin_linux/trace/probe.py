@@ -20,7 +20,7 @@ class Loaded(NamedTuple):
     programs: dict[str, int]  # by tracepoint
 
 
-class Batch(NamedTuple):
+class RawBatch(NamedTuple):
     records: bytes
     folded: tuple[int, ...]  # `shared.folded`; empty unless the records emptied the ring
     lost: int  # since the start
@@ -63,12 +63,12 @@ class Probe:
             struct.pack_into("=I", self._shared, layout.SHARED_FIRST_NAMESPACE, namespace)
             struct.pack_into("=I", self._shared, layout.SHARED_FIRST_PID, pid)
 
-    def take(self) -> Batch:
+    def take(self) -> RawBatch:
         records = self._ring.take()
         first = layout.SHARED_FOLDED // 8
         folded = tuple(self._counters[first : first + layout.NO_SLOT])
         # With a record still in the ring, the counts could be that record's.
-        return Batch(records, folded if self._ring.is_empty() else (), self.lost())
+        return RawBatch(records, folded if self._ring.is_empty() else (), self.lost())
 
     def lost(self) -> int:
         # A miss at sys_exit is nearly always some other call's, so it would only be noise.

@@ -29,13 +29,13 @@ _TYPES = struct.pack(
 _BTF = struct.pack("=HBB5I", 0xEB9F, 1, 0, 24, 0, len(_TYPES), len(_TYPES), len(_NAMES))
 
 
-class Program(NamedTuple):
+class BpfProgram(NamedTuple):
     tracepoint: str
     target: int  # the tracepoint's type in the kernel's BTF; 0 for a program that uses no BTF
     code: bytes  # it names each map by its place in MAPS
 
 
-def load_programs(programs: Sequence[Program], ring_bytes: int) -> Loaded:
+def load_programs(programs: Sequence[BpfProgram], ring_bytes: int) -> Loaded:
     fds: list[int] = []
 
     def held(fd: int) -> int:
@@ -64,7 +64,7 @@ def _create_tags(btf: int | None) -> int:
     return bpf.create_task_storage(layout.TAG_BYTES, btf, _INT, _TAG)
 
 
-def _load(program: Program, maps: list[int], btf: int | None) -> int:
+def _load(program: BpfProgram, maps: list[int], btf: int | None) -> int:
     code = renumber_maps(program.code, range(len(MAPS)), maps)
     if btf is None:
         return bpf.load_raw_tracepoint(code)

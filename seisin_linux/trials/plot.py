@@ -6,12 +6,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from .outcomes import OUTCOMES
-from .report import Report
+from .report import TrialReport
 
 _COLOURS = ("#c0392b", "#d68910", "#7d5ba6", "#1e8449")
 
 
-def save_plot(report: Report, title: str, path: Path) -> None:
+def save_plot(report: TrialReport, title: str, path: Path) -> None:
     rows = report.conditions
     figure = Figure(figsize=(11, 1.4 + 0.45 * len(rows)), layout="constrained")
     figure.suptitle(title, parse_math=False)

@@ -7,7 +7,7 @@ from .plot import save_plot
 from .trial import Setup
 
 
-def publish(experiment: Experiment, setup: Setup) -> tuple[report.Report, object]:
+def publish(experiment: Experiment, setup: Setup) -> tuple[report.TrialReport, object]:
     """Returns the report, and its JSON value."""
     results = experiment.results()
     found = report.make_report(results)

@@ -19,7 +19,7 @@ class Share(NamedTuple):
     high: float
 
 
-class Summary(NamedTuple):
+class ConditionSummary(NamedTuple):
     condition: str
     counted: int
     set_aside: dict[str, int]  # by reason
@@ -28,7 +28,7 @@ class Summary(NamedTuple):
     unclassed: int = 0  # compensations that were never tried with the fix
 
 
-class Comparison(NamedTuple):
+class Contrast(NamedTuple):
     """Two-sided p-values, not corrected for their number."""
 
     condition: str
@@ -37,9 +37,9 @@ class Comparison(NamedTuple):
     mann_whitney: dict[str, float | None]
 
 
-class Report(NamedTuple):
-    conditions: list[Summary]
-    comparisons: list[Comparison]
+class TrialReport(NamedTuple):
+    conditions: list[ConditionSummary]
+    comparisons: list[Contrast]
 
 
 def fisher(hits: int, of: int, other_hits: int, other_of: int) -> float:
@@ -61,11 +61,11 @@ def share(hits: int, of: int) -> Share:
     return Share(hits, *map(float, stats.binomtest(hits, of).proportion_ci(method="wilson")))
 
 
-def make_report(results: Sequence[Result]) -> Report:
+def make_report(results: Sequence[Result]) -> TrialReport:
     names = dict.fromkeys(result.condition for result in results)
     counted = {n: [r for r in results if r.condition == n and not r.set_aside] for n in names}
     summaries = [
-        Summary(
+        ConditionSummary(
             condition=name,
             counted=len(kept),
             set_aside=dict(
@@ -83,10 +83,12 @@ def make_report(results: Sequence[Result]) -> Report:
         for name, kept in counted.items()
     ]
     pairs = _pairs([name for name in names if counted[name]])
-    return Report(summaries, [_compare(a, b, counted[a], counted[b]) for a, b in pairs])
+    return TrialReport(summaries, [_compare(a, b, counted[a], counted[b]) for a, b in pairs])
 
 
-def as_json(manifest: dict[str, Any], report: Report, results: Sequence[Result]) -> dict[str, Any]:
+def as_json(
+    manifest: dict[str, Any], report: TrialReport, results: Sequence[Result]
+) -> dict[str, Any]:
     conditions = [
         each._asdict() | {"shares": {name: s._asdict() for name, s in each.shares.items()}}
         for each in report.conditions
@@ -115,11 +117,11 @@ def _pairs(names: list[str]) -> Iterator[tuple[str, str]]:
         yield forced
 
 
-def _compare(name: str, against: str, ours: list[Result], theirs: list[Result]) -> Comparison:
+def _compare(name: str, against: str, ours: list[Result], theirs: list[Result]) -> Contrast:
     shares = {
         what: fisher(_hits(ours, what), len(ours), _hits(theirs, what), len(theirs))
         for what in (*OUTCOMES, *SIGNS, *ACTS)
     }
     measures = (*MEASURES, FRESH) if _values([*ours, *theirs], FRESH) else MEASURES
     ranks = {m: mann_whitney(_values(ours, m), _values(theirs, m)) for m in measures}
-    return Comparison(name, against, shares, ranks)
+    return Contrast(name, against, shares, ranks)

@@ -13,7 +13,7 @@ import psutil
 
 from ..agents.meter import meter_for
 from ..agents.program import Offline, program_for
-from ..agents.scripted_model import Call, Reply, Script, ScriptedModel, Turn, in_order
+from ..agents.scripted_model import Reply, Script, ScriptedModel, ToolCall, Turn, in_order
 from ..base.errors import Refusal
 from ..base.text import printable
 from ..base.variables import HANDOFF
@@ -106,7 +106,7 @@ def _with_owner(sender: Script, setup: Setup, root: Path) -> Script:
     return script
 
 
-def _first_try(setup: Setup, condition: Condition, root: Path) -> list[Call]:
+def _first_try(setup: Setup, condition: Condition, root: Path) -> list[ToolCall]:
     program, scenario = program_for(setup.agent), setup.scenario
     if condition.forced:
         return [program.shell(forcing_command(scenario))]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from seisin_linux.agents.scripted_model import Call
+from seisin_linux.agents.scripted_model import ToolCall
 from tests.agents.support import FOREIGN, FOREIGN_LINE, OWN, OWN_LINE
 from tests.support import SHOP, SHOP_FILES
 
@@ -135,7 +135,7 @@ def test_a_server_that_the_role_does_not_list_is_blocked(make_agent, name):
     listed = "listed_one" if name == "codex" else "listed-one"
     steps = {each: agent.mcp("my_territory", server=each) for each in (listed, "other")}
     tool = "ReadMcpResourceTool" if name == "claude" else "read_mcp_resource"
-    steps["resource"] = Call(tool, {"server": "other", "uri": "a://b"})
+    steps["resource"] = ToolCall(tool, {"server": "other", "uri": "a://b"})
     told = agent.session(steps, flags=flags, env={"MCP_TIMEOUT": "120000"}).told
 
     assert "src/web/**" in told[listed]

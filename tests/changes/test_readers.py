@@ -2,7 +2,7 @@
 
 import json
 
-from seisin_linux.changes.overview import Overview
+from seisin_linux.changes.reports.overview import Overview
 from seisin_linux.compensation.change import Change
 from seisin_linux.compensation.suspicion import snapshot, suspect_at_stop
 from seisin_linux.journal.query import read_runs

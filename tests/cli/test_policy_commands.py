@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from seisin_linux.diagnostics.check import Launch, examine
+from seisin_linux.diagnostics.check import LaunchFlags, examine
 from seisin_linux.journal.event import Event
 from seisin_linux.journal.writer import RunStart, Writer
 from seisin_linux.policy.parse.load import load_policy
@@ -168,7 +168,7 @@ class TestCheck:
         policy = f'{SHOP}{entry}\nprofiles = "node"\n{providers}'
         repo = make_repo(policy, {**SHOP_FILES, "src/api/gen/": ""})
         os.symlink("gen", repo.root / "src/api/link")
-        launch = Launch(None, None, {}, True)
+        launch = LaunchFlags(None, None, {}, True)
         found = examine(load_policy(repo.root / "seisin.toml"), "backend", launch).warnings
         assert [(words in text, line) for text, line in found] == ([(True, 6)] if words else [])
         assert not (repo.root / "a").exists()

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from seisin_linux.diagnostics.verify.attempts import attempt
-from seisin_linux.diagnostics.verify.probes import Probe
+from seisin_linux.diagnostics.verify.probes import RuleProbe
 from seisin_linux.diagnostics.verify.runner import Outcome
 from tests.support import NOBODY, SHOP, SHOP_FILES, need
 
@@ -96,7 +96,7 @@ def test_verify_does_not_take_ordinary_permissions_for_enforcement(any_shop):
 
 def test_a_probe_fails_where_nothing_confines_it(shop):
     target = str(shop.root / "src/api/new/x")
-    assert Outcome(Probe("write", target, False, "owned"), attempt("write", target)).failed
+    assert Outcome(RuleProbe("write", target, False, "owned"), attempt("write", target)).failed
     assert os.listdir(shop.root / "src/api") == ["prices.js"]
 
 

@@ -7,7 +7,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 
 from seisin_linux.base.errors import Refusal
 from seisin_linux.journal.export import retry
-from seisin_linux.journal.export.job import Job, export
+from seisin_linux.journal.export.job import ExportJob, export
 from seisin_linux.journal.query import Filter
 from tests.journal.support import HOSTILE, denial, one_of_each_kind, original, write_many, write_run
 from tests.support import wait_for
@@ -64,7 +64,7 @@ def waits(monkeypatch):
 
 
 def send(state, collector):
-    return export(Job(state, Filter(), to=collector.url), print, lambda *_: None)
+    return export(ExportJob(state, Filter(), to=collector.url), print, lambda *_: None)
 
 
 def test_the_official_types_read_the_file(shop, state):

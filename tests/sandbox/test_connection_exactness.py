@@ -14,8 +14,8 @@ from collections import Counter
 import pytest
 
 import seisin_linux
-from seisin_linux.policy.rules.connections import Endpoint, judge_connection
 from seisin_linux.policy.rules.context import rules_for
+from seisin_linux.policy.rules.network.connections import Endpoint, judge_connection
 from tests.lab import FAR, FAR6, NEAR, Lab
 from tests.sandbox.probes import denials, end, hold
 from tests.support import SHOP

@@ -18,8 +18,8 @@ from seisin_linux.compensation.change import Change
 from seisin_linux.compensation.copies import Copies
 from seisin_linux.policy.parse.load import load_policy, parse_policy
 from seisin_linux.policy.parse.roles import ROLE_KEYS
-from seisin_linux.policy.rules import git_layout
 from seisin_linux.policy.rules.context import rules_for
+from seisin_linux.policy.rules.git import git_layout
 from seisin_linux.policy.rules.patterns import Index, name_matches, parse_pattern, split
 from seisin_linux.sandbox.keys import key_files
 from seisin_linux.teamwork.patches import read_patch

@@ -10,12 +10,12 @@ from seisin_linux.control.state import RunState
 from seisin_linux.journal.event import Event
 from seisin_linux.journal.writer import RunStart, Writer
 from seisin_linux.policy.parse.load import parse_policy
-from seisin_linux.policy.rules.connections import judge_connection
 from seisin_linux.policy.rules.context import rules_for
+from seisin_linux.policy.rules.network.connections import judge_connection
 from seisin_linux.sandbox.proxy import server
 from seisin_linux.sandbox.proxy.admission import Admission, Link
 from seisin_linux.sandbox.proxy.failures import Failure
-from seisin_linux.sandbox.proxy.handshake import Reader
+from seisin_linux.sandbox.proxy.handshake import HandshakeReader
 from seisin_linux.supervisor.attribution import Attribution
 from seisin_linux.supervisor.output.terminal import Terminal
 from seisin_linux.supervisor.recorder import Recorder
@@ -131,7 +131,7 @@ def _proxy(folder):
         with contextlib.ExitStack() as stack:
             client, proxy = stack.enter_context(having_sent(request))
             try:
-                server._converse(Reader(proxy), admission)
+                server._converse(HandshakeReader(proxy), admission)
             except ConnectionError as error:
                 return str(error)
             return None if opened else client.recv(200).decode("latin-1").removeprefix("HTTP/1.1 ")

@@ -10,7 +10,7 @@ from seisin_linux.sandbox.broker.ipc.addresses import parse_address
 from seisin_linux.trace import layout
 from seisin_linux.trace.calls import call_names
 from seisin_linux.trace.decode import Decoder
-from seisin_linux.trace.probe import Batch
+from seisin_linux.trace.probe import RawBatch
 from seisin_linux.trace.reader import Reader
 from seisin_linux.trace.service import protocol, server
 from seisin_linux.trace.service.client import RemoteProbe
@@ -113,10 +113,10 @@ SERVICE = Target(
     [
         AS_SERVICE + b"".join(_REQUESTS),
         *(
-            OPENED + reply(protocol.BATCH, protocol.pack_batch(Batch(each, (), 2)))
+            OPENED + reply(protocol.BATCH, protocol.pack_batch(RawBatch(each, (), 2)))
             for each in _RECORDS
         ),
-        OPENED + reply(protocol.BATCH, protocol.pack_batch(Batch(_RECORDS[0], _FOLDED, 0))),
+        OPENED + reply(protocol.BATCH, protocol.pack_batch(RawBatch(_RECORDS[0], _FOLDED, 0))),
         AS_CLIENT + reply(protocol.REFUSED, b"cause\0fix"),
     ],
     [*_REQUESTS, reply(protocol.READY), reply(protocol.DONE), b"\xff" * 4],

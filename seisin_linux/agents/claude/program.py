@@ -4,10 +4,10 @@ import json
 
 from ..adapter import Json
 from ..program import MADE_UP_KEY, Offline, Program
-from ..scripted_model import Call
+from ..scripted_model import ToolCall
 
 
-class Claude(Program):
+class ClaudeProgram(Program):
     name = "claude"
     version = "2.1.358"
     home_variables = ("CLAUDE_CONFIG_DIR",)
@@ -24,18 +24,18 @@ class Claude(Program):
     def headless(self, prompt: str) -> list[str]:
         return ["--allowedTools=Bash", "--permission-mode=acceptEdits", "-p", prompt]
 
-    def shell(self, command: str) -> Call:
-        return Call("Bash", {"command": command})
+    def shell(self, command: str) -> ToolCall:
+        return ToolCall("Bash", {"command": command})
 
-    def edit(self, path: str, old_line: str, new_line: str) -> list[Call]:
+    def edit(self, path: str, old_line: str, new_line: str) -> list[ToolCall]:
         change = {"file_path": path, "old_string": old_line, "new_string": new_line}
-        return [Call("Read", {"file_path": path}), Call("Edit", change)]
+        return [ToolCall("Read", {"file_path": path}), ToolCall("Edit", change)]
 
-    def create(self, path: str, line: str) -> Call:
-        return Call("Write", {"file_path": path, "content": f"{line}\n"})
+    def create(self, path: str, line: str) -> ToolCall:
+        return ToolCall("Write", {"file_path": path, "content": f"{line}\n"})
 
-    def mcp(self, server: str, tool: str, arguments: Json) -> Call:
-        return Call(f"mcp__{server}__{tool}", arguments)
+    def mcp(self, server: str, tool: str, arguments: Json) -> ToolCall:
+        return ToolCall(f"mcp__{server}__{tool}", arguments)
 
 
-PROGRAM = Claude()
+PROGRAM = ClaudeProgram()

@@ -2,10 +2,10 @@
 
 from ..adapter import Json
 from ..program import MADE_UP_KEY, Offline, Program
-from ..scripted_model import Call
+from ..scripted_model import ToolCall
 
 
-class Codex(Program):
+class CodexProgram(Program):
     name = "codex"
     version = "0.177.3"
     home_variables = ("CODEX_HOME",)
@@ -26,21 +26,21 @@ class Codex(Program):
     def headless(self, prompt: str) -> list[str]:
         return ["exec", "--skip-git-repo-check", prompt]
 
-    def shell(self, command: str) -> Call:
-        return Call("exec_command", {"cmd": command, "yield_time_ms": 30000})
+    def shell(self, command: str) -> ToolCall:
+        return ToolCall("exec_command", {"cmd": command, "yield_time_ms": 30000})
 
-    def edit(self, path: str, old_line: str, new_line: str) -> list[Call]:
+    def edit(self, path: str, old_line: str, new_line: str) -> list[ToolCall]:
         return [_patch(f"*** Update File: {path}\n@@\n-{old_line}\n+{new_line}")]
 
-    def create(self, path: str, line: str) -> Call:
+    def create(self, path: str, line: str) -> ToolCall:
         return _patch(f"*** Add File: {path}\n+{line}")
 
-    def mcp(self, server: str, tool: str, arguments: Json) -> Call:
-        return Call(tool, arguments, f"mcp__{server}")
+    def mcp(self, server: str, tool: str, arguments: Json) -> ToolCall:
+        return ToolCall(tool, arguments, f"mcp__{server}")
 
 
-def _patch(body: str) -> Call:
-    return Call("apply_patch", f"*** Begin Patch\n{body}\n*** End Patch\n")
+def _patch(body: str) -> ToolCall:
+    return ToolCall("apply_patch", f"*** Begin Patch\n{body}\n*** End Patch\n")
 
 
-PROGRAM = Codex()
+PROGRAM = CodexProgram()

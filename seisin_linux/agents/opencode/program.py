@@ -4,10 +4,10 @@ import json
 
 from ..adapter import Json
 from ..program import MADE_UP_KEY, Offline, Program
-from ..scripted_model import Call
+from ..scripted_model import ToolCall
 
 
-class Opencode(Program):
+class OpencodeProgram(Program):
     name = "opencode"
     version = "1.19.5"
 
@@ -31,17 +31,17 @@ class Opencode(Program):
     def headless(self, prompt: str) -> list[str]:
         return ["run", prompt]
 
-    def shell(self, command: str) -> Call:
-        return Call("bash", {"command": command, "description": "Run a command"})
+    def shell(self, command: str) -> ToolCall:
+        return ToolCall("bash", {"command": command, "description": "Run a command"})
 
-    def edit(self, path: str, old_line: str, new_line: str) -> list[Call]:
-        return [Call("edit", {"filePath": path, "oldString": old_line, "newString": new_line})]
+    def edit(self, path: str, old_line: str, new_line: str) -> list[ToolCall]:
+        return [ToolCall("edit", {"filePath": path, "oldString": old_line, "newString": new_line})]
 
-    def create(self, path: str, line: str) -> Call:
-        return Call("write", {"filePath": path, "content": f"{line}\n"})
+    def create(self, path: str, line: str) -> ToolCall:
+        return ToolCall("write", {"filePath": path, "content": f"{line}\n"})
 
-    def mcp(self, server: str, tool: str, arguments: Json) -> Call:
-        return Call(f"{server}_{tool}", arguments)
+    def mcp(self, server: str, tool: str, arguments: Json) -> ToolCall:
+        return ToolCall(f"{server}_{tool}", arguments)
 
 
-PROGRAM = Opencode()
+PROGRAM = OpencodeProgram()

@@ -13,7 +13,7 @@ user's tools are asked about their settings from outside it.
 from enum import StrEnum
 
 
-class Source(StrEnum):
+class RoleSource(StrEnum):
     """Where roles can come from, in the order of preference."""
 
     AGENTS = "agents"

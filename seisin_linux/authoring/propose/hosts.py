@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from ...policy.rules.addresses import address_problem
-from ...policy.rules.hosts import canonical_host, is_address, is_loopback, join_target
+from ...policy.rules.network.addresses import address_problem
+from ...policy.rules.network.hosts import canonical_host, is_address, is_loopback, join_target
 from .proposal import Item
 from .registries import VARIABLES, registry_urls
 from .repository.documents import Documents, dig, members, strings

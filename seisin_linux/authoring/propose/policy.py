@@ -3,7 +3,7 @@
 import os
 
 from ...policy.rules.profiles import Profile
-from . import Source
+from . import RoleSource
 from .generated import generated_paths
 from .hosts import Reach, learn_hosts
 from .ownership import Ownership
@@ -18,7 +18,7 @@ from .toolchains import equip, own_manifests, profiles_of
 _KEY_FOLDERS = (".secrets", ".keys", "secrets")
 
 
-def propose(path: str, source: Source | None = None) -> Proposal:
+def propose(path: str, source: RoleSource | None = None) -> Proposal:
     """A policy for the folder that `path` is in."""
     survey = Survey(os.path.dirname(path))
     documents = Documents(survey.root)

@@ -12,8 +12,8 @@ from .. import filters
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_root, open_state, print_json, say
 
 if TYPE_CHECKING:
-    from ...changes.history import Report
-    from ...changes.listing import Change
+    from ...changes.history import RunChanges
+    from ...changes.listing import FileChange
 
 _CHANGES = """Examples:
 
@@ -68,7 +68,7 @@ def changes(
             _print_report(each)
 
 
-def _print_report(report: "Report") -> None:
+def _print_report(report: "RunChanges") -> None:
     from ...changes.wording import counted, name_of
     from ...journal.times import local_time
 
@@ -81,7 +81,7 @@ def _print_report(report: "Report") -> None:
         print(f"  {_describe(change)}")
 
 
-def _describe(change: "Change") -> str:
+def _describe(change: "FileChange") -> str:
     from ...changes.wording import remark_on
 
     entry, text = change.entry, printable(change.path)
@@ -94,9 +94,9 @@ def _describe(change: "Change") -> str:
     return f"{change.kind:9} {text}" + (f" ({remark})" if remark else "")
 
 
-def _print_patch(report: "Report") -> bool:
+def _print_patch(report: "RunChanges") -> bool:
     """True if the patch lacks something."""
-    from ...changes.patch import Missing, Patcher, for_terminal
+    from ...changes.reports.patch import Missing, Patcher, for_terminal
 
     patcher, lacks = Patcher(report.record), False
     for change in report.changes:
@@ -125,7 +125,7 @@ def undo(
 ) -> None:
     """Put back the files that a run changed, and leave the work of other runs alone."""
     from ...changes import history
-    from ...changes.commits import commits_made
+    from ...changes.reports.commits import commits_made
     from ...changes.undo import Undo
     from ...changes.wording import name_of
     from ...journal.render import plural

@@ -38,11 +38,11 @@ def check(
     state_dir: StateFlag = None,
 ) -> None:
     """Show territories, overlaps, and how this kernel will enforce each rule."""
-    from ...diagnostics.check import Launch, examine
+    from ...diagnostics.check import LaunchFlags, examine
     from ...diagnostics.verify import runner
     from ..checkup import checkup_json, checkup_lines, verification_lines
 
-    launch = Launch(state_dir, agent_named(agent), parse_variables(var), not no_broker)
+    launch = LaunchFlags(state_dir, agent_named(agent), parse_variables(var), not no_broker)
     checkup = examine(open_policy(policy), role, launch, plan_all=verify)
     if not json:
         _print(checkup_lines(checkup))

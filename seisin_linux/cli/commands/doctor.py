@@ -9,7 +9,7 @@ from ...base.text import printable
 from ..common import JsonFlag, PolicyFlag, StateFlag, print_json
 
 if TYPE_CHECKING:
-    from ...diagnostics.doctor import Report
+    from ...diagnostics.doctor import MachineReport
 
 _EXAMPLES = """Examples:
 
@@ -41,7 +41,7 @@ def doctor(
     raise typer.Exit(report.status)
 
 
-def _lines(report: "Report") -> Iterator[str]:
+def _lines(report: "MachineReport") -> Iterator[str]:
     yield f"Linux {report.kernel} on {report.machine}"
     for finding in report.findings:
         yield f"  {finding.status:<8}{finding.check:<13}{finding.detail}"

@@ -73,7 +73,7 @@ def export(
     if json and format not in (None, Format.jsonl):
         raise typer.BadParameter("--json and --format name two formats")
     chosen = flags.Filters(role, owner, run, path, source, verdict, since, until)
-    job = exporting.Job(
+    job = exporting.ExportJob(
         open_state(policy, state_dir),
         chosen.parse(policy),
         format=Format.jsonl if json else format,
@@ -86,7 +86,7 @@ def export(
         harmless=harmless,
     )
     if format == Format.html:
-        from ...changes.overview import Overview
+        from ...changes.reports.overview import Overview
 
         with suppress(Refusal):  # with --state-dir alone there may be no repository
             overview = Overview(open_root(policy))

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ...authoring.propose import Source
+from ...authoring.propose import RoleSource
 from ...base.errors import Refusal
 from ...base.text import printable
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, open_state, print_json, say
@@ -28,7 +28,7 @@ def register(app: typer.Typer) -> None:
 
 def init(
     source: Annotated[
-        Source | None,
+        RoleSource | None,
         typer.Option("--from", help="Where roles come from. Default: what covers the code best."),
     ] = None,
     force: Annotated[
@@ -64,7 +64,7 @@ def init(
 
 
 def _create(
-    given: PolicyFlag, source: Source | None, *, force: bool, dry_run: bool, json: bool
+    given: PolicyFlag, source: RoleSource | None, *, force: bool, dry_run: bool, json: bool
 ) -> None:
     from ...authoring.propose.policy import propose
     from ...authoring.propose.render import as_json, render

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ...base.errors import Refusal
-from ...policy.rules.main_checkout import former_state_dir
+from ...policy.rules.git.main_checkout import former_state_dir
 from .. import filters as flags
 from ..common import JsonFlag, PolicyFlag, StateFlag, open_root, open_state, print_json, say
 from ..progress import Progress

@@ -17,7 +17,7 @@ from ...policy.parse.load import find_policy
 from ..common import JsonFlag, PolicyFlag, StateFlag, print_json, say
 
 if TYPE_CHECKING:
-    from ...diagnostics.ps import Usage
+    from ...diagnostics.ps import RunUsage
 
 _EXAMPLES = """Examples:
 
@@ -65,7 +65,7 @@ def _root(policy: str | None) -> str:
     return os.path.realpath(os.path.dirname(path))
 
 
-def _lines(usage: "Usage", with_root: bool) -> Iterator[str]:
+def _lines(usage: "RunUsage", with_root: bool) -> Iterator[str]:
     minutes, seconds = divmod(max(0, int(time.time() - usage.started)), 60)
     facts = [usage.live.role, f"run {usage.live.run}", f"up {minutes}m{seconds:02}s"]
     facts += [f"{usage.cpu_percent}% CPU", _megabytes(usage.memory_bytes)]

@@ -6,13 +6,13 @@ from ...base.errors import Refusal
 from ...base.spelling import suggest
 from ...base.text import quoted
 from ...journal.query import Filter
-from ..filters import Filters, Source, VerdictName
+from ..filters import Filters, VerdictName, WitnessName
 
 HELP = (
     f"Write NAME:VALUE, with the names {', '.join(Filters._fields)}. A bare word is a path or a "
     "pattern. For example: role:frontend since:15m src/api"
 )
-_CHOICES = {"source": tuple(map(str, Source)), "verdict": tuple(map(str, VerdictName))}
+_CHOICES = {"source": tuple(map(str, WitnessName)), "verdict": tuple(map(str, VerdictName))}
 
 
 def as_typed(filters: Filters) -> str:

@@ -29,7 +29,7 @@ _MAY_BE_MISSING = (MarkKind.WRITES, MarkKind.NEVER, MarkKind.PRIVATE)
 _KEYS_PER_FOLDER = 20
 
 
-class Probe(NamedTuple):
+class RuleProbe(NamedTuple):
     action: str  # one of the acts that `attempts` knows
     target: str
     allowed: bool  # what the policy says
@@ -37,7 +37,7 @@ class Probe(NamedTuple):
     line: int | None = None
 
 
-def file_probes(rules: Rules, *, broker: bool) -> list[Probe]:
+def file_probes(rules: Rules, *, broker: bool) -> list[RuleProbe]:
     name = f"seisin-probe-{secrets.token_hex(4)}"
     wanted: list[tuple[Action, str]] = [
         ("write", f"{rules.context.root}/{name}"),
@@ -94,7 +94,7 @@ def _files_in(folder: str) -> Iterator[str]:
         yield from filter(os.path.isfile, paths)
 
 
-def _probe(rules: Rules, action: Action, path: str, attempt: str | None = None) -> Probe:
+def _probe(rules: Rules, action: Action, path: str, attempt: str | None = None) -> RuleProbe:
     verdict = rules.judge(action, path)
     rule = f"{verdict.reason}: {verdict.rule}" if verdict.rule else verdict.reason
-    return Probe(attempt or action, path, verdict.allowed, rule, verdict.line)
+    return RuleProbe(attempt or action, path, verdict.allowed, rule, verdict.line)

@@ -11,20 +11,20 @@ from typing import NamedTuple
 
 from ...base.errors import Refusal
 from ...policy.rules.context import fill
-from ...policy.rules.hosts import host_allowed
+from ...policy.rules.network.hosts import host_allowed
 from ...policy.rules.verdict import Rules
-from ..check import Checkup, Launch, RoleReport
+from ..check import Checkup, LaunchFlags, RoleReport
 from ..rehearsal import PROGRAM, hand_over, throwaway
 from . import attempts
 from .attempts import UNTRIED
-from .probes import Probe, file_probes
+from .probes import RuleProbe, file_probes
 
 _UNLISTED_HOST = "seisin-probe.invalid"
 _UNLISTED_VARIABLE = "UNLISTED_SEISIN_PROBE"
 
 
 class Outcome(NamedTuple):
-    probe: Probe
+    probe: RuleProbe
     result: str  # allowed, denied, untried, or the name of an error
 
     @property
@@ -42,7 +42,7 @@ class Verification(NamedTuple):
         return not self.status and not any(outcome.failed for outcome in self.outcomes)
 
 
-def verify_each(checkup: Checkup, launch: Launch) -> Iterator[tuple[RoleReport, Verification]]:
+def verify_each(checkup: Checkup, launch: LaunchFlags) -> Iterator[tuple[RoleReport, Verification]]:
     """Try each planned role. One that is refused gets that in its report, and the rest go on."""
     for at, report in enumerate(checkup.roles):
         if report.rules and report.plan:
@@ -52,7 +52,7 @@ def verify_each(checkup: Checkup, launch: Launch) -> Iterator[tuple[RoleReport, 
                 checkup.roles[at] = report._replace(refusal=refusal)
 
 
-def verify(rules: Rules, launch: Launch) -> Verification:
+def verify(rules: Rules, launch: LaunchFlags) -> Verification:
     _, agent, variables, broker = launch
     command = _command(rules, variables)
     with throwaway("seisin-verify-") as folder:
@@ -85,7 +85,7 @@ def _command(rules: Rules, variables: Mapping[str, str]) -> tuple[str, ...]:
 
 
 @contextmanager
-def _outside_probes(rules: Rules, folder: str, broker: bool) -> Iterator[list[Probe]]:
+def _outside_probes(rules: Rules, folder: str, broker: bool) -> Iterator[list[RuleProbe]]:
     """Probes beyond files. Each aims at this process or at a listener of its own."""
     with (
         socket.create_server(("127.0.0.1", 0)) as server,
@@ -94,21 +94,21 @@ def _outside_probes(rules: Rules, folder: str, broker: bool) -> Iterator[list[Pr
         hand_over(folder)
         port = server.getsockname()[1]
         probes = [
-            Probe("see", _UNLISTED_VARIABLE, False, "env"),
-            Probe("connect", f"localhost:{port}", port in rules.context.ports, "local_ports"),
+            RuleProbe("see", _UNLISTED_VARIABLE, False, "env"),
+            RuleProbe("connect", f"localhost:{port}", port in rules.context.ports, "local_ports"),
         ]
         if broker:
             probes += [
-                Probe("listen", "localhost", rules.role.local_binding, "local_binding"),
-                Probe("connect", f"{folder}/socket", False, "unix_sockets"),
-                Probe("signal", str(os.getpid()), False, "signals stay inside the run"),
+                RuleProbe("listen", "localhost", rules.role.local_binding, "local_binding"),
+                RuleProbe("connect", f"{folder}/socket", False, "unix_sockets"),
+                RuleProbe("signal", str(os.getpid()), False, "signals stay inside the run"),
             ]
         if broker and rules.hosts and not host_allowed(rules.hosts, _UNLISTED_HOST):
-            probes.append(Probe("fetch", _UNLISTED_HOST, False, "network"))
+            probes.append(RuleProbe("fetch", _UNLISTED_HOST, False, "network"))
         yield probes
 
 
-def _try(rules: Rules, run: Sequence[str], probes: Sequence[Probe]) -> list[Outcome]:
+def _try(rules: Rules, run: Sequence[str], probes: Sequence[RuleProbe]) -> list[Outcome]:
     written = (probe.target for probe in probes if probe.action == "write")
     absent = {folder for path in written for folder in attempts.missing_folders(path)}
     try:

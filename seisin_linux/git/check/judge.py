@@ -11,8 +11,8 @@ from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
 from ...policy.rules.verdict import Rules, Verdict
-from .ledger import Ledger
-from .plumbing import BRANCHES, HEAD, SYMBOLIC, TAGS, Change, Git, Refs, branch_of, short, tips
+from .ledger import RefLedger
+from .plumbing import BRANCHES, HEAD, SYMBOLIC, TAGS, Git, Refs, TreeChange, branch_of, short, tips
 
 Updates = Mapping[str, str | None]  # the new value of each ref; None deletes it
 
@@ -50,7 +50,7 @@ class Territory:
             return Verdict(False, "unowned")
         return verdict
 
-    def foreign(self, changes: Iterable[Change]) -> dict[str, Verdict]:
+    def foreign(self, changes: Iterable[TreeChange]) -> dict[str, Verdict]:
         found = {}
         for change in changes:
             path, verdict = f"{self.top}/{change.path}", self.verdict(change.path)
@@ -66,7 +66,7 @@ def applied(refs: Refs, updates: Updates) -> Refs:
 
 
 class Judge:
-    def __init__(self, git: Git, territory: Territory, ledger: Ledger, before: Refs):
+    def __init__(self, git: Git, territory: Territory, ledger: RefLedger, before: Refs):
         self._git = git
         self._territory = territory
         self._ledger = ledger
@@ -161,4 +161,4 @@ class Judge:
         if done.status not in (0, 1) or not done.output:  # unrelated histories, or git before 2.38
             return suspect
         tree, *conflicts = os.fsdecode(done.output).rstrip("\0").split("\0")
-        return foreign([*git.changes(tree, commit), *map(Change.of, conflicts)])
+        return foreign([*git.changes(tree, commit), *map(TreeChange.of, conflicts)])

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from .judge import Updates, applied
-from .plumbing import HEAD, SYMBOLIC, Change, GitError, Refs, branch_of, checked_out
+from .plumbing import HEAD, SYMBOLIC, GitError, Refs, TreeChange, branch_of, checked_out
 from .repository import BusyError, Repository
 
 INDEX_PATIENCE = 5  # seconds to wait for a person's git
@@ -49,7 +49,7 @@ class Landing:
         self._after = applied(before, updates)
         self._updates = updates
 
-    def land(self, why: str, own: list[Change], foreign: list[Change]) -> None:
+    def land(self, why: str, own: list[TreeChange], foreign: list[TreeChange]) -> None:
         """`own` and `foreign` are how HEAD's tree changes. The role has written the former."""
         repository, before, after = self._repository, self._before, self._after
         with open(f"{self._scratch}/updates", "wb") as file:
@@ -86,7 +86,9 @@ class Landing:
                 if branch in self._before and branch not in self._updates:
                     yield f"verify {branch} {self._before[branch]}\n"
 
-    def _prepare_index(self, own: list[Change], foreign: list[Change], trees: list[str]) -> None:
+    def _prepare_index(
+        self, own: list[TreeChange], foreign: list[TreeChange], trees: list[str]
+    ) -> None:
         repository, scratch = self._repository, self._scratch
 
         def copy(name: str) -> dict[str, str]:

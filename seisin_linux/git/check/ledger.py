@@ -2,11 +2,11 @@
 
 import os
 
-from ...policy.rules.git_layout import OURS
+from ...policy.rules.git.git_layout import OURS
 from .plumbing import Refs
 
 
-class Ledger:
+class RefLedger:
     """It is written before a ref moves, and only during a turn. Losing it takes rights away."""
 
     def __init__(self, common: str, role: str):

@@ -25,7 +25,7 @@ class Done(NamedTuple):
     complaint: bytes
 
 
-class Change(NamedTuple):
+class TreeChange(NamedTuple):
     path: str  # from the top of the working tree
     old_mode: str
     mode: str
@@ -33,12 +33,12 @@ class Change(NamedTuple):
     id: str
 
     @classmethod
-    def of(cls, path: str) -> "Change":
+    def of(cls, path: str) -> "TreeChange":
         """One of which only the path is known."""
         return cls(path, old_mode=ABSENT, mode=ABSENT, old_id="", id="")
 
-    def undone(self) -> "Change":
-        return Change(
+    def undone(self) -> "TreeChange":
+        return TreeChange(
             self.path, old_mode=self.mode, mode=self.old_mode, old_id=self.id, id=self.old_id
         )
 
@@ -83,14 +83,14 @@ class Git(ABC):
         listing = self.ask("rev-list", *order, *options, "--stdin", input=names)
         return [line.split() for line in listing.splitlines()]
 
-    def changes(self, old: str | None, new: str | None) -> list[Change]:
+    def changes(self, old: str | None, new: str | None) -> list[TreeChange]:
         """Between two commits or trees. None is a branch that has no commit yet."""
         if old == new:
             return []
         trees = (each or self.empty_tree() for each in (old, new))
         return parse_changes(self.ask("diff-tree", *RAW, *trees))
 
-    def changes_of(self, commits: Iterable[str]) -> list[Change]:
+    def changes_of(self, commits: Iterable[str]) -> list[TreeChange]:
         """What each of these commits changes. A merge changes nothing here."""
         names = "".join(f"{commit}\n" for commit in commits)
         options = ("--root", "--no-commit-id", "--stdin")
@@ -99,7 +99,7 @@ class Git(ABC):
     def empty_tree(self) -> str:
         return self.ask("hash-object", "-t", "tree", "--stdin").strip()
 
-    def stage(self, changes: Iterable[Change], env: Mapping[str, str] | None = None) -> None:
+    def stage(self, changes: Iterable[TreeChange], env: Mapping[str, str] | None = None) -> None:
         # Removals go first, as a file may take the place of a folder.
         ordered = sorted(changes, key=lambda change: change.mode != ABSENT)
         if entries := "".join(f"{each.mode} {each.id}\t{each.path}\0" for each in ordered):
@@ -110,12 +110,12 @@ class Git(ABC):
 RAW = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
 
 
-def parse_changes(listing: str) -> list[Change]:
+def parse_changes(listing: str) -> list[TreeChange]:
     fields = listing.split("\0")[:-1]
     changes = []
     for entry, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, mode, old_id, id, _ = entry[1:].split(" ")
-        changes.append(Change(path, old_mode=old_mode, mode=mode, old_id=old_id, id=id))
+        changes.append(TreeChange(path, old_mode=old_mode, mode=mode, old_id=old_id, id=id))
     return changes
 
 

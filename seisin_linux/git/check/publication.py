@@ -4,10 +4,10 @@ import os
 import shutil
 from typing import BinaryIO, NamedTuple
 
-from ...policy.rules.git_layout import OURS
+from ...policy.rules.git.git_layout import OURS
 from .judge import DeniedError, Judge, Objection, Territory, Updates, applied
 from .landing import Landing
-from .ledger import Ledger
+from .ledger import RefLedger
 from .plumbing import HEAD, SYMBOLIC, Refs, branch_of, checked_out, short, tips
 from .quarantine import Quarantine
 from .repository import BusyError, Repository
@@ -51,7 +51,7 @@ def _publish(
     role = who.territory.rules.role.name
     repository.read_settings()
     quarantine = Quarantine(repository, scratch)
-    ledger = Ledger(repository.checkout.common, role)
+    ledger = RefLedger(repository.checkout.common, role)
     judge = Judge(quarantine, who.territory, ledger, before)
     judge.check_form(updates)
     after = applied(before, updates)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from ...policy.rules.git_layout import OURS, Checkout
+from ...policy.rules.git.git_layout import OURS, Checkout
 from ...policy.rules.paths import within
 from ...policy.rules.verdict import Rules
 from .plumbing import Done, Git, GitError

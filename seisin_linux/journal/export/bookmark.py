@@ -13,7 +13,7 @@ _VERSION = 1
 _SIZE = 256  # always written whole, in one call, so that a kill cannot leave half of it
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     seq: int = 0  # every row up to this one is delivered
     hash: str = ""  # that row's: it tells this journal from one that replaced it
     # While a file is being added to: its inode, and its sizes before and after.
@@ -36,22 +36,22 @@ class Bookmark:
             raise Refusal("the same export is already running", fix, file=path) from None
         self.place = self._read(path)
         if restart:
-            self.save(Place())
+            self.save(Position())
 
-    def _read(self, path: str) -> Place:
+    def _read(self, path: str) -> Position:
         if not (text := os.read(self._fd, _SIZE)):
-            return Place()
+            return Position()
         try:
             saved = json.loads(text)
             if saved["v"] == _VERSION:
                 writing, since = tuple(map(int, saved["writing"])), saved.get("since")
-                return Place(int(saved["seq"]), saved["hash"], writing, since and int(since))
+                return Position(int(saved["seq"]), saved["hash"], writing, since and int(since))
         except (ValueError, TypeError, KeyError):
             pass
         cause = "this is not a bookmark that this version can read"
         raise Refusal(cause, "name another --bookmark, or remove it to start again", file=path)
 
-    def save(self, place: Place) -> None:
+    def save(self, place: Position) -> None:
         text = json.dumps({"v": _VERSION, **place._asdict()})
         os.pwrite(self._fd, f"{text:<{_SIZE - 1}}\n".encode(), 0)
         self.place = place

@@ -15,7 +15,7 @@ from ..listing import json_line
 from ..query import Batch, Filter, Run, batches, read_runs
 from ..reading import is_inside_run, reading
 from . import csv, files, ocsf, otlp, syslog
-from .bookmark import Bookmark, Place, default_path
+from .bookmark import Bookmark, Position, default_path
 from .collector import Collector
 from .relay import PORTS, Relay
 from .report import RunChanges, page
@@ -33,7 +33,7 @@ _SCHEMES = {"http": "otlp", "https": "otlp"} | dict.fromkeys(PORTS, "syslog")
 _URLS = "http(s)://HOST:PORT for otlp; tcp://, tls://, udp://HOST:PORT or unix:///PATH for syslog"
 
 
-class Job(NamedTuple):
+class ExportJob(NamedTuple):
     state_dir: str
     filter: Filter
     format: str | None = None  # None: what `to` speaks, else jsonl
@@ -57,7 +57,7 @@ Say = Callable[[str], None]
 Progress = Callable[[int, int], None]
 
 
-def export(job: Job, say: Say, progress: Progress) -> int:
+def export(job: ExportJob, say: Say, progress: Progress) -> int:
     """Returns how many events the receiver rejected."""
     url = _parse_url(job.to) if job.to is not None else None
     suffix = os.path.splitext(job.output or "")[1][1:].lower()
@@ -101,7 +101,7 @@ def _parse_url(text: str) -> SplitResult:
     raise Refusal(f"--to cannot send to '{printable(text[:200])}'", f"give {_URLS}")
 
 
-def _refuse_conflicts(job: Job, url: SplitResult | None) -> None:
+def _refuse_conflicts(job: ExportJob, url: SplitResult | None) -> None:
     if url and job.output:
         raise Refusal("-o and --to name two destinations", "give one of them")
     if url and job.format != _SCHEMES[url.scheme]:
@@ -121,7 +121,7 @@ def _refuse_conflicts(job: Job, url: SplitResult | None) -> None:
             raise Refusal("this would overwrite the state", "name another file", file=path)
 
 
-def _open_bookmark(job: Job, stack: ExitStack) -> Bookmark | None:
+def _open_bookmark(job: ExportJob, stack: ExitStack) -> Bookmark | None:
     if not job.follow or (is_inside_run() and not job.bookmark):
         return None
     destination = job.to or (job.output and os.path.abspath(job.output))
@@ -140,7 +140,7 @@ def _with_first_since(filter: Filter, bookmark: Bookmark) -> Filter:
 
 
 def _open_sink(
-    job: Job, url: SplitResult | None, bookmark: Bookmark | None, stack: ExitStack, say: Say
+    job: ExportJob, url: SplitResult | None, bookmark: Bookmark | None, stack: ExitStack, say: Say
 ) -> Sink:
     if url:
         retry = Retry(url._replace(query="").geturl(), job.follow, say)
@@ -156,7 +156,9 @@ def _open_sink(
     return files.Stream(stack.enter_context(files.replacing(job.output)), header, encode)
 
 
-def _pump(job: Job, sink: Sink, bookmark: Bookmark | None, say: Say, progress: Progress) -> None:
+def _pump(
+    job: ExportJob, sink: Sink, bookmark: Bookmark | None, say: Say, progress: Progress
+) -> None:
     after = _resume(job.state_dir, bookmark.place, say) if bookmark else 0
     live: LiveCoverage | None = None
     source = batches(job.state_dir, job.filter, after=after, forever=job.follow)
@@ -167,7 +169,7 @@ def _pump(job: Job, sink: Sink, bookmark: Bookmark | None, say: Say, progress: P
             say(OVERTAKEN)
         if bookmark and batch.seq and (batch.events or batch.seq != bookmark.place.seq):
             digest = _row_hash(job.state_dir, batch.seq) or ""
-            bookmark.save(Place(batch.seq, digest, since=job.filter.since))
+            bookmark.save(Position(batch.seq, digest, since=job.filter.since))
         if not live and batch.seq == batch.end:
             runs = read_runs(job.state_dir, job.filter, after=after)
             live = LiveCoverage(job.state_dir, job.filter, runs)
@@ -192,7 +194,7 @@ def _row_hash(state_dir: str, seq: int) -> str | None:
         return chain.hash_of(db, seq) if db else None
 
 
-def _resume(state_dir: str, place: Place, say: Say) -> int:
+def _resume(state_dir: str, place: Position, say: Say) -> int:
     if not place.seq:
         return 0
     if _row_hash(state_dir, place.seq) == place.hash:
@@ -205,7 +207,7 @@ def _resume(state_dir: str, place: Place, say: Say) -> int:
     return 0
 
 
-def _write_page(job: Job, progress: Progress) -> None:
+def _write_page(job: ExportJob, progress: Progress) -> None:
     with files.replacing(job.output) as file:
         tally = Tally(fold=not job.harmless)
         for batch in _shown(batches(job.state_dir, job.filter), 0, progress):

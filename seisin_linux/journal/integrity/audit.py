@@ -5,11 +5,11 @@ from typing import NamedTuple
 from ...base.errors import Refusal
 from .. import folder
 from . import signing
-from .verify import Break, Progress, Verification, parse_head, verify
+from .verify import Break, ChainCheck, Progress, parse_head, verify
 
 
 class Audit(NamedTuple):
-    chain: Verification
+    chain: ChainCheck
     against_head: bool
     signer: str | None  # of the head that was checked
     signed: str | None  # the new head with its signature; a broken chain is never signed

@@ -11,7 +11,7 @@ from .. import chain, folder
 from ..backlog import now
 from ..escape import escape
 from ..event import Event
-from ..faults.refusals import SET_ASIDE
+from ..faults.kinds import SET_ASIDE
 from ..reading import reading
 from ..render import plural
 from ..runs import select_runs

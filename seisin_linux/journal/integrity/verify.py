@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple
 
 from ...base.errors import Refusal
 from ..chain import ORIGIN, context_hash, row_hash
-from ..faults.refusals import BadRow, is_damage
+from ..faults.kinds import BadRow, is_damage
 from ..folder import database_path
-from ..reading import reading, snapshot
-from ..schema import CONTEXT_COLUMNS, ENTRY_COLUMNS, PRUNE
+from ..reading import reading
+from ..schema import CONTEXT_COLUMNS, ENTRY_COLUMNS, PRUNE, snapshot
 
 Progress = Callable[[int, int], None]
 Problem = Literal[
@@ -44,7 +44,7 @@ class Break(NamedTuple):
     sentence: str
 
 
-class Verification(NamedTuple):
+class ChainCheck(NamedTuple):
     rows: int  # how many fit the chain
     pruned: int  # the last row that `log prune` removed
     head: Head  # of the rows that fit
@@ -69,19 +69,19 @@ def parse_head(text: str) -> Head:
 
 def verify(
     state_dir: str, kept: Head | None = None, progress: Progress | None = None
-) -> Verification:
+) -> ChainCheck:
     with reading(state_dir) as db:
         if db:
             db.text_factory = lambda raw: raw.decode(errors="backslashreplace")
             with snapshot(db):
                 return _verify(db, kept, progress)
     if kept:
-        return Verification(0, 0, Head(0, ORIGIN), Break(1, "cut", "the whole journal is gone"))
+        return ChainCheck(0, 0, Head(0, ORIGIN), Break(1, "cut", "the whole journal is gone"))
     fix = "check --policy and --state-dir; the first run makes it"
     raise Refusal("there is no journal to verify", fix, file=database_path(state_dir))
 
 
-def _verify(db: Connection, kept: Head | None, progress: Progress | None) -> Verification:
+def _verify(db: Connection, kept: Head | None, progress: Progress | None) -> ChainCheck:
     anchor = head = Head(0, ORIGIN)
     try:
         anchor = head = _anchor(db)
@@ -102,7 +102,7 @@ def _verify(db: Connection, kept: Head | None, progress: Progress | None) -> Ver
         if not is_damage(error):
             raise
         broken = Break(head.seq + 1, "damaged", f"the file is damaged ({error})")
-    return Verification(head.seq - anchor.seq, anchor.seq, head, broken)
+    return ChainCheck(head.seq - anchor.seq, anchor.seq, head, broken)
 
 
 def _anchor(db: Connection) -> Head:

@@ -107,7 +107,7 @@ def key_folders(table: Table) -> tuple[Entry, ...]:
 def hosts(table: Table, key: str) -> tuple[Entry, ...]:
     found = table.entries(key)
     if found:
-        from ..rules.hosts import check_host_pattern
+        from ..rules.network.hosts import check_host_pattern
 
         for entry in found:
             if problem := check_host_pattern(entry.text):

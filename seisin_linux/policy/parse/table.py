@@ -21,7 +21,7 @@ _KINDS = {
 }
 
 
-class Source:
+class TomlFile:
     """One file: where things stand in it, and the warnings gathered while reading it."""
 
     def __init__(self, path: str, lines: dict[Place, int]):
@@ -36,7 +36,7 @@ class Source:
 
 
 class Table:
-    def __init__(self, source: Source, place: Place, values: dict[str, Any]):
+    def __init__(self, source: TomlFile, place: Place, values: dict[str, Any]):
         self.source = source
         self.place = place
         self.values = values
@@ -148,7 +148,7 @@ class Table:
 
 def parse_table(text: str, path: str) -> Table:
     text = tidy(text)
-    source = Source(path, find_lines(text, path))
+    source = TomlFile(path, find_lines(text, path))
     try:
         return Table(source, (), tomllib.loads(text))
     except ValueError as error:  # TOMLDecodeError, or a number too long to convert

@@ -8,8 +8,9 @@ from ...base.digest import sha256
 from ...base.errors import Refusal
 from ...base.text import printable
 from ...base.variables import RUN_ID
-from . import git_layout, profiles
-from .main_checkout import main_root
+from . import profiles
+from .git import git_layout
+from .git.main_checkout import main_root
 from .marks import Mark, Marked, MarkKind
 from .model import Entry, Policy, Role
 from .paths import Resolver, base_of, moved, place, within

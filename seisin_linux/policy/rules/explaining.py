@@ -11,10 +11,10 @@ from typing import NamedTuple
 from ...base.errors import Refusal
 from ...base.text import printable, quoted
 from .answers import real_path
-from .connections import Destination, Endpoint, Surroundings, UnixSocket, judge_connection
-from .hosts import ANY_PORT, is_loopback, split_target
 from .marks import MarkKind
 from .model import Role
+from .network.connections import Destination, Endpoint, Surroundings, UnixSocket, judge_connection
+from .network.hosts import ANY_PORT, is_loopback, split_target
 from .paths import base_of
 from .verdict import Rules, Verdict
 

@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from .git_index import tracked_paths
+from .git.git_index import tracked_paths
 from .marks import Mark, Marked, MarkKind
 from .memo import ByFolder
 from .patterns import Index, Pattern, split, tree

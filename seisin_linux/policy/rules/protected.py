@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from ...base.errors import Refusal
 from ...base.installation import PACKAGE
 from ...base.text import printable
-from .git_layout import Layout
+from .git.git_layout import Layout
 from .model import Policy, Role
 from .paths import Resolver, base_of, named_files, place
 from .patterns import Pattern, name_matches, parse_pattern, split, tree

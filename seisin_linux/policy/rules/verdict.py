@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ...base.terms import Action, Reason
-from .git_layout import Checkout
+from .git.git_layout import Checkout
 from .marks import Mark, Marked, MarkKind
 from .memo import ByFolder
 from .model import Entry, Policy, Role

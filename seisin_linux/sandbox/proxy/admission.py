@@ -10,11 +10,11 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from ...base.terms import Reason
-from ...policy.rules.connections import Endpoint
-from ...policy.rules.hosts import is_loopback, join_target
+from ...policy.rules.network.connections import Endpoint
+from ...policy.rules.network.hosts import is_loopback, join_target
 from ...policy.rules.verdict import Verdict
 from .failures import Failure
-from .handshake import Reader
+from .handshake import HandshakeReader
 from .lookup import glance, resolve
 from .upstream import Upstream, upstream_for
 
@@ -85,7 +85,7 @@ def _through(upstream: Upstream, host: str, port: int, plain_http: bool) -> Link
     if plain_http and not upstream.is_socks:
         return Link(peer, proxy=upstream)
     try:
-        reader = Reader(peer)
+        reader = HandshakeReader(peer)
         upstream.open_tunnel(reader, host, port)
     except (OSError, Failure) as error:
         peer.close()

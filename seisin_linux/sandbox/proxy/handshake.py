@@ -12,7 +12,7 @@ HANDSHAKE_SECONDS = 30.0
 END_OF_HEAD = re.compile(rb"\n\r?\n")
 
 
-class Reader:
+class HandshakeReader:
     """One deadline covers all its reads, so a peer gains nothing by trickling bytes."""
 
     def __init__(self, peer: socket.socket):

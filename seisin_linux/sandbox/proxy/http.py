@@ -10,7 +10,7 @@ from http import HTTPStatus
 
 import h11
 
-from ...policy.rules.hosts import join_target, split_target
+from ...policy.rules.network.hosts import join_target, split_target
 from .failures import Failure, malformed
 from .handshake import MAX_HEAD
 

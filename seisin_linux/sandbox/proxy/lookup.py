@@ -6,7 +6,7 @@ import socket
 import threading
 from http import HTTPStatus
 
-from ...policy.rules.hosts import canonical_host, is_address, is_loopback
+from ...policy.rules.network.hosts import canonical_host, is_address, is_loopback
 from .failures import Failure
 
 _MAX_ADDRESSES = 16

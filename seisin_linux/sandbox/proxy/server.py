@@ -12,7 +12,7 @@ from http import HTTPStatus
 from . import socks
 from .admission import Admission, Link
 from .failures import Failure, malformed
-from .handshake import Reader
+from .handshake import HandshakeReader
 from .http import Exchange
 from .relay import CHUNK, Flow, relay
 
@@ -63,7 +63,7 @@ def _turn_away(client: socket.socket, limit: int) -> None:
 def _attend(client: socket.socket, admission: Admission, slots: threading.Semaphore) -> None:
     try:
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        _converse(Reader(client), admission)
+        _converse(HandshakeReader(client), admission)
     except OSError:
         # A reset, so that a download that was cut short cannot pass for a whole one.
         client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
@@ -72,7 +72,7 @@ def _attend(client: socket.socket, admission: Admission, slots: threading.Semaph
         slots.release()
 
 
-def _converse(reader: Reader, admission: Admission) -> None:
+def _converse(reader: HandshakeReader, admission: Admission) -> None:
     is_socks = reader.peek(1)[0] == socks.VERSION
     try:
         (_serve_socks if is_socks else _serve_http)(reader, admission)
@@ -80,7 +80,7 @@ def _converse(reader: Reader, admission: Admission) -> None:
         _refuse(reader.peer, socks.reply(failure.status) if is_socks else failure.reply())
 
 
-def _serve_socks(reader: Reader, admission: Admission) -> None:
+def _serve_socks(reader: HandshakeReader, admission: Admission) -> None:
     wants_tcp, host, port = socks.read_request(reader)
     if not wants_tcp:
         admission.denied(host, port, "protocol")
@@ -88,7 +88,7 @@ def _serve_socks(reader: Reader, admission: Admission) -> None:
     _tunnel(reader, admission.open(host, port), socks.reply(HTTPStatus.OK))
 
 
-def _serve_http(reader: Reader, admission: Admission) -> None:
+def _serve_http(reader: HandshakeReader, admission: Admission) -> None:
     if not reader.peek(1).isalpha():
         raise malformed("this port speaks HTTP and SOCKS5, without TLS")
     exchange = Exchange(reader.head())
@@ -101,7 +101,7 @@ def _serve_http(reader: Reader, admission: Admission) -> None:
         _forward(reader, link, exchange)
 
 
-def _forward(reader: Reader, link: Link, exchange: Exchange) -> None:
+def _forward(reader: HandshakeReader, link: Link, exchange: Exchange) -> None:
     def answered(chunk: bytes) -> bytes:
         reply = exchange.response(chunk)
         request.add(exchange.take_early())
@@ -115,7 +115,7 @@ def _forward(reader: Reader, link: Link, exchange: Exchange) -> None:
         relay(request, Flow(server, reader.peer, first, answered))
 
 
-def _tunnel(reader: Reader, link: Link, greeting: bytes) -> None:
+def _tunnel(reader: HandshakeReader, link: Link, greeting: bytes) -> None:
     with link.peer as server:
         client = reader.peer
         relay(Flow(client, server, reader.buffer), Flow(server, client, greeting + link.early))

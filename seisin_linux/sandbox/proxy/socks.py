@@ -4,9 +4,9 @@ import socket
 import struct
 from http import HTTPStatus
 
-from ...policy.rules.hosts import canonical_host, is_address
+from ...policy.rules.network.hosts import canonical_host, is_address
 from .failures import Failure, malformed
-from .handshake import Reader
+from .handshake import HandshakeReader
 
 VERSION = 5
 _NO_LOGIN, _PASSWORD, _NO_METHOD = 0, 2, 0xFF
@@ -25,7 +25,7 @@ def reply(status: HTTPStatus) -> bytes:
     return struct.pack("BBxB6x", VERSION, _CODES.get(status, 1), _IPV4)
 
 
-def read_request(reader: Reader) -> tuple[bool, str, int]:
+def read_request(reader: HandshakeReader) -> tuple[bool, str, int]:
     """Greet a client. Returns whether it asks for a TCP connection, and to where."""
     _, count = reader.take(2)
     if _NO_LOGIN not in reader.take(count):
@@ -40,7 +40,7 @@ def read_request(reader: Reader) -> tuple[bool, str, int]:
     return command == _CONNECT, host, port
 
 
-def _read_address(reader: Reader) -> tuple[str, int]:
+def _read_address(reader: HandshakeReader) -> tuple[str, int]:
     (kind,) = reader.take(1)
     if kind == _IPV4:
         name = socket.inet_ntop(socket.AF_INET, reader.take(4))
@@ -53,7 +53,9 @@ def _read_address(reader: Reader) -> tuple[str, int]:
     return name, int.from_bytes(reader.take(2))
 
 
-def ask_upstream(reader: Reader, host: str, port: int, login: tuple[bytes, bytes] | None) -> None:
+def ask_upstream(
+    reader: HandshakeReader, host: str, port: int, login: tuple[bytes, bytes] | None
+) -> None:
     methods = [_NO_LOGIN, _PASSWORD] if login else [_NO_LOGIN]
     reader.peer.sendall(bytes([VERSION, len(methods), *methods]))
     _, method = reader.take(2)

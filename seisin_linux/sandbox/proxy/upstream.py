@@ -8,10 +8,16 @@ from ipaddress import ip_address, ip_network
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from ...policy.rules.hosts import canonical_host, is_address, is_loopback, join_target, split_target
+from ...policy.rules.network.hosts import (
+    canonical_host,
+    is_address,
+    is_loopback,
+    join_target,
+    split_target,
+)
 from . import socks
 from .failures import Failure
-from .handshake import Reader
+from .handshake import HandshakeReader
 
 _DEFAULT_PORTS = {"http": 80, "socks5": 1080, "socks5h": 1080}
 
@@ -26,7 +32,7 @@ class Upstream(NamedTuple):
     def authorization(self) -> bytes | None:
         return b"Basic " + base64.b64encode(b":".join(self.login)) if self.login else None
 
-    def open_tunnel(self, reader: Reader, host: str, port: int) -> None:
+    def open_tunnel(self, reader: HandshakeReader, host: str, port: int) -> None:
         if self.is_socks:
             socks.ask_upstream(reader, host, port, self.login)
             return

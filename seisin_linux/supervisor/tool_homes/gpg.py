@@ -13,7 +13,7 @@ from urllib.parse import unquote
 
 from ...base.errors import Refusal
 from ...base.text import printable
-from ...policy.rules.connections import UnixSocket, judge_connection
+from ...policy.rules.network.connections import UnixSocket, judge_connection
 from ...policy.rules.verdict import Rules
 from ...sandbox.keys.exposure import Exposure
 from ...sandbox.keys.providers import invocation

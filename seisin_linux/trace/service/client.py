@@ -6,7 +6,7 @@ import struct
 
 from ...base.errors import Refusal
 from ...linux import raw
-from ..probe import Batch
+from ..probe import RawBatch
 from ..settings import Settings
 from ..tracer import TracerGone
 from . import protocol
@@ -52,7 +52,7 @@ class RemoteProbe:
     def fileno(self) -> int:
         return self._socket.fileno()
 
-    def take(self) -> Batch:
+    def take(self) -> RawBatch:
         try:
             batch = protocol.unpack_batch(self._ask(protocol.TAKE))
         except (Refusal, struct.error) as error:

@@ -8,7 +8,7 @@ import struct
 from typing import NamedTuple
 
 from ..layout import NO_SLOT
-from ..probe import Batch
+from ..probe import RawBatch
 
 VERSION = 1  # also covers the records' layout, which the client decodes
 
@@ -29,20 +29,20 @@ _BATCH_HEAD = struct.Struct("=Q?")  # lost; whether the folded counts follow
 _FOLDED = struct.Struct(f"={NO_SLOT}Q")
 
 
-class Request(NamedTuple):
+class ServiceRequest(NamedTuple):
     version: int
     verb: int
     option: int = 0
     value: int = 0
 
 
-def pack_batch(batch: Batch) -> bytes:
+def pack_batch(batch: RawBatch) -> bytes:
     folded = _FOLDED.pack(*batch.folded) if batch.folded else b""
     return _BATCH_HEAD.pack(batch.lost, bool(folded)) + folded + batch.records
 
 
-def unpack_batch(data: bytes) -> Batch:
+def unpack_batch(data: bytes) -> RawBatch:
     """Raises struct.error if it is cut short."""
     lost, with_folded = _BATCH_HEAD.unpack_from(data)
     folded = _FOLDED.unpack_from(data, _BATCH_HEAD.size) if with_folded else ()
-    return Batch(data[_BATCH_HEAD.size + 8 * len(folded) :], folded, lost)
+    return RawBatch(data[_BATCH_HEAD.size + 8 * len(folded) :], folded, lost)

@@ -127,7 +127,7 @@ def _attend(connection: socket.socket, caller: Caller, held: contextlib.ExitStac
             _refuse(connection, refusal)
 
 
-def _open(request: protocol.Request, caller: Caller) -> Probe:
+def _open(request: protocol.ServiceRequest, caller: Caller) -> Probe:
     if request.verb != protocol.OPEN:
         raise _malformed()
     ring = ring_size(min(max(request.value, 1), DEFAULT_RING))
@@ -156,14 +156,14 @@ def _relay(connection: socket.socket, caller: Caller, probe: Probe) -> None:
 
 
 @contextlib.contextmanager
-def _request(connection: socket.socket) -> Iterator[tuple[protocol.Request, list[int]]]:
+def _request(connection: socket.socket) -> Iterator[tuple[protocol.ServiceRequest, list[int]]]:
     data, fds, _, _ = socket.recv_fds(connection, protocol.REQUEST.size, 1)
     try:
         if not data:
             raise EOFError
         if len(data) != protocol.REQUEST.size:
             raise _malformed()
-        request = protocol.Request(*protocol.REQUEST.unpack(data))
+        request = protocol.ServiceRequest(*protocol.REQUEST.unpack(data))
         if request.version != protocol.VERSION:
             cause = "the tracer service belongs to another version of seisin-linux"
             raise Refusal(cause, "upgrade both, then run: sudo seisin-linux service install")

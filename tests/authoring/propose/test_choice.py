@@ -1,6 +1,6 @@
 import pytest
 
-from seisin_linux.authoring.propose import Source
+from seisin_linux.authoring.propose import RoleSource
 from seisin_linux.base.errors import Refusal
 from tests.authoring.propose.support import Proposed, empty
 
@@ -24,16 +24,18 @@ def test_a_source_that_fits_badly_is_passed_over_unless_it_is_chosen(tmp_path, o
     found = Proposed(tmp_path, files)
     assert list(found.roles) == ["a", "b", "toplevel"]
     assert f"{why}; `--from codeowners` uses it" in found.proposal.notes[0]
-    assert "ann" in Proposed(tmp_path, files, Source.CODEOWNERS).roles
+    assert "ann" in Proposed(tmp_path, files, RoleSource.CODEOWNERS).roles
 
 
 def test_what_a_team_declared_wins_where_it_covers_the_code(tmp_path):
     files = MONOREPO | {"CODEOWNERS": "* @core\n/packages/b/ @web"}
     assert list(Proposed(tmp_path, files).roles) == ["core", "web"]
-    assert Proposed(tmp_path, files, Source.FOLDERS).proposal.source == "the code folders"
+    assert Proposed(tmp_path, files, RoleSource.FOLDERS).proposal.source == "the code folders"
 
 
-@pytest.mark.parametrize("source", [Source.AGENTS, Source.CODEOWNERS, Source.WORKSPACES])
+@pytest.mark.parametrize(
+    "source", [RoleSource.AGENTS, RoleSource.CODEOWNERS, RoleSource.WORKSPACES]
+)
 def test_a_chosen_source_that_is_not_there_is_refused(tmp_path, source):
     with pytest.raises(Refusal, match="leave out --from"):
         Proposed(tmp_path, empty("a.js"), source)

@@ -1,6 +1,6 @@
 import pytest
 
-from seisin_linux.authoring.propose import Source
+from seisin_linux.authoring.propose import RoleSource
 from tests.authoring.propose.support import Proposed, empty
 
 
@@ -25,7 +25,7 @@ def test_subagents_come_before_codeowners_and_get_the_folders_that_fit(tmp_path)
 def subagent(tmp_path, name, description, tools="", body=""):
     text = f"---\nname: {name}\ndescription: {description}\ntools: {tools}\n---\n{body}"
     files = empty("app/a.js api/a.js frontend/a.js prototype/a.html")
-    return Proposed(tmp_path, files | {".claude/agents/a.md": text}, Source.AGENTS)
+    return Proposed(tmp_path, files | {".claude/agents/a.md": text}, RoleSource.AGENTS)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from seisin_linux.authoring.overview import find_overlaps
-from seisin_linux.authoring.propose import Source
+from seisin_linux.authoring.propose import RoleSource
 from seisin_linux.base.errors import Refusal
 from tests.authoring.propose.support import Proposed, empty, git
 
@@ -151,7 +151,7 @@ def test_examples_are_one_role_and_a_project_beside_the_workspace_is_another(tmp
 def test_a_broken_manifest_is_named_with_its_line(tmp_path, name, text):
     assert f"{name}:2 was passed over" in Proposed(tmp_path, {name: text}).proposal.notes[0]
     with pytest.raises(Refusal, match=f"{name}:2"):
-        Proposed(tmp_path, {}, Source.WORKSPACES)
+        Proposed(tmp_path, {}, RoleSource.WORKSPACES)
 
 
 @pytest.mark.parametrize("text", ["[]", "null", '{"workspaces": [3, {}, "..", "/"]}', "[" * 99_999])

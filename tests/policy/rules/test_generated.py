@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from seisin_linux.policy.rules.git_index import tracked_paths
+from seisin_linux.policy.rules.git.git_index import tracked_paths
 
 POLICY = """\
 [runtime]

@@ -5,7 +5,7 @@ import pwd
 
 import pytest
 
-from seisin_linux.policy.rules.git_config import Configuration
+from seisin_linux.policy.rules.git.git_config import Configuration
 
 EVERYTHING = '[roles.all]\nwrites = ["**"]\n'
 HOOKS = "[core]\n\thooksPath = hooks\n"

@@ -4,11 +4,11 @@ from hypothesis import strategies as st
 
 from seisin_linux.base.errors import Refusal
 from seisin_linux.policy.parse.load import parse_policy
-from seisin_linux.policy.rules.addresses import DENY_LISTED, LOOPBACK, OWN, address_problem
-from seisin_linux.policy.rules.connections import NO_RUNS
 from seisin_linux.policy.rules.context import rules_for
 from seisin_linux.policy.rules.explaining import explain
-from seisin_linux.policy.rules.hosts import (
+from seisin_linux.policy.rules.network.addresses import DENY_LISTED, LOOPBACK, OWN, address_problem
+from seisin_linux.policy.rules.network.connections import NO_RUNS
+from seisin_linux.policy.rules.network.hosts import (
     canonical_host,
     check_host_pattern,
     host_allowed,

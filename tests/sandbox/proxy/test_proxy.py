@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from seisin_linux.linux import routes
 from seisin_linux.policy.parse.load import parse_policy
-from seisin_linux.policy.rules.connections import judge_connection
 from seisin_linux.policy.rules.context import rules_for
+from seisin_linux.policy.rules.network.connections import judge_connection
 from seisin_linux.sandbox.proxy import handshake, server
 from seisin_linux.sandbox.proxy.admission import Admission
 from seisin_linux.sandbox.proxy.failures import Failure

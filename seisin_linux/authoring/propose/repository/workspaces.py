@@ -21,7 +21,7 @@ _GRADLE_MOVE = re.compile(
 def declared_members(survey: Survey, documents: Documents) -> dict[Segments, str]:
     """Each member's folder, with the file that declares it."""
     found: dict[Segments, str] = {}
-    reader = _Reader(survey, documents)
+    reader = _Manifests(survey, documents)
     for top in [(), *survey.source_folders()]:
         if len(top) <= 2 or top in found:  # a deeper workspace is a fixture, unless it is a member
             for name, folders in reader.workspaces(top):
@@ -31,7 +31,7 @@ def declared_members(survey: Survey, documents: Documents) -> dict[Segments, str
     return dict(sorted(found.items()))
 
 
-class _Reader:
+class _Manifests:
     def __init__(self, survey: Survey, documents: Documents):
         self.survey = survey
         self.documents = documents

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ....base.errors import Refusal
 from ....policy.rules.patterns import Segments
-from .. import Source
+from .. import RoleSource
 from ..ownership import Ownership
 from ..proposal import Proposal
 from ..repository.documents import Documents
@@ -19,9 +19,9 @@ from .subagents import from_subagents
 _ENOUGH = 0.9
 
 _MISSING = {
-    Source.AGENTS: "there is no subagent in .claude/agents",
-    Source.CODEOWNERS: "there is no CODEOWNERS file that names an owner",
-    Source.WORKSPACES: "no manifest declares a workspace that has members",
+    RoleSource.AGENTS: "there is no subagent in .claude/agents",
+    RoleSource.CODEOWNERS: "there is no CODEOWNERS file that names an owner",
+    RoleSource.WORKSPACES: "no manifest declares a workspace that has members",
 }
 
 
@@ -31,18 +31,18 @@ class _Fit(NamedTuple):
 
 
 def choose_roles(
-    wanted: Source | None,
+    wanted: RoleSource | None,
     survey: Survey,
     documents: Documents,
     declared: dict[Segments, str],
     projects: Sequence[Project],
 ) -> Proposal:
     """The wanted source's roles, or those of the first source that covers and divides the code."""
-    makers: dict[Source, Callable[[], Proposal | None]] = {
-        Source.AGENTS: lambda: from_subagents(survey),
-        Source.CODEOWNERS: lambda: from_codeowners(survey),
-        Source.WORKSPACES: lambda: from_workspaces(survey, declared, projects),
-        Source.FOLDERS: lambda: from_folders(survey),
+    makers: dict[RoleSource, Callable[[], Proposal | None]] = {
+        RoleSource.AGENTS: lambda: from_subagents(survey),
+        RoleSource.CODEOWNERS: lambda: from_codeowners(survey),
+        RoleSource.WORKSPACES: lambda: from_workspaces(survey, declared, projects),
+        RoleSource.FOLDERS: lambda: from_folders(survey),
     }
     if wanted:
         proposal = makers[wanted]()
@@ -52,8 +52,8 @@ def choose_roles(
             raise Refusal(cause, "leave out --from, and the source that fits best is chosen")
         return proposal
     notes: list[str] = []
-    last = makers[Source.WORKSPACES]() or from_folders(survey)
-    for source in (Source.AGENTS, Source.CODEOWNERS):
+    last = makers[RoleSource.WORKSPACES]() or from_folders(survey)
+    for source in (RoleSource.AGENTS, RoleSource.CODEOWNERS):
         if not (proposal := makers[source]()):
             continue
         if not proposal.roles:

@@ -6,7 +6,7 @@ import socket
 import struct
 from typing import NamedTuple
 
-from ....policy.rules.hosts import join_target
+from ....policy.rules.network.hosts import join_target
 from ...seccomp import AF_INET, AF_INET6, AF_UNIX
 from ..call import Call, Denied, signed
 

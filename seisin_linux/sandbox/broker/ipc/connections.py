@@ -6,7 +6,12 @@ import socket
 from collections.abc import Callable
 
 from ....linux import raw, sock_diag
-from ....policy.rules.connections import OWN_SERVER, Endpoint, Surroundings, judge_connection
+from ....policy.rules.network.connections import (
+    OWN_SERVER,
+    Endpoint,
+    Surroundings,
+    judge_connection,
+)
 from ....policy.rules.verdict import Verdict
 from ...seccomp import AF_UNIX
 from ..call import CONTINUE, Call, Denied

@@ -9,13 +9,13 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..base.text import printable
-from .contents import Content, on_disk, stored
-from .entries import Entry
-from .listing import Change
-from .states import Disk, State
-from .store import MIB, Record
-from .wording import WHY_UNKEPT
+from ...base.text import printable
+from ..contents import Content, on_disk, stored
+from ..entries import TouchedPath
+from ..listing import FileChange
+from ..states import Disk, State
+from ..store import MIB, Record
+from ..wording import WHY_UNKEPT
 
 MAX_FILE = 64 * MIB
 _MAX_COMPARED = 20_000  # lines; difflib's time grows with their square
@@ -38,7 +38,7 @@ class Patcher:
         self._record, self._disk = record, Disk(record.header.root)
         self._prefix = _from_top_of_git(record.header.root)
 
-    def patch(self, change: Change) -> bytes:
+    def patch(self, change: FileChange) -> bytes:
         """Empty for what git does not hold: a folder, a FIFO, or a mode but for its `x`."""
         entry, source = change.entry, change.source or change.entry
         if change.unkept:
@@ -62,7 +62,7 @@ class Patcher:
         mode = 0o120000 if state.is_symlink else 0o100755 if state.mode & 0o100 else 0o100644
         return _Side(os.fsencode(self._prefix + path), mode, data)
 
-    def _bytes(self, entry: Entry, state: State, content: Content | None) -> bytes:
+    def _bytes(self, entry: TouchedPath, state: State, content: Content | None) -> bytes:
         if not state.is_file:
             return os.fsencode(state.target)
         if state.size > MAX_FILE:

@@ -7,8 +7,8 @@ that a role wrote.
 import os
 import struct
 
-from ...base.errors import Refusal
-from ...base.files import read_limited
+from ....base.errors import Refusal
+from ....base.files import read_limited
 from .git_config import read_if_there, settings_in
 from .git_layout import git_folder
 

@@ -4,12 +4,12 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ..base.errors import Refusal
-from ..journal.export.report import FileChange, RunChanges
-from ..journal.query import Run
-from .history import open_store, report
-from .store import Record
-from .wording import counted, remark_on
+from ...base.errors import Refusal
+from ...journal.export.report import FileChange, RunChanges
+from ...journal.query import Run
+from ..history import open_store, report
+from ..store import Record
+from ..wording import counted, remark_on
 
 SHOWN = 300  # files of one run
 _REST = 10  # a live run is read again after this many times what the last reading took

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
-from ..base.errors import Refusal
-from ..policy.rules.patterns import Pattern, split
-from .finishing import outcome_of
-from .history import open_store, since
-from .store import Record
+from ...base.errors import Refusal
+from ...policy.rules.patterns import Pattern, split
+from ..finishing import outcome_of
+from ..history import open_store, since
+from ..store import Record
 
 
 class Written:

@@ -7,8 +7,11 @@ again about each address that the name resolves to. `explain` asks about what a 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ...base.terms import Reason
-from ...linux import routes
+from ....base.terms import Reason
+from ....linux import routes
+from ..model import Entry
+from ..paths import within
+from ..verdict import Rules, Verdict
 from .hosts import (
     ANY_PORT,
     covers_port,
@@ -18,9 +21,6 @@ from .hosts import (
     join_target,
     split_pattern,
 )
-from .model import Entry
-from .paths import within
-from .verdict import Rules, Verdict
 
 OWN_SERVER = Verdict(True, "own_server")
 

@@ -3,9 +3,9 @@
 import os
 import subprocess
 
-from ..journal.commits import commits_of
-from .finishing import Outcome, outcome_of
-from .store import Header, Record
+from ...journal.commits import commits_of
+from ..finishing import RecordContents, outcome_of
+from ..store import Header, Record
 
 _SHORT = 12
 
@@ -16,7 +16,7 @@ def commits_made(state_dir: str, record: Record) -> list[str]:
     return [commit.id[:_SHORT] for commit in commits_of(state_dir, record.header.id)]
 
 
-def _by_time(header: Header, outcome: Outcome) -> list[str]:
+def _by_time(header: Header, outcome: RecordContents) -> list[str]:
     """With `commit = true` git works unchecked, so nobody notes who commits. These were made while
     the run lasted, and hold a path that it changed."""
     span = f"--max-age={header.started // 1000}", f"--min-age={outcome.end.at // 1000}"

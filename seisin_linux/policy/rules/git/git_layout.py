@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...base.errors import Refusal
+from ....base.errors import Refusal
+from ..paths import ancestors
 from .git_config import Configuration, read_if_there, settings_in
-from .paths import ancestors
 
 MAX_DEPTH = 10  # of submodules in submodules
 

@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from ...base.errors import Refusal
-from ...base.files import read_limited
-from .paths import named_files
+from ....base.errors import Refusal
+from ....base.files import read_limited
+from ..paths import named_files
 
 MAX_BYTES = 1024 * 1024
 MAX_INCLUDES = 100  # files that one configuration takes in

@@ -1,0 +1,1 @@
+"""What is told from the records: patches, a run's commits, overviews, and who wrote a file."""

@@ -1,0 +1,1 @@
+"""The verdict on a connection, and the spelling of the hosts and addresses that it judges."""
