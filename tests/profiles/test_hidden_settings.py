@@ -55,9 +55,9 @@ def test_npm_warns_of_no_setting_of_ours(checkout):
 
 COPIES = {
     ".npmrc": (
-        f"\ufeffregistry = https://ada:{TOKEN}@a.test/npm/\r\n; _auth={TOKEN}\r\n"
-        f"@shop:registry=https://b.test/\r\n//b.test/:_authToken={TOKEN}\r\nunheard-of={TOKEN}",
-        "registry = https://a.test/npm/\n@shop:registry=https://b.test/\n",
+        f"\ufeffregistry = https://ada:{TOKEN}'/x@a.test/npm/\r\n; _auth={TOKEN}\r\n"
+        f"@shop:registry=https://b.test/@shop\r\n//b.test/:_authToken={TOKEN}\r\nunheard-of={TOKEN}",
+        "registry = https://a.test/npm/\n@shop:registry=https://b.test/@shop\n",
     ),
     ".config/pip/pip.conf": (
         f"[global]\nproxy =\n    http://{TOKEN}.test\nextra-index-url =\n"

@@ -14,7 +14,7 @@ isolate = "credentials"
 writes = ["src/**"]
 profiles = ["pre-commit"]
 network = ["{HOST}"]
-commit = true
+commit = COMMIT
 """
 HOOKS = {
     ".pre-commit-hooks.yaml": "- {id: greet, name: greet, entry: greeting, language: python}\n",
@@ -25,11 +25,14 @@ HOOKS = {
 CONFIG = "repos:\n- {{repo: {folder}, rev: v1, hooks: [{{id: greet, verbose: true}}]}}\n"
 
 
-@pytest.mark.parametrize("home", ["empty", "used"])
+@pytest.mark.parametrize(("home", "commit"), [("empty", "true"), ("used", '"own"')])
 @pytest.mark.parametrize("runner", ["pre-commit", "prek"])
-def test_a_commit_runs_its_hooks(checkout, runner, home):
+def test_a_commit_runs_its_hooks(checkout, runner, home, commit):
     settings = python.HOMES["pip"] | python.HOMES["uv"]
-    repo = checkout(Project(profiles=(), files={"src/a": ""}, home=settings, steps={}), POLICY)
+    repo = checkout(
+        Project(profiles=(), files={"src/a": ""}, home=settings, steps={}),
+        POLICY.replace("COMMIT", commit),
+    )
     hooks = repo.base / "hooks"
     repo.write({str(hooks / name): text for name, text in HOOKS.items()})
     for command in ("init -q", "add .", "commit -qm hooks", "tag v1"):

@@ -13,7 +13,7 @@ isolate = {isolate}
 
 [roles.dev]
 writes = ["src/web/**"]
-commit = true
+commit = {commit}
 profiles = ["{profile}"]
 
 [roles.other]
@@ -24,10 +24,11 @@ EMAIL = "test@example.invalid"
 COMMIT = "git commit -q --allow-empty -m signed && git verify-commit HEAD"
 
 
-@pytest.fixture(params=["false", '"credentials"'], ids=["open", "isolated"])
+@pytest.fixture(params=[("false", "true"), ('"credentials"', '"own"')], ids=["open", "isolated"])
 def signing(request, make_repo):
     def make(profile, settings):
-        policy = POLICY.format(isolate=request.param, profile=profile)
+        isolate, commit = request.param
+        policy = POLICY.format(isolate=isolate, commit=commit, profile=profile)
         repo = make_repo(policy, SHOP_FILES, user="user")
         repo.commit_all()
         identity = {"user.name": "test", "user.email": EMAIL, "commit.gpgsign": "true"}

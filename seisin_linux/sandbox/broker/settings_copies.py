@@ -19,7 +19,8 @@ MAX_BYTES = 256 * 1024
 # The shapes that INI, TOML, YAML and go's env file have in common.
 _SECTION = r"\s*\[+[\w.-]+\]+\s*"
 _SETTING = r"""(\s*)["']?([^\s"'=]+?)["']?\s*(?:=|:(?=\s|$)).*"""
-_LOGIN_OR_QUERY = r"""(?<=://)[^\s"']*@|\?[^\s"']*"""
+# A login ends at the last `@` before the next URL. After a slash, `@` begins an npm scope.
+_LOGIN_OR_QUERY = r"""(?<=://)(?:(?!://|/@)\S)*@|\?[^\s"']*"""
 
 
 def open_copy(rules: Rules, path: str) -> int | None:
