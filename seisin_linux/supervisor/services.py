@@ -153,10 +153,10 @@ class Services:
             terminal.say(changed)
         watching = self._tracing.name != "off" and not recorder.blind
         counts = recorder.denied, recorder.observed, recorder.harmless, recorder.lost
-        terminal.summary(*counts, watching)
         is_notable = recorder.denied > recorder.harmless or (status and recorder.denied)
         if is_notable and not self._session.options.quiet:
             from ..authoring.remedies import closing_lines
 
             for line in closing_lines(self._state.rules, recorder.since(0)[0], status):
                 terminal.say(line)
+        terminal.summary(*counts, watching)

@@ -22,6 +22,9 @@ from .temporary_names import joint_verdict, meant
 MAX_PATHS = 50_000
 MAX_WALK = 200_000  # entries looked at on disk for one pattern
 
+_ON_RECORD = (
+    "`unused` goes by what the runs on record wrote: other work may still need such a grant"
+)
 BLIND_SPOT = (
     "some runs have no record of their changes, and the journal holds denials, not allowed writes: "
     "for their roles `unused` goes by the files on disk"
@@ -176,4 +179,4 @@ def _limits(runs: list[Run], uncounted: int, recorded: bool) -> list[str]:
         (uncounted, f"denials past the limit of {MAX_PATHS:,} paths"),
     )
     gaps = [f"denials may be missing; {what}: {count:,}" for count, what in counted if count]
-    return gaps if recorded else [BLIND_SPOT, *gaps]
+    return [_ON_RECORD if recorded else BLIND_SPOT, *gaps]

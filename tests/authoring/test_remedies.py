@@ -73,7 +73,7 @@ def test_no_profile_is_proposed_where_it_would_be_wrong(shop, monkeypatch, path,
 def test_a_run_that_fails_after_denials_ends_with_the_likeliest_cause(make_repo, who):
     repo = make_repo(SHOP, user=who)
     script = "touch README.md; sh -c 'echo > src/api/prices.js; echo > crash.log'; exit %d"
-    *_, cause, fix = repo.sh("frontend", script % 3).stderr.splitlines()
+    *_, cause, fix, _ = repo.sh("frontend", script % 3).stderr.splitlines()
     assert "exit 3; the likeliest cause: denied write src/api/prices.js: it belongs to" in cause
     assert "hand it to backend" in fix
     assert "cause" not in repo.sh("frontend", script % 0).stderr
@@ -83,7 +83,7 @@ def test_a_run_that_fails_after_denials_ends_with_the_likeliest_cause(make_repo,
 
 def test_a_harmless_denial_is_shown_if_the_command_then_fails(repo):
     failed = repo.sh("web", "mkdir src/api/__pycache__ 2>/dev/null").stderr
-    assert "may be the cause: denied write src/api/__pycache__" in failed.splitlines()[-1]
+    assert "may be the cause: denied write src/api/__pycache__" in failed.splitlines()[-2]
     assert "__pycache__" not in repo.sh("web", "mkdir src/api/__pycache__ 2>&1; true").stderr
 
 

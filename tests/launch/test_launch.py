@@ -31,8 +31,8 @@ def test_a_denial_reads_as_the_interface_shows(any_shop):
     assert banner.startswith("seisin: frontend may write src/web/** · Landlock ABI ")
     assert banner.endswith(f" · tracer {tracer}")
     assert "seisin: denied write src/api/prices.js: it belongs to backend" in done.stderr
-    assert rest[-3] == "seisin: 1 denial, 0 lost"
-    assert rest[-2].startswith("seisin: exit 2; the likeliest cause: denied write src/api/prices")
+    assert rest[-1] == "seisin: 1 denial, 0 lost"
+    assert rest[-3].startswith("seisin: exit 2; the likeliest cause: denied write src/api/prices")
     (event,) = any_shop.events()
     assert event["source"] == ("kernel" if any_shop.privileged else "broker")
     assert (event["target"], event["owners"]) == ("src/api/prices.js", ["backend"])

@@ -109,7 +109,7 @@ def test_another_client_is_told_that_it_skipped_the_proxy(make_repo, who, lab, h
     repo = make_repo('[roles.web]\nnetwork = ["*.test"]\n', user=who)
     lab.web(80)
     done = repo.sh("web", f"curl -s --noproxy '*' http://{host}/hello")
-    cause, fix = done.stderr.splitlines()[-2:]
+    cause, fix = done.stderr.splitlines()[-3:-1]
     assert "skipped" in cause and "does not list" not in done.stderr
     assert "proxy option to $https_proxy" in fix
     assert repo.sh("web", "curl -s -x $https_proxy http://good.test/hello").stdout == "hello"
