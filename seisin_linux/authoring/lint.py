@@ -92,7 +92,7 @@ def _idle_grant(rules: Rules, pattern: Pattern) -> str | None:
     if not pattern.is_tree:
         return None
     verdict = rules.judge("write", join(pattern.prefix))
-    if verdict.allowed or verdict.reason == "git":
+    if verdict.allowed or verdict.reason in ("git", "unwrapped"):
         return None
     why = {"private": "private to another role", "never_writes": "in its own never_writes"}
     return f"grants nothing: it is {why.get(verdict.reason, verdict.reason)}"

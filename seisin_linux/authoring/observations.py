@@ -28,7 +28,8 @@ _NEVER = {
     "private": "private to another role",
     "never_writes": "in its never_writes",
     "hidden": "hidden",
-    "git": "git's data: set `commit = true` if the role should commit",
+    "git": "git's data: set `commit` if the role should commit",
+    "unwrapped": "git's data, which the role changes through the `git` on its PATH",
     "outside": "outside the repository: see `profiles` and `runtime.writes`",
 }
 

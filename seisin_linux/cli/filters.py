@@ -20,6 +20,7 @@ class WitnessName(StrEnum):
     broker = "broker"
     proxy = "proxy"
     hook = "hook"
+    git = "git"
 
 
 class VerdictName(StrEnum):

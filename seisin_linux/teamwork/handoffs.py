@@ -164,7 +164,7 @@ def _recipients(rules: "Rules", path: str) -> tuple[str, ...]:
     verdict, name = rules.judge("write", path), printable(rules.display(path))
     if verdict.allowed:
         raise Refusal(f"{rules.role.name} may write {name}", "make the change yourself")
-    if verdict.reason in ("protected", "key", "git"):
+    if verdict.reason in ("protected", "key", "git", "unwrapped"):
         raise Refusal(f"{name} is protected: only a person changes it", _ASK_A_PERSON)
     owners = [owner for owner in verdict.owners if owner != rules.role.name]
     if not owners:

@@ -244,3 +244,15 @@ def test_git_commands_in_one_pipeline_do_not_wait_for_each_other(team):
     team.web("(sleep 0.3; git stash show -p) | git apply; git commit -qam piped")
     assert team.subjects() == ["piped", "start"]
     assert team.person("find .git -xtype l") == ""
+
+
+@pytest.mark.parametrize("git_bin", [None], ids=["debian"])
+def test_a_refusal_is_exported_like_any_denial_and_a_commit_is_no_event(team):
+    commit(team.api, "src/api/prices.js", "theirs")
+    team.web.refused("git reset HEAD~1")
+    team.end_runs()
+    (event,) = team.repo.events("--source", "git")
+    assert (event["target"], event["owners"]) == ("src/api/prices.js", ["api"])
+    assert {each["kind"] for each in team.repo.events()} == {"file"}
+    for format in ("ocsf", "html"):
+        assert "src/api/prices.js" in team.repo.cli("export", "--format", format).stdout
