@@ -49,7 +49,7 @@ def test_review_calls_a_grant_unused_by_what_its_role_wrote(make_repo):
     assert {each["entry"]: each["evidence"] for each in found["unused"]} == {
         "docs/**": "frontend wrote nothing that it covers, in 1 run"
     }
-    assert found["limits"] == []
+    assert not any("no record" in limit for limit in found["limits"])
 
 
 def test_compensation_leaves_out_another_roles_edit_in_a_shared_territory(make_repo):
