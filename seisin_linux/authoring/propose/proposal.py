@@ -30,6 +30,7 @@ class ProposedRole(NamedTuple):
     guesses: tuple[Item, ...] = ()  # patterns too doubtful to be rules; written as comments
     profiles: tuple[str, ...] = ()
     test: tuple[str, ...] = ()
+    advice: tuple[Item, ...] = ()
     env: tuple[Item, ...] = ()
     local_ports: tuple[Item, ...] = ()
 

@@ -69,6 +69,7 @@ def _role(role: ProposedRole) -> Iterator[str]:
         yield _line(f"profiles = {_words(role.profiles)}", "its tools' caches and settings")
     if role.test:
         yield _line(f"test = {_words(role.test)}", "how `compensation` runs its tests")
+    yield from _list("advice", "told to any role that is denied there", role.advice)
     yield from _list("env", "variables to pass into a run", role.env)
     yield from _list("local_ports", "servers on this machine", role.local_ports, quote=False)
     yield _line("local_binding = true", "may start servers, and reach its own")

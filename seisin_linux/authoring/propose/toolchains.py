@@ -1,5 +1,6 @@
 """Give each role what its tools need: profiles, a test command, and the lock file."""
 
+import os
 import re
 from collections.abc import Sequence
 
@@ -15,6 +16,8 @@ from .repository.tools import MANIFESTS, Tool
 from .sources.folders import TOPLEVEL
 
 _BROWSER_DRIVERS = re.compile(r"playwright|puppeteer|selenium|webdriver|cypress")
+# husky rewrites its hooks on every install, and fails if it cannot.
+_HUSKY = Item(".husky/_ => No role sets up git hooks. Install with HUSKY=0 set.", "husky")
 
 
 def own_manifests(proposal: Proposal, survey: Survey) -> Proposal:
@@ -58,6 +61,8 @@ def equip(
             test=_test(own, near, survey, documents),
         )
         roles.append(_with_lock_files(role, near, survey, ownership, proposal) if own else role)
+    if os.path.isdir(os.path.join(survey.root, ".husky")):
+        roles[-1] = roles[-1]._replace(advice=(_HUSKY,))
     return proposal._replace(roles=tuple(roles))
 
 

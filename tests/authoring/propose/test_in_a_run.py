@@ -43,3 +43,10 @@ def test_a_member_installs_a_workspace_in_which_another_has_a_program(make_repo)
     assert [event for event in repo.events() if event["reason"] != "harmless"] == []
     assert repo.sh("web", f"chmod 775 {program}").returncode != 0
     assert (repo.root / program).stat().st_ctime_ns == before.st_ctime_ns
+
+
+def test_a_role_that_is_denied_huskys_hooks_is_told_what_to_do(make_repo):
+    repo = make_repo(None, empty("package.json .husky/pre-commit"))
+    assert repo.cli("init").returncode == 0
+    done = repo.cli("explain", "dev", "write", ".husky/_/h")
+    assert done.returncode == 1 and "HUSKY=0" in done.stdout
