@@ -6,7 +6,6 @@ import os
 import stat
 import struct
 from collections.abc import Callable
-from typing import NamedTuple
 
 from ...linux import raw
 from ..seccomp import ATTRIBUTE_IOCTLS
@@ -109,8 +108,9 @@ class Metadata:
         return 0
 
 
-class _SetMode(NamedTuple):
-    mode: int
+class _SetMode:
+    def __init__(self, mode: int):
+        self.mode = mode
 
     def __call__(self, path: str) -> None:
         os.chmod(path, self.mode)
