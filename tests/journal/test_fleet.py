@@ -16,7 +16,7 @@ from tests.release.pages import blocks
 from tests.support import SYSTEM_PATH, need, wait_for
 
 PAGE = "docs/fleet.md"
-(UNIT,), (RSYSLOG,), (TABLE, QUERY) = (blocks(PAGE, kind) for kind in ("ini", "text", "sql"))
+(UNIT,), (RSYSLOG,), (TABLE, QUERY) = (blocks(PAGE, kind) for kind in ("ini", "rsyslog", "sql"))
 
 
 class Collector:

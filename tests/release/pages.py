@@ -12,7 +12,7 @@ PAGES = sorted(
     for glob in ("*.md", "docs/*.md")
     for path in CHECKOUT.glob(glob)
 )
-_DATA = ("toml", "json", "python")
+_DATA = ("toml", "json", "python", "ini", "sql", "rsyslog")
 # In running text, only these are told from a name or a path.
 _INLINE_COMMAND = re.compile(
     r"(\w+=\S+ )*((seisin-linux|make|sudo|python3?|pipx?|uv|pytest|sqlite3|vagrant|apt) \S"

@@ -103,6 +103,9 @@ ELSEWHERE = {
     "seisin-linux team --task frontend='The cart shows the wrong total. Fix it.' --until-idle": (
         "tests/agents/test_team.py::test_one_command_gets_the_bug_fixed"
     ),
+    "pytest -s tests/sandbox/broker/test_interruptions.py": (
+        "tests/sandbox/broker/test_interruptions.py::SEISIN_SIGNAL_ROUNDS"
+    ),
     "seisin-linux wire --check": _WIRE,
     "seisin-linux watch": "tests/cli/test_watch.py::test_the_command_draws_in_a_terminal",
     "seisin-linux trial shop --agent claude --scripted compensate -n 2": _TRIAL,
@@ -128,6 +131,8 @@ ELSEWHERE = {
 
 # No test runs these. Their targets, files and flags are checked to exist.
 BY_HAND = {
+    "pip config list": "it is pip's own command, which `init` calls",
+    "uv python install": "it is uv's own command, and downloads a Python",
     'systemctl --user enable --now "seisin-export@$(systemd-escape --path "$PWD").service"': (
         "it needs a user's systemd; tests/journal/test_fleet.py starts the unit's command"
     ),
