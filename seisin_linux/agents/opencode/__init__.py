@@ -1,5 +1,5 @@
 """opencode.
 
-It has plugins in place of hooks: `hooks.js` carries its events to the run's control socket, and
+It has plugins in place of hooks: `plugin.js` carries its events to the run's control socket, and
 `login.js` a renewed login, which `login` saves.
 """

@@ -96,7 +96,7 @@ class Opencode(Adapter):
     def wired(self, text: str | None, path: str) -> str:
         if text is not None and not text.startswith(_MARK):
             raise Refusal("this file is not ours", "give it another name", file=path)
-        return _source("hooks.js")
+        return _source("plugin.js")
 
     def unwired(self, text: str, path: str) -> str | None:
         return None if text.startswith(_MARK) else text
@@ -111,7 +111,7 @@ def _plugins(launch: Launch) -> list[str]:
     """The URLs of our plugins for this launch, which are copied to where it may read them."""
     from urllib.parse import quote
 
-    names = ["hooks.js"] if launch.program else []
+    names = ["plugin.js"] if launch.program else []
     if login.expires(launch.env):
         if _is_pure(launch):
             cause = "without plugins, opencode could not save a renewed login, and would lose it"
