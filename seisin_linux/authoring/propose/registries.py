@@ -184,7 +184,9 @@ class _Finder:
         for path in settings:
             mirrored += elements(*path, where=".//{*}mirror/{*}mirrorOf")
             urls = elements(*path, where=".//{*}mirror/{*}url")
-            yield from _items(urls, shown(*path))
+            # Maven shuts out plain HTTP with a blocked mirror at http://0.0.0.0/.
+            blocked = elements(*path, where=".//{*}mirror[{*}blocked='true']/{*}url")
+            yield from _items((url for url in urls if url not in blocked), shown(*path))
         for path in settings + [(*folder, "pom.xml") for folder in folders]:
             for where in _REPOSITORIES:
                 yield from _items(elements(*path, where=f".//{where}/{{*}}url"), shown(*path))

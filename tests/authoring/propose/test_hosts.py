@@ -58,7 +58,9 @@ def test_pythons_default_index_brings_the_host_of_its_files(tmp_path, user, proj
 
 def test_mavens_default_is_read_from_its_installation(tmp_path, user):
     user.installs("mvn")
-    (host,) = Proposed(tmp_path, {"pom.xml": "<project/>"}).proposal.hosts
+    found = Proposed(tmp_path, {"pom.xml": "<project/>"})
+    assert found.policy.roles["dev"].local_ports == ()  # its blocked mirror is no server
+    (host,) = found.proposal.hosts
     assert host.why == "Maven's default repository"
 
 
