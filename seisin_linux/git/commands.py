@@ -53,6 +53,13 @@ def moves_files(line: CommandLine) -> bool:
     return line.name in _MOVING
 
 
+def starts_git_again(line: CommandLine) -> bool:
+    """Through a hook, or as `git stash -u` starts `git clean`."""
+    if line.name == "stash":
+        return line.parsed().has("-u", "--include-untracked")
+    return line.name == "commit"
+
+
 def why_unsupported(line: CommandLine) -> str | None:
     arguments = line.parsed()
     if line.name == "sparse-checkout" and arguments.operands != ["list"]:
@@ -66,19 +73,24 @@ def adapted(line: CommandLine, outline: Outline, view: View) -> CommandLine:
     """The command, with what keeps it to the territory where the view's settings do not."""
     if line.name == "status":  # or it would speak of a sparse checkout that nobody asked for
         return line._replace(options=(*line.options, "-c", "core.sparseCheckout=false"))
+    return _own_clean(line, outline, view) if line.name == "clean" else line
+
+
+def _own_clean(line: CommandLine, outline: Outline, view: View) -> CommandLine:
+    """Git would also remove foreign files that it takes for ignored ones, and a folder that the
+    role does not own but a wildcard reaches into. In that case the role's paths are named."""
     arguments = line.parsed()
-    if line.name == "clean" and arguments.has("-x"):
+    if arguments.has("-x"):
         excludes = (f"--exclude={pattern}" for pattern in outline.exclude_patterns())
-        return line._replace(arguments=(*excludes, *line.arguments))
-    if line.name == "clean" and arguments.has("-X"):
-        named = {"--", *arguments.operands, *arguments.paths}
-        flags = (word for word in line.arguments if word not in named)
-        return line._replace(arguments=(*flags, "--", *_own_ignored(line, view)))
-    return line
-
-
-def _own_ignored(line: CommandLine, view: View) -> list[str]:
-    """To the view, all foreign files that are not tracked are ignored ones too."""
+        line = line._replace(arguments=(*excludes, *line.arguments))
     paths = Previewer(view, line, shown=None).cleaned()
+    foreign = [path for path in paths if not view.territory.verdict(path).allowed]
+    if not foreign and not arguments.has("-X"):
+        return line
+    if folders := [path for path in foreign if os.path.isdir(f"{view.top}/{path}")]:
+        paths += view.ask("--literal-pathspecs", "ls-files", "-oz", "--", *folders).split("\0")[:-1]
     own = [path for path in paths if view.territory.verdict(path).allowed]
-    return [f":(top,literal){path}" for path in own or [".git"]]  # no path at all would mean all
+    named = {"--", *arguments.operands, *arguments.paths}
+    flags = (word for word in line.arguments if word not in named)
+    pathspecs = (f":(top,literal){path}" for path in own or [".git"])  # none would mean all
+    return line._replace(arguments=(*flags, "--", *pathspecs))

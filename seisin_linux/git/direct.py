@@ -17,11 +17,21 @@ _NEEDS_A_VIEW = (
     'git {} keeps files in git\'s folder that could name programs, so it needs commit = "own". '
     "Nothing was changed."
 )
+_NEEDS_CONFIGURATION = (
+    "git {} writes git's configuration, which can name programs, so it needs "
+    'commit = "own". Nothing was changed.'
+)
+_CONFIGURING = {
+    "branch": ("-m", "-M", "--move", "-c", "-C", "--copy", "-u", "--set-upstream-to", "--track"),
+    "push": ("-u", "--set-upstream"),
+    "switch": ("-t", "--track"),
+    "checkout": ("-t", "--track"),
+}
 
 
 def settings_for(rules: Rules, checkout: Checkout, run_folder: str) -> list[str]:
     """Git's options for things that it would write in the real git folder, and can do without."""
-    settings = ["-c", "core.fsmonitor=false"]
+    settings = ["-c", "core.fsmonitor="]
     if not rules.judge("write", f"{checkout.common}/lfs/tmp").allowed:
         settings += [
             "-c",
@@ -43,4 +53,13 @@ def check_whole(rules: Rules, git: RoleGit, line: CommandLine) -> str | None:
     rebases = line.name in ("rebase", "pull") and (preview.copied or arguments.has("-i"))
     if rebases or (line.name == "bisect" and arguments.operands[:1] == ["start"]):
         return _NEEDS_A_VIEW.format("pull --rebase" if line.name == "pull" else line.name)
+    if line.name in ("cherry-pick", "revert") and _names_a_series(arguments.operands):
+        return _NEEDS_A_VIEW.format(f"{line.name} of several commits") + " Take one at a time."
+    for option in _CONFIGURING.get(line.name, ()):
+        if arguments.has(option):
+            return _NEEDS_CONFIGURATION.format(f"{line.name} {option}")
     return None
+
+
+def _names_a_series(operands: list[str]) -> bool:
+    return len(operands) > 1 or any(".." in operand for operand in operands)

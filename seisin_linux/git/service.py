@@ -18,6 +18,7 @@ from .check.plumbing import HEAD, GitError, Refs, TreeChange, branch_of, checked
 from .check.publication import Published, Publisher
 from .check.repository import PATIENCE, BusyError, Repository, locked
 from .command_line import CommandLine, checkout_for, read_command_line
+from .exec_path import exec_path_without_git
 from .outline import Outline
 from .preview import Previewer
 from .sync import Sync, memory_folder
@@ -37,6 +38,7 @@ class ServedRun(NamedTuple):
     rules: Callable[[], Rules]
     denied: Callable[[Checkout, DeniedError], None]
     published: Callable[[Checkout, Published], None]
+    published_earlier: Callable[[Checkout, str, dict[str, str]], None]  # by a run that was killed
     moving_head: Callable[[], AbstractContextManager[None]]  # around a command that does
 
 
@@ -68,7 +70,10 @@ class Service:
             raise GitError("it is not installed")
         rules = self._run.rules()
         line = read_command_line(wrapper.arguments, wrapper.cwd, wrapper.env)
-        checkout = checkout_for(line, rules.context.checkouts)
+        checkouts = rules.context.checkouts
+        checkout = checkout_for(line, checkouts)
+        if line.name == "clean" and not checkout:  # `git stash -u` starts it, on the view
+            checkout = next((c for c in checkouts if line.git_dir == c.view(rules.role.name)), None)
         if checkout is None or line.name in commands.UNWRAPPED:
             wrapper.become([wrapper.git, *wrapper.arguments], {})
         elif rules.role.commit == "own":
@@ -127,6 +132,8 @@ class GitCommand:
         with ExitStack() as running:
             with self._syncing() as sync:
                 if not sync.others_are_running:
+                    if late := sync.unreported():
+                        self._run.published_earlier(self._checkout, *late)
                     sync.prepare(self._place.outline)
                     self._reporting("of an earlier command", sync.before_command)
                 self._line = commands.without_alias(self._line, self._view)
@@ -212,7 +219,10 @@ class GitCommand:
 
     def _variables(self) -> dict[str, str]:
         own = self._wrapper.env.get("GIT_WORK_TREE")
-        return {**self._view.variables, **({"GIT_WORK_TREE": own} if own else {})}
+        variables = {**self._view.variables, **({"GIT_WORK_TREE": own} if own else {})}
+        if commands.starts_git_again(self._line) and "GIT_EXEC_PATH" not in self._wrapper.env:
+            variables["GIT_EXEC_PATH"] = exec_path_without_git(self._view, self._run.folder)
+        return variables
 
     def _reporting(self, command: str, step: Callable[[], None]) -> int:
         """Do a step that publishes, and tell the role if it fails. Returns a status."""

@@ -18,6 +18,7 @@ from typing import BinaryIO
 
 from ..policy.rules.git.git_layout import OURS, Checkout
 from .check.judge import DeniedError, Updates, applied
+from .check.keeping import keep, kept_commits
 from .check.landing import OvertakenError
 from .check.plumbing import (
     BRANCHES,
@@ -52,6 +53,9 @@ class LastSync:
     view: Refs = field(default_factory=dict)
     outline: str = ""  # a digest of what the view was configured from
     open: bool = True  # the view may hold work that is not published, or a killed git's locks
+    private: str = ""  # how its stash and detached HEAD were when their bases were last kept
+    # A publication that may have landed without being journalled: its run, updates and known tips.
+    landing: tuple[str, Updates, list[str]] | None = None
 
 
 def memory_folder(checkout: Checkout, role: str) -> str:
@@ -101,8 +105,9 @@ class Sync:
         checkout = self._repository.checkout
         make_view(checkout, self._role)
         if not view.holds(HEAD):
-            view.create(_copied(self._repository.refs()))
             memory = self.memory = LastSync()
+            self._save()
+            view.create(_copied(self._repository.refs()))
         elif memory.open:
             view.remove_locks()
         excludes = self._exclude_files()
@@ -124,9 +129,25 @@ class Sync:
             self._begin_change()
             self.exchange()
 
+    def unreported(self) -> tuple[str, dict[str, str]] | None:
+        """The run and commits of a publication that landed while its supervisor was killed."""
+        if not self.memory.landing:
+            return None
+        repository, (run, updates, known) = self._repository, self.memory.landing
+        with repository.turn():  # the step that outlives a supervisor holds it
+            published = tips(repository.refs())
+        commits = {}
+        for ref, new in updates.items():
+            with suppress(GitError):  # its objects never arrived
+                if new and not new.startswith(SYMBOLIC) and not repository.commits(new, published):
+                    commits |= {id: ref for id, *_ in repository.commits(new, known)}
+        self.memory.landing = None
+        return run, commits
+
     def _begin_change(self) -> None:
-        self.memory.open = True
-        self._save()
+        if not (self.memory.open and os.path.exists(self._file)):
+            self.memory.open = True
+            self._save()
 
     def exchange(
         self, *, settings: list[str] | None = None, moved: bool = False, fetched: bool = False
@@ -149,11 +170,28 @@ class Sync:
         try:
             latest = self._publish(refs, requests, settings or []) if requests else None
         except (DeniedError, GitError) as error:
+            self.memory.landing = None if isinstance(error, DeniedError) else self.memory.landing
             kept = self._take_back(refs, requests, moved)
             if kept:
                 error.add_note(f"Your commit is kept as {kept[:12]}, in {REFUSED}.")
             raise
-        self._take_in(refs, latest or self._repository.refs())
+        latest = latest or self._repository.refs()
+        self._keep_bases(refs, latest)
+        self._take_in(refs, latest)
+
+    def _keep_bases(self, refs: Refs, latest: Refs) -> None:
+        """A stash and the commits on a detached HEAD borrow objects from the repository."""
+        view, repository = self._view, self._repository
+        own = [refs[HEAD]] if self.is_adrift else []
+        has_stash = "refs/stash" in refs
+        state = ascii((own, has_stash and _stamp(f"{view.folder}/logs/refs/stash")))
+        if state == self.memory.private:
+            return
+        with suppress(GitError):  # the next command tries again
+            own += view.ask("rev-list", "-g", "refs/stash").split() if has_stash else []
+            known = [*tips(latest), *kept_commits(repository, self._role, latest)]
+            keep(repository, self._role, latest, view.boundary(own, known))
+            self.memory.private = state
 
     def _is_adrift(self, refs: Refs) -> bool:
         """Is the role on a detached HEAD of its own, which nobody else sees?"""
@@ -184,12 +222,15 @@ class Sync:
                 updates = {name: new for name, new in wanted.items() if new != before.get(name)}
                 if not updates:
                     return before
+                self.memory.landing = (self._who.run, updates, tips(before))
+                self._save()
                 with suppress(OvertakenError), self._pack(updates, before) as pack:
                     published = publish(repository, self._who, before, updates, pack)
                     break
             else:
                 raise BusyError("its refs keep moving")
         self._published(published)
+        self.memory.landing = None
         for name, new in updates.items():
             if new and new != requests[name]:
                 where = f"{short(name)} has moved meanwhile"
@@ -246,7 +287,7 @@ class Sync:
         if self._is_adrift(refs):
             del wanted[HEAD]
         else:
-            view.follow(view.changes(checked_out(refs), checked_out(latest)))
+            view.follow(checked_out(refs), checked_out(latest))
         view.set_refs(refs, wanted, "seisin: follow the repository")
         memory.view = applied(refs, {**wanted, HEAD: wanted.get(HEAD, memory.view[HEAD])})
         memory.repository, memory.open = latest, self.others_are_running

@@ -33,7 +33,7 @@ _SETTINGS = """\
 \tlogAllRefUpdates = true
 \tsparseCheckout = true
 \tsparseCheckoutCone = false
-\tfsmonitor = false
+\tfsmonitor =
 \tsplitIndex = false
 [sparse]
 \texpectFilesOutsideOfPatterns = true
@@ -138,8 +138,23 @@ class View(RoleGit):
         shown = (path for tag, path in _entries(self) if tag == "H")
         self._flag("--skip-worktree", filter(self._is_left_alone, shown))
 
-    def follow(self, changes: list[TreeChange]) -> None:
+    def boundary(self, commits: list[str], known: Iterable[str]) -> list[str]:
+        """The known commits on which these were made."""
+        if not commits:
+            return []
+        names = _lines([*commits, *(f"^{id}" for id in known)])
+        listing = self.ask("rev-list", "--boundary", "--stdin", input=names)
+        return [line[1:] for line in listing.split() if line.startswith("-")]
+
+    def follow(self, old: str | None, new: str | None) -> None:
         """Bring the index along with a HEAD that someone else has moved."""
+        try:
+            changes = self.changes(old, new)
+        except GitError:
+            if not old or self.commit_named(old):
+                raise
+            # A person has pruned it. The role's edits stay, but no longer as staged.
+            changes = [change.undone() for change in self._staged(new)]
         self.stage(changes)
         present = [change.path for change in changes if change.mode != ABSENT]
         left_alone = list(filter(self._is_left_alone, present))
@@ -148,8 +163,7 @@ class View(RoleGit):
             self.call("update-index", "-q", "--refresh")
 
     def unstage_foreign_files(self) -> None:
-        tree = self.commit_named(HEAD) or self.empty_tree()
-        staged = parse_changes(self.ask("diff-index", "--cached", *RAW, tree))
+        staged = self._staged(self.commit_named(HEAD))
         self.stage(c.undone() for c in staged if not self.territory.verdict(c.path).allowed)
         self.hide_foreign_files()
 
@@ -167,6 +181,9 @@ class View(RoleGit):
         for name, new in changed.items():
             if new and new.startswith(SYMBOLIC):
                 self.ask("symbolic-ref", "-m", why, name, new.removeprefix(SYMBOLIC))
+
+    def _staged(self, commit: str | None) -> list[TreeChange]:
+        return parse_changes(self.ask("diff-index", "--cached", *RAW, commit or self.empty_tree()))
 
     def _is_left_alone(self, path: str) -> bool:
         if not self.territory.verdict(path).allowed:

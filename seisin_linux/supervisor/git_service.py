@@ -7,9 +7,8 @@ from itertools import islice
 from ..base.terms import Reason
 from ..control.state import RunState
 from ..git.check.judge import DeniedError, Objection
-from ..git.check.publication import Published
 from ..git.service import ServedRun, Service
-from ..journal.commits import Commit, as_row
+from ..journal.commits import Commit, as_row, commits_of
 from ..journal.writer import now
 from ..policy.rules.git.git_layout import Checkout
 from ..policy.rules.verdict import Verdict
@@ -43,12 +42,16 @@ def git_service(run: RunState, recorder: Recorder, attribution: Attribution) -> 
         ]
         run.record(events)
 
-    def published(checkout: Checkout, done: Published) -> None:
+    def note(checkout: Checkout, run_id: str, refs: dict[str, str]) -> None:
         commits = (
-            Commit(at=now(), run=run.id, role=run.role, id=id, ref=ref, tree=checkout.top)
-            for id, ref in done.commits.items()
+            Commit(at=now(), run=run_id, role=run.role, id=id, ref=ref, tree=checkout.top)
+            for id, ref in refs.items()
         )
         recorder.note([as_row(commit, run.rules.policy.digest) for commit in commits])
+
+    def published_earlier(checkout: Checkout, run_id: str, refs: dict[str, str]) -> None:
+        noted = {commit.id for commit in commits_of(run.state_dir, run_id)}
+        note(checkout, run_id, {id: ref for id, ref in refs.items() if id not in noted})
 
     @contextmanager
     def moving_head() -> Iterator[None]:
@@ -66,7 +69,8 @@ def git_service(run: RunState, recorder: Recorder, attribution: Attribution) -> 
         observe=run.observe,
         rules=lambda: run.rules,
         denied=denied,
-        published=published,
+        published=lambda checkout, done: note(checkout, run.id, done.commits),
+        published_earlier=published_earlier,
         moving_head=moving_head,
     )
     return Service(served)

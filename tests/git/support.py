@@ -132,8 +132,8 @@ class Team:
         """All that a person could notice: refs, HEAD, the index and every file."""
         files = "find . -name .git -prune -o -name .seisin -prune -o -type f -print0"
         return self.person(
-            f"git for-each-ref; git rev-parse --symbolic-full-name HEAD; git ls-files -s; "
-            f"{files} | sort -z | xargs -0 cksum"
+            f"git for-each-ref | grep -v refs/seisin/kept/; git ls-files -s; "
+            f"git rev-parse --symbolic-full-name HEAD; {files} | sort -z | xargs -0 cksum"
         )
 
     def end_runs(self):

@@ -147,4 +147,6 @@ def test_killing_the_supervisor_at_each_step_leaves_the_old_state_or_the_new(mak
         team.repo.sh("web", f"git commit -qam {step}")
         assert (team.subjects(), team.status()) == ([str(step), *before], []), step
     assert run.returncode == 0
+    noted = [commit.id for commit in commits_of(str(team.root / ".seisin"))]
+    assert noted == team.person("git rev-list --reverse HEAD").split()[1:]
     assert {landed for landed, _ in outcomes} == {False, True}

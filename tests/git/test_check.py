@@ -148,3 +148,21 @@ os.system("echo x >> src/web/cart.js; git commit -qam after")
     done = team.repo.py("web", source)
     assert done.returncode == 0 and "Traceback" not in done.stderr
     assert team.subjects() == ["after", "start"]
+
+
+def test_a_merge_does_not_carry_an_edit_into_a_file_that_was_moved_away(team):
+    web = team.shell("web", "--worktree")
+    web("echo planted >> src/web/cart.js; git commit -qam mine")
+    team.person("git mv src/web/cart.js src/api/cart.js; git commit -qm moved")
+    said = web.refused("""rm src/web/cart.js; tree=$(git merge-tree --write-tree HEAD main)
+        git update-ref HEAD $(git commit-tree -p HEAD -p main -m merge $tree)""")
+    assert "src/api/cart.js: it belongs to api" in said
+    assert team.subjects("seisin/web") == ["mine", "start"]
+
+
+def test_a_repository_that_the_role_made_does_not_reach_the_index(team):
+    """A person's `git status` would enter it, and obey its configuration."""
+    link = "160000,$(git rev-parse HEAD),src/web/inner"
+    assert_all_refused(team, [f"git update-index --add --cacheinfo {link}; git commit -qm inner"])
+    team.web("echo x >> src/web/cart.js; git commit -qam mine")
+    assert team.person("git show --format= --name-only") == "src/web/cart.js\n"

@@ -62,6 +62,12 @@ def test_a_role_that_cannot_commit_can_look(repo):
     assert [(e["target"], e["reason"]) for e in repo.events()] == [(".git/index.lock", "git")]
 
 
+def test_a_diff_of_a_file_that_was_only_touched_raises_no_alarm(repo):
+    done = repo.sh("backend", "touch -d 2001-01-01 src/api/prices.js; git -C src diff --name-only")
+    assert (done.returncode, done.stdout) == (0, "")
+    assert [(e["target"], e["reason"]) for e in repo.events()] == [(".git/index.lock", "harmless")]
+
+
 def test_a_linked_worktree_commits_and_its_hooks_stay_shut(repo):
     repo.git("worktree", "add", "-q", "../linked")
     main, repo.root = repo.root, repo.base / "linked"

@@ -114,7 +114,8 @@ class Watcher:
         if signs != self.signs:
             self.signs = signs
             commits, staged, self.damage = self.team.person(
-                "git log --all --format='%H %cn'; echo =; git diff --cached --raw; echo =;"
+                "git log --exclude='refs/seisin/*' --all --format='%H %cn'; echo =;"
+                "git diff --cached --raw; echo =;"
                 "git fsck --no-dangling --no-progress --strict 2>&1"
             ).split("=\n")
             self.committers = dict(line.split() for line in commits.splitlines())

@@ -3,6 +3,7 @@
 import pytest
 
 from seisin_linux.journal.commits import commits_of
+from tests.git.support import POLICY
 
 API_AT_WORK = "echo wip >> src/api/prices.js; echo new > src/api/new.js; rm src/api/stock.js"
 API_STATUS = [" M src/api/prices.js", " D src/api/stock.js", "?? src/api/new.js"]
@@ -256,3 +257,58 @@ def test_a_refusal_is_exported_like_any_denial_and_a_commit_is_no_event(team):
     assert {each["kind"] for each in team.repo.events()} == {"file"}
     for format in ("ocsf", "html"):
         assert "src/api/prices.js" in team.repo.cli("export", "--format", format).stdout
+
+
+def test_a_hook_that_unsets_gits_variables_still_finds_the_view(team):
+    """As lint-staged does. Git itself puts its own folder first on a hook's PATH."""
+    hook = """#!/bin/sh -e
+unset GIT_DIR GIT_WORK_TREE
+patch=$(git rev-parse --absolute-git-dir)/lint-staged_unstaged.patch
+git diff --unified=0 --output "$patch"
+git stash store -q $(git stash create)
+git checkout -q --force -- src/web/cart.js
+sed -i s/cart/linted/ src/web/cart.js; git add src/web/cart.js
+git apply --unidiff-zero "$patch"; rm "$patch"
+git stash drop -q
+"""
+    team.repo.write({".git/hooks/pre-commit": hook})
+    team.person("chmod +x .git/hooks/pre-commit")
+    team.web("echo staged >> src/web/cart.js; git add -A; echo unstaged >> src/web/cart.js")
+    team.web("git commit -qm hooked")
+    assert team.person("git show HEAD:src/web/cart.js") == "linted\nstaged\n"
+    assert team.repo.read("src/web/cart.js") == "linted\nstaged\nunstaged\n"
+    assert team.denials() == []
+
+
+def test_stash_and_clean_leave_a_folder_that_only_a_wildcard_reaches(make_team):
+    team = make_team(POLICY.replace('"src/web/**"', '"src/web/**", "**/*.css"'))
+    team.person("mkdir new empty")
+    edit = "echo a > new/a.css; mkdir src/web/d; touch src/web/d/b; echo c >> src/web/cart.js"
+    team.web(f"{edit}; git stash -qu")
+    assert team.status() == []
+    team.web("git stash pop -q; test -s new/a.css; git clean -qfd")
+    assert team.status() == [" M src/web/cart.js"]
+    team.person("test -d new; test -d empty; test ! -e src/web/d")
+    assert team.denials() == []
+
+
+PRUNE = "git reflog expire --expire=now --all; git gc -q --prune=now"
+
+
+def test_a_persons_gc_keeps_the_commit_that_a_stash_was_made_on(team):
+    team.person("git switch -qc topic; echo topic >> src/web/page.js; git commit -qam topic")
+    team.web("echo stashed >> src/web/cart.js; git stash -q")
+    team.person(f"git switch -q main; git branch -qD topic; {PRUNE}")
+    team.web("echo x >> src/web/page.js; git commit -qam later")
+    team.person(PRUNE)
+    team.web("git stash pop -q")
+    assert team.repo.read("src/web/cart.js") == "cart\nstashed\n"
+    assert team.person("git for-each-ref --format='%(refname)'") == "refs/heads/main\n"
+
+
+def test_a_view_outlasts_the_pruning_of_the_commit_that_it_is_on(team):
+    team.web("git status")
+    team.person(f"echo x >> README.md; git commit -qa --amend -m rewritten; {PRUNE}")
+    assert team.web("git status -s") == ""
+    commit(team.web, "src/web/cart.js", "mine")
+    assert team.subjects() == ["mine", "rewritten"]

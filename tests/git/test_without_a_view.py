@@ -70,3 +70,23 @@ def test_check_says_what_each_value_allows(make_repo):
     repo = make_repo(POLICY.replace('commit = "own"', "commit = true", 1))
     said = " ".join(repo.cli("check").stdout.split())
     assert "commit = true can commit any content" in said and "what a role pushes" in said
+
+
+def test_a_command_that_needs_gits_configuration_or_sequencer_does_not_start(team):
+    team.person(
+        "git switch -qc topic; for n in 1 2; do echo $n >> src/web/cart.js; "
+        "git commit -qam $n; done; git switch -q main"
+    )
+    team.web('git init -q --bare "$TMPDIR/origin"')
+    before = team.state()
+    for script in (
+        *("git branch -m topic other", "git branch -u topic", "git switch -c new --track topic"),
+        *('git push -u "$TMPDIR/origin" main', "git cherry-pick main..topic"),
+        "git cherry-pick topic~1 topic",
+    ):
+        assert "Nothing was changed" in team.web.refused(script), script
+    assert team.state() == before
+    assert team.web('git ls-remote "$TMPDIR/origin"') == ""
+    team.web('git cherry-pick topic~1; git push -q "$TMPDIR/origin" main')
+    team.web("git diff --output .git/lint-staged_unstaged.patch; rm .git/lint-staged_*")
+    assert team.denials() == []

@@ -12,12 +12,25 @@ from enum import StrEnum
 
 from ...policy.rules.verdict import Rules, Verdict
 from .ledger import RefLedger
-from .plumbing import BRANCHES, HEAD, SYMBOLIC, TAGS, Git, Refs, TreeChange, branch_of, short, tips
+from .plumbing import (
+    ABSENT,
+    BRANCHES,
+    HEAD,
+    SYMBOLIC,
+    TAGS,
+    Git,
+    Refs,
+    TreeChange,
+    branch_of,
+    short,
+    tips,
+)
 
 Updates = Mapping[str, str | None]  # the new value of each ref; None deletes it
 
 _ID = r"(?!0+$)([0-9a-f]{40}|[0-9a-f]{64})"
 _NAME = r"refs/(heads|tags)/[^\0- \x7f]+"  # git checks the rest
+_SYMLINK, _SUBMODULE = "120000", "160000"
 
 
 class Objection(StrEnum):
@@ -56,7 +69,10 @@ class Territory:
             path, verdict = f"{self.top}/{change.path}", self.verdict(change.path)
             if not verdict.allowed:
                 found[path] = verdict
-            elif change.mode == "120000" and not self.rules.may_link_at(path):
+            elif change.mode == _SYMLINK and not self.rules.may_link_at(path):
+                found[path] = Verdict(False, "protected")
+            elif change.mode == _SUBMODULE and change.old_mode != _SUBMODULE:
+                # A person's `git status` would enter it, and run what its configuration names.
                 found[path] = Verdict(False, "protected")
         return found
 
@@ -117,13 +133,15 @@ class Judge:
     def _check_shared_ref(self, name: str, old: str, new: str | None) -> list[str]:
         if new is None or name.startswith(TAGS):
             raise DeniedError(Objection.HISTORY, name, f"this role did not make {short(name)}")
-        gained = self._git.commits(new, [old])
+        unpublished = self._git.commits(new, tips(self._before))
+        is_one_step = unpublished == [[new, old]]
+        gained = unpublished if is_one_step else self._git.commits(new, [old])
         if not any(old in parents for _, *parents in gained):
             self._check_loss(name, old, [new])
             if files := self._territory.foreign(self._git.changes(old, new)):
                 raise DeniedError(Objection.CONTENT, name, "it changes foreign files", files)
         self._check_commits(name, gained)
-        return [commit for commit, *_ in self._git.commits(new, tips(self._before))]
+        return [commit for commit, *_ in unpublished]
 
     def _check_name(self, name: str, after: Refs) -> None:
         """Git takes a tag `main` for the branch, and a branch `origin/main` for the remote's."""
@@ -141,8 +159,12 @@ class Judge:
             raise DeniedError(Objection.HISTORY, name, why, files)
 
     def _check_commits(self, name: str, commits: list[list[str]]) -> list[str]:
-        plain = (commit for commit, *parents in commits if len(parents) < 2)
-        files = self._territory.foreign(self._git.changes_of(plain))
+        match commits:
+            case [[commit, parent]]:  # the publication asks the same, and git answers once
+                changes = self._git.changes(parent, commit)
+            case _:
+                changes = self._git.changes_of(c for c, *parents in commits if len(parents) < 2)
+        files = self._territory.foreign(changes)
         for commit, *parents in commits:
             if len(parents) > 1:
                 files |= self._foreign_in_merge(commit, parents)
@@ -153,7 +175,8 @@ class Judge:
     def _foreign_in_merge(self, commit: str, parents: list[str]) -> dict[str, Verdict]:
         """A merge may hold foreign files only as git's own merge of its parents gives them."""
         git, foreign = self._git, self._territory.foreign
-        suspect = foreign(each for parent in parents for each in git.changes(parent, commit))
+        sides = [git.changes(parent, commit) for parent in parents]
+        suspect = foreign(each for side in sides for each in side)
         if not suspect or len(parents) > 2:
             return suspect
         options = ("--write-tree", "-z", "--name-only", "--no-messages")
@@ -161,4 +184,7 @@ class Judge:
         if done.status not in (0, 1) or not done.output:  # unrelated histories, or git before 2.38
             return suspect
         tree, *conflicts = os.fsdecode(done.output).rstrip("\0").split("\0")
-        return foreign([*git.changes(tree, commit), *map(TreeChange.of, conflicts)])
+        # Git follows renames, and would carry the role's edit into a file that has moved away.
+        merged = set.intersection(*({each.path for each in side} for side in sides))
+        moved = (c for side in sides for c in side if c.path in merged and c.old_mode == ABSENT)
+        return foreign([*git.changes(tree, commit), *map(TreeChange.of, conflicts), *moved])

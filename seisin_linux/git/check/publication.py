@@ -59,11 +59,11 @@ def _publish(
     if pack:
         quarantine.receive(pack)
     new = [id for id in updates.values() if id and not id.startswith(SYMBOLIC)]
-    quarantine.check_whole(new, tips(before))
-    commits = judge.check(updates)
+    with quarantine.checking_whole(new, tips(before)):
+        commits = judge.check(updates)
+        changes = quarantine.changes(checked_out(before), checked_out(after))
 
     ref = branch_of(after) or HEAD
-    changes = quarantine.changes(checked_out(before), checked_out(after))
     files = who.territory.foreign(changes)
     if files and not who.alone:
         raise DeniedError(Objection.SHARED_TREE, ref, "it changes foreign files", files)

@@ -3,10 +3,11 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import BinaryIO
 
-from .plumbing import Done, Git, GitError
+from .plumbing import Done, Git, GitError, TreeChange
 from .repository import Repository
 
 _LOOSE_BELOW = 100  # objects; as git's own transfer.unpackLimit
@@ -19,7 +20,9 @@ class Quarantine(Git):
         self._repository = repository
         self._objects = f"{repository.checkout.common}/objects"
         self._folder = f"{scratch}/objects"
-        self._env = {"GIT_OBJECT_DIRECTORY": self._folder}
+        # No question here is about the index, but git would read it for each.
+        self._env = {"GIT_OBJECT_DIRECTORY": self._folder, "GIT_INDEX_FILE": f"{scratch}/none"}
+        self._changes: dict[tuple[str | None, str | None], list[TreeChange]] = {}
         os.makedirs(f"{self._folder}/info")
         os.mkdir(f"{self._folder}/pack")
         with open(f"{self._folder}/info/alternates", "wb") as file:
@@ -30,6 +33,11 @@ class Quarantine(Git):
     ) -> Done:
         return self._repository.call(*arguments, input=input, env={**self._env, **(env or {})})
 
+    def changes(self, old: str | None, new: str | None) -> list[TreeChange]:
+        if (old, new) not in self._changes:
+            self._changes[old, new] = super().changes(old, new)
+        return self._changes[old, new]
+
     def receive(self, pack: BinaryIO) -> None:
         """Git hashes each object itself, and refuses malformed ones such as a tree with `.git`."""
         count = int.from_bytes(os.pread(pack.fileno(), 4, 8), "big")
@@ -39,9 +47,21 @@ class Quarantine(Git):
         if done.status:
             raise GitError(os.fsdecode(done.complaint).strip())
 
-    def check_whole(self, new: Iterable[str], known: Iterable[str]) -> None:
+    @contextmanager
+    def checking_whole(self, new: Iterable[str], known: Iterable[str]) -> Iterator[None]:
+        """Raises at the end if an object is missing. This slowest check runs beside the others."""
         names = "".join([*(f"{id}\n" for id in new), *(f"^{id}\n" for id in known)])
-        self.ask("rev-list", "--objects", "--quiet", "--stdin", input=names)
+        argv = [self._repository.program, "rev-list", "--objects", "--quiet", "--stdin"]
+        with open(f"{self._folder}/info/tips", "w+b") as file:
+            file.write(names.encode())
+            file.seek(0)
+            process = self._repository.start(argv, file, self._env)
+        try:
+            yield
+        finally:
+            complaint = process.communicate()[1]
+        if process.returncode:
+            raise GitError(os.fsdecode(complaint).strip())
 
     def release(self) -> None:
         """Move the objects into the repository. None that is there is replaced."""

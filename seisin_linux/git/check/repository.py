@@ -21,7 +21,7 @@ PATIENCE = 60  # seconds to wait for another run's turn
 _KEPT = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 _SETTINGS = {
     "core.hooksPath": os.devnull,
-    "core.fsmonitor": "false",
+    "core.fsmonitor": "",  # before git 2.36, "false" would name a program
     "core.filesRefLockTimeout": "1000",
     "submodule.recurse": "false",
     "protocol.allow": "never",  # a partial clone would fetch whatever object a role names

@@ -1,11 +1,24 @@
 """Who made a call: its process and its name. Only the broker's own thread asks."""
 
 import os
+import re
 
 from .call import Call
 
 _REMEMBERED = 1024
 _PID_LIFE = 1000  # milliseconds: /proc/TID/status is slow to make, and no tid is reused so soon
+_GIT_LOOKING = rb"([^\0]*/)?git\0(-[Cc]\0[^\0]*\0|--[^\0]*\0)*(diff|describe)\0"
+
+
+def only_refreshes_index(call: Call, path: str) -> bool:
+    """`git diff` tries to lock the index in spite of GIT_OPTIONAL_LOCKS, and does without."""
+    if not path.endswith("/index.lock"):
+        return False
+    try:
+        with open(f"/proc/{call.tid}/cmdline", "rb") as file:
+            return bool(re.match(_GIT_LOOKING, file.read(4096)))
+    except OSError:
+        return False
 
 
 class Callers:

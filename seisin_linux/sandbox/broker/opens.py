@@ -15,6 +15,7 @@ from ...linux.features import READ_FILE, TRUNCATE, WRITE_FILE
 from ...policy.rules.temporary import DRAW, read_name
 from ...policy.rules.verdict import Rules, Verdict
 from .call import CONTINUE, Call, Denied, signed
+from .callers import only_refreshes_index
 from .gate import Gate, LeftToLandlock, is_special
 from .redraws import could_be_a_draw
 from .resolve import Place, open_descriptor, resolve, unless_link
@@ -149,6 +150,8 @@ class Opens:
             return False  # the file has no name, and giving it one is judged
         if flags & os.O_CREAT and not place.info and self._is_temporary(call, place, flags, mode):
             return True
+        if verdict.reason in ("git", "unwrapped") and only_refreshes_index(call, place.path):
+            gate.deny(call, "file", action, place.path, verdict._replace(reason="harmless"))
         gate.deny_or_defer(call, action, place.path, verdict, backed=self.is_backed(call))
         return False
 

@@ -15,6 +15,7 @@ _LOCKED = ("index", "HEAD", "*_HEAD", "*_MSG", "*_EDITMSG", "MERGE_MODE", "AUTO_
 DATA = (
     *("objects", "refs", "logs", "reftable", "sharedindex*", "next-index-*", "index.stash.*"),
     "index.lock.lock",  # under `commit -a`, a hook works on index.lock as its index
+    "lint-staged_unstaged.patch",
     *("packed-refs", "packed-refs.lock", "packed-refs.new", "*~pid.lock", "lfs", "rr-cache"),
     *_LOCKED,
     *(f"{name}.lock" for name in _LOCKED),
