@@ -75,7 +75,8 @@ static void introduce(int fd, char **arguments)
 		die("cannot start");
 	fprintf(text, "%s%c", folder ? folder : "/", 0);
 	for (char **each = environ; *each; each++)
-		if (!strncmp(*each, "GIT_", 4) || !strncmp(*each, "PATH=", 5))
+		if (!strncmp(*each, "GIT_", 4) || !strncmp(*each, "PATH=", 5) ||
+		    !strncmp(*each, "NODE_OPTIONS=", 13))
 			fprintf(text, "%s%c", *each, 0);
 	fputc(0, text);
 	for (char **each = arguments; *each; each++)

@@ -4,6 +4,7 @@ import os
 import shlex
 from contextlib import suppress
 
+from ..policy.rules.git.git_layout import LINT_STAGED
 from .command_line import CommandLine
 from .outline import Outline
 from .preview import Previewer
@@ -73,6 +74,9 @@ def adapted(line: CommandLine, outline: Outline, view: View) -> CommandLine:
     """The command, with what keeps it to the territory where the view's settings do not."""
     if line.name == "status":  # or it would speak of a sparse checkout that nobody asked for
         return line._replace(options=(*line.options, "-c", "core.sparseCheckout=false"))
+    if line.name in ("diff", "apply"):  # older lint-staged does not ask git for its folder
+        real, own = (f"{each}/{LINT_STAGED}" for each in (view.real_folder, view.folder))
+        return line._replace(arguments=tuple(own if w == real else w for w in line.arguments))
     return _own_clean(line, outline, view) if line.name == "clean" else line
 
 

@@ -18,7 +18,7 @@ from .check.plumbing import HEAD, GitError, Refs, TreeChange, branch_of, checked
 from .check.publication import Published, Publisher
 from .check.repository import PATIENCE, BusyError, Repository, locked
 from .command_line import CommandLine, checkout_for, read_command_line
-from .exec_path import exec_path_without_git
+from .hook_environment import hook_environment
 from .outline import Outline
 from .preview import Previewer
 from .sync import Sync, memory_folder
@@ -220,8 +220,8 @@ class GitCommand:
     def _variables(self) -> dict[str, str]:
         own = self._wrapper.env.get("GIT_WORK_TREE")
         variables = {**self._view.variables, **({"GIT_WORK_TREE": own} if own else {})}
-        if commands.starts_git_again(self._line) and "GIT_EXEC_PATH" not in self._wrapper.env:
-            variables["GIT_EXEC_PATH"] = exec_path_without_git(self._view, self._run.folder)
+        if commands.starts_git_again(self._line):
+            variables |= hook_environment(self._view, self._run.folder)
         return variables
 
     def _reporting(self, command: str, step: Callable[[], None]) -> int:

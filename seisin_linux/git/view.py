@@ -83,6 +83,7 @@ class View(RoleGit):
     def __init__(self, wrapper: Wrapper, repository: Repository, territory: Territory):
         checkout = repository.checkout
         self.folder = checkout.view(territory.rules.role.name)
+        self.real_folder = checkout.folder
         self.territory = territory
         self._repository = repository
         variables = {"GIT_DIR": self.folder, "GIT_WORK_TREE": checkout.top}

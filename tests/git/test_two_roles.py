@@ -1,9 +1,12 @@
 """Two roles with `commit = "own"` in one tree: the things that agents type all day."""
 
+import shutil
+
 import pytest
 
 from seisin_linux.journal.commits import commits_of
 from tests.git.support import POLICY
+from tests.support import SYSTEM_PATH, need
 
 API_AT_WORK = "echo wip >> src/api/prices.js; echo new > src/api/new.js; rm src/api/stock.js"
 API_STATUS = [" M src/api/prices.js", " D src/api/stock.js", "?? src/api/new.js"]
@@ -312,3 +315,24 @@ def test_a_view_outlasts_the_pruning_of_the_commit_that_it_is_on(team):
     assert team.web("git status -s") == ""
     commit(team.web, "src/web/cart.js", "mine")
     assert team.subjects() == ["mine", "rewritten"]
+
+
+def test_a_hook_in_node_finds_the_view_although_usr_bin_leads_its_path(team):
+    """As with lint-staged, whose older versions also name `.git` themselves."""
+    need(shutil.which("node", path=SYSTEM_PATH), "node")
+    hook = """#!/usr/bin/env node
+delete process.env.GIT_DIR; delete process.env.GIT_WORK_TREE;
+const options = {env: {...process.env, PATH: `/usr/bin:${process.env.PATH}`}, stdio: "inherit"};
+const git = (...words) => require("child_process").spawnSync("git", words, options);
+const patch = `${process.cwd()}/.git/lint-staged_unstaged.patch`;
+git("diff", "--output", patch);
+git("checkout", "--force", "--", "src/web/cart.js");
+git("apply", patch);
+console.log(process.title);
+"""
+    team.repo.write({".git/hooks/pre-commit": hook})
+    team.person("chmod +x .git/hooks/pre-commit")
+    team.web("echo staged >> src/web/cart.js; git add -A; echo unstaged >> src/web/cart.js")
+    assert team.web("NODE_OPTIONS=--title=kept git commit -qm hooked") == "kept\n"
+    assert team.repo.read("src/web/cart.js") == "cart\nstaged\nunstaged\n"
+    assert team.denials() == []

@@ -11,11 +11,12 @@ from .git_config import Configuration, read_if_there, settings_in
 MAX_DEPTH = 10  # of submodules in submodules
 
 _LOCKED = ("index", "HEAD", "*_HEAD", "*_MSG", "*_EDITMSG", "MERGE_MODE", "AUTO_MERGE", "MERGE_RR")
+LINT_STAGED = "lint-staged_unstaged.patch"  # where it keeps unstaged edits while it works
 # What `commit = true` opens in a git folder. The rest can make unconfined git run a program.
 DATA = (
     *("objects", "refs", "logs", "reftable", "sharedindex*", "next-index-*", "index.stash.*"),
     "index.lock.lock",  # under `commit -a`, a hook works on index.lock as its index
-    "lint-staged_unstaged.patch",
+    LINT_STAGED,
     *("packed-refs", "packed-refs.lock", "packed-refs.new", "*~pid.lock", "lfs", "rr-cache"),
     *_LOCKED,
     *(f"{name}.lock" for name in _LOCKED),
