@@ -136,7 +136,7 @@ class Sync:
         repository, (run, updates, known) = self._repository, self.memory.landing
         with repository.turn():  # the step that outlives a supervisor holds it
             published = tips(repository.refs())
-        commits = {}
+        commits: dict[str, str] = {}
         for ref, new in updates.items():
             with suppress(GitError):  # its objects never arrived
                 if new and not new.startswith(SYMBOLIC) and not repository.commits(new, published):
