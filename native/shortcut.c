@@ -91,10 +91,22 @@ void shortcut_learn(const char *path, int flags, unsigned long dev, unsigned lon
 /* Names that are protected at any depth, as "/.claude/.envrc/". Python judges a path with one. */
 static const char *protected_names = "/";
 
-/* The caller keeps `names` alive. */
-void shortcut_set_protected_names(const char *names)
+/* One of these, as ".env/.pem/", is in each path that a pattern hides. Python judges those too. */
+static const char *hiding_words = "";
+
+/* The caller keeps both alive. */
+void shortcut_set_names(const char *names, const char *words)
 {
 	protected_names = names;
+	hiding_words = words;
+}
+
+static bool may_be_hidden(const char *path)
+{
+	for (const char *word = hiding_words, *end; (end = strchr(word, '/')); word = end + 1)
+		if (memmem(path, strlen(path), word, end - word))
+			return true;
+	return false;
 }
 
 static bool has_protected_name(const char *path)
@@ -148,6 +160,8 @@ static bool is_known(const char *path, int flag)
 	size_t size = strlen(path);
 	struct stat now;
 
+	if (flag != SYSTEM && may_be_hidden(path))
+		return false;
 	for (struct known *k = known; k < known + known_count; k++) {
 		if (!(k->flags & flag) || k->size > size || memcmp(k->path, path, k->size))
 			continue;
@@ -305,7 +319,7 @@ static int resolve_entry(int dirfd, __u64 address, char *path, char **name)
 	*name = slash ? slash + 1 : path;
 	if (slash == path || !**name || !strcmp(*name, ".") || !strcmp(*name, ".."))
 		return PASS;
-	if (has_protected_name(*name))
+	if (has_protected_name(*name) || may_be_hidden(*name))
 		return PASS;
 	if (slash)
 		*slash = '\0';

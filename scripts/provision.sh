@@ -99,7 +99,7 @@ pip_install() {
 
 make_venv() {
     # The editable install builds the C parts, so their sources count too.
-    wanted=$({ pwd -P; cat requirements.lock pyproject.toml hatch_build.py bpf/*.[ch] native/*.c; } | cksum)
+    wanted=$({ pwd -P; cat requirements.lock pyproject.toml hatch_build.py bpf/*.[ch] native/*.[ch]; } | cksum)
     if [ -x .venv/bin/python ] && [ "$(cat .venv/provisioned 2>/dev/null)" = "$wanted" ]; then
         return
     fi

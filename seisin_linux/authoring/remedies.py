@@ -44,7 +44,7 @@ def remedy(rules: Rules, event: Event) -> str | None:
     optional = {host for profile in rules.profiles for host, _ in profile.optional_hosts}
     if event.kind == "network" and event.target.rpartition(":")[0] in optional:
         return _usual_way(rules, event)  # an agent goes on without such a host, and says nothing
-    if event.kind == "file" and event.action:
+    if event.kind in ("file", "key") and event.action:
         path = os.path.normpath(os.path.join(rules.context.root, event.target))
         return for_path(rules, event.action, path, event.comm or "")
     return None
@@ -54,6 +54,9 @@ def for_path(rules: Rules, action: str, path: str, program: str = "") -> str | N
     """`program` is the name of the process that was denied, where that is known."""
     if _ID_MAP.fullmatch(path):
         return _OWN_SANDBOX
+    if pattern := rules.hidden_by(path):
+        where = f'"{pattern.text}" in runtime.hide (line {pattern.line}) hides it'
+        return f'{where}; to allow it, add "{rules.display(path)}" to `keys` of {rules.role.name}'
     verdict = rules.judge("read" if action == "read" else "write", path)
     if verdict.allowed or verdict.reason not in ("outside", "hidden", "unowned"):
         return None

@@ -13,7 +13,10 @@ from ..policy.rules.marks import MarkKind
 from ..policy.rules.patterns import ANY_DEPTH, Index, Pattern, Segments, split
 from ..policy.rules.verdict import Rules
 
-_SHUT = (MarkKind.PROTECTED, MarkKind.KEY, MarkKind.HIDDEN, MarkKind.DENY)
+_SHUT = (
+    *(MarkKind.PROTECTED, MarkKind.KEY, MarkKind.DENY),
+    *(MarkKind.HIDDEN, MarkKind.SECRET, MarkKind.SECRET_NAME),
+)
 
 
 class Outline:

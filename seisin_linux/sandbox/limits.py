@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from ..linux.features import Features
 
+_BROKER_ALONE = "guarded only by the broker, which a process can race or hide its memory from"
+
 
 def open_without_broker(features: Features) -> str:
     """The short form, for the banner."""
@@ -23,7 +25,14 @@ def nested_names(broker: bool) -> str:
     start = "inside a folder territory, nested names such as .claude are"
     if not broker:
         return f"{start} not protected: only the broker guards them"
-    return f"{start} guarded only by the broker, which a process can race or hide its memory from"
+    return f"{start} {_BROKER_ALONE}"
+
+
+def later_matches(broker: bool) -> str:
+    start = "a file that matches runtime.hide only after launch"
+    if not broker:
+        return f"{start} is not hidden: only the broker guards those"
+    return f"{start} is {_BROKER_ALONE}"
 
 
 def _with_broker(features: Features, hides: bool) -> Iterator[str]:

@@ -14,7 +14,7 @@ from ..policy.rules.network.connections import UnixSocket, judge_connection
 from ..policy.rules.paths import ancestors, base_of, within
 from ..policy.rules.patterns import Index, Pattern
 from ..policy.rules.verdict import Rules
-from .limits import limits_of, nested_names
+from .limits import later_matches, limits_of, nested_names
 
 LANDLOCK = "Landlock"
 BROKER = "broker"
@@ -110,6 +110,8 @@ def make_plan(
     limits = list(limits_of(features, mode.broker, bool(near), planner.left_out(writable)))
     if any(map(rules.protected_names.may_lie_in, writable)):
         limits.append(nested_names(mode.broker))
+    if not all(pattern.is_tree for pattern in rules.policy.hide):
+        limits.append(later_matches(mode.broker))
     if rules.role.commit:
         limits.append(_OWN_COMMITS if rules.role.commit == "own" else _ANY_COMMITS)
     return Plan(
@@ -141,7 +143,7 @@ def _open_sockets(rules: Rules, hidden: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def hidden_paths(rules: Rules) -> tuple[str, ...]:
-    kinds = (MarkKind.KEY, MarkKind.SEALED, MarkKind.HIDDEN, MarkKind.PRIVATE)
+    kinds = (MarkKind.KEY, MarkKind.SEALED, MarkKind.HIDDEN, MarkKind.SECRET, MarkKind.PRIVATE)
     paths = dict.fromkeys(base_of(p) for p, mark in rules.marks if mark.kind in kinds)
     return tuple(path for path in paths if not rules.judge("read", path).allowed)
 
@@ -221,7 +223,7 @@ class _Planner:
         for path in hidden:
             if any(place != "/" and within(path, place) for place in places):
                 return f"{self.rules.display(path)} is hidden"
-        return None
+        return next((f"{pattern.text} is hidden" for pattern in self.rules.policy.hide), None)
 
     def rulings(self) -> Iterator[Ruling]:
         role = self.role

@@ -70,7 +70,7 @@ class Attribution:
                 kind=kind,
                 action=r.action,
                 syscall=r.syscall,
-                errno=None if r.observed else errno.errorcode[r.code],
+                errno=None if r.observed else errno.errorcode.get(r.code),
                 target=target,
                 other=other,
                 owners=owners,

@@ -61,7 +61,8 @@ class Recorder:
 
     def report(self, report: Report) -> None:
         """Called by the broker, before it answers. It must not wait for the journal."""
-        if self._seen_twice is not None and report.kind == "file" and not report.observed:
+        fails = report.code and not report.observed
+        if self._seen_twice is not None and report.kind == "file" and fails:
             self._seen_twice.append((report.tid, report.syscall))
         if len(self._reports) >= MAX_QUEUED:
             self._overflow += 1

@@ -19,7 +19,7 @@ class LiveRules:
         self._rules = rules
         self._derive = derive
         self._say = say
-        self._hidden = set(hidden_paths(rules))
+        self._hidden = _hidden(rules)
         self._stamp: tuple[int, ...] | None = None  # so the first use compares the text
         self._notices: list[str] = []
         self._lock = threading.Lock()
@@ -55,9 +55,13 @@ class LiveRules:
         for notice in _changes(self._rules, rules):
             self._notices.append(notice)
             self._say(notice)
-        if not self._hidden.issuperset(hidden_paths(rules)):
+        if not self._hidden.issuperset(_hidden(rules)):
             self._say("the policy now hides more, which holds only after a restart of this run")
         self._rules = rules
+
+
+def _hidden(rules: Rules) -> set[str]:
+    return {*hidden_paths(rules), *(pattern.text for pattern in rules.policy.hide)}
 
 
 def _changes(old: Rules, new: Rules) -> list[str]:

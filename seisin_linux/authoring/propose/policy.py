@@ -5,6 +5,7 @@ import os
 from ...policy.rules.profiles import Profile
 from . import RoleSource
 from .generated import generated_paths
+from .hidden import secrets_to_hide
 from .hosts import Reach, learn_hosts
 from .ownership import Ownership
 from .proposal import Coverage, Proposal, ProposedRole
@@ -28,9 +29,11 @@ def propose(path: str, source: RoleSource | None = None) -> Proposal:
     proposal = equip(own_manifests(proposal, survey), survey, documents, projects)
     profiles = profiles_of(proposal)
     reach = learn_hosts(survey, documents, projects)
+    key_dirs = _key_folders(survey)
     proposal = proposal._replace(
         roles=tuple(_with_mirrors(role, reach, profiles) for role in proposal.roles),
-        key_dirs=_key_folders(survey),
+        key_dirs=key_dirs,
+        hide=secrets_to_hide(survey, key_dirs),
         hosts=reach.hosts,
         generated=generated_paths(survey, documents, projects, profiles),
     )

@@ -62,6 +62,7 @@ class Proposal(NamedTuple):
     hosts: tuple[Item, ...] = ()
     generated: tuple[Item, ...] = ()
     coverage: Coverage | None = None
+    hide: tuple[Item, ...] = ()
 
     @property
     def first_role(self) -> str:

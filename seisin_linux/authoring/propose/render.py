@@ -19,6 +19,7 @@ def render(proposal: Proposal) -> str:
         "",
         "[runtime]",
         _line('isolate = "credentials"', "hides ~/.ssh, ~/.aws, ~/.npmrc and the like"),
+        *_list("hide", "a role reads these only if its `keys` name one", proposal.hide),
         *_list("generated", "what tools make: every role may write it", proposal.generated),
         "",
         "[protect]",
@@ -58,6 +59,7 @@ def as_json(proposal: Proposal) -> dict[str, Any]:
         "roles": roles,
         "hosts": texts(proposal.hosts),
         "generated": texts(proposal.generated),
+        "hide": texts(proposal.hide),
         "coverage": proposal.coverage and proposal.coverage._asdict(),
         "notes": proposal.notes,
     }

@@ -24,7 +24,7 @@ _WRITE_KINDS = (
     MarkKind.PROFILE,
     MarkKind.GENERATED,
 )
-_READ_KINDS = (MarkKind.PRIVATE, MarkKind.KEY, MarkKind.OWN_KEY, MarkKind.HIDDEN)
+_READ_KINDS = (MarkKind.PRIVATE, MarkKind.KEY, MarkKind.OWN_KEY, MarkKind.HIDDEN, MarkKind.SECRET)
 _MAY_BE_MISSING = (MarkKind.WRITES, MarkKind.NEVER, MarkKind.PRIVATE)
 _KEYS_PER_FOLDER = 20
 

@@ -3,7 +3,9 @@
 import os
 
 from ...base.text import quoted
+from ..rules.hiding import with_contents
 from ..rules.model import Entry, Policy, Provider
+from ..rules.patterns import is_wild
 from .fields import is_name, is_variable
 from .table import Table
 
@@ -62,6 +64,13 @@ def _check_file(table: Table, entry: Entry, policy: Policy) -> None:
         fix = f'write "{name}=file://PATH" for a variable, or only the name of a key file'
         shown = Entry(f"{name}=...", entry.line)  # the rest may be the secret itself
         raise table.reject("keys", shown, "names a variable but no scheme://", fix)
+    names = tuple(os.path.normpath(entry.text).split("/"))
+    is_plain = names[0] not in ("", "..") and not is_wild(entry.text)
+    if is_plain and any(with_contents(pattern).covers(names) for pattern in policy.hide):
+        return
+    if policy.hide and not policy.key_dirs:
+        fix = "give the path of one file that it hides, from the policy's folder"
+        raise table.reject("keys", entry, "is not a file that runtime.hide hides", fix)
     if not policy.key_dirs:
         fix = 'add a table [keys] with dir = ".secrets", and keep the file there'
         raise table.reject("keys", entry, "is a key file, but there is no key folder", fix)

@@ -1,8 +1,8 @@
 """Find and read `seisin.toml`."""
 
 import os
+from hashlib import sha256
 
-from ...base.digest import sha256
 from ...base.errors import Refusal
 from ...base.files import read_text
 from ...base.text import printable
@@ -20,10 +20,10 @@ MAX_BYTES = 1 << 20
 _TABLES = {
     "keys": ("dir", "providers"),
     "network": ("allow", "deny_addresses"),
-    "runtime": ("writes", "scratch", "generated", "isolate", "read", "redact"),
+    "runtime": ("writes", "scratch", "generated", "hide", "isolate", "read", "redact"),
     "protect": ("instructions", "automation"),
 }
-_INERT = ("sandbox", "console", "scan")
+_INERT = ("sandbox", "console")
 _ELSEWHERE = {
     **dict.fromkeys(ROLE_KEYS, "move it under a role's line, such as [roles.dev]"),
     **{key: f"move it under [{name}]" for name, keys in _TABLES.items() for key in keys},
@@ -77,7 +77,7 @@ def parse_policy(text: str, path: str) -> Policy:
             f"it is larger than the limit of {MAX_BYTES:,} bytes", "shorten it", file=path
         )
     top = parse_table(text, path)
-    top.only(("roles", "notify", *_TABLES, *_INERT), _ELSEWHERE)
+    top.only(("roles", "notify", "scan", *_TABLES, *_INERT), _ELSEWHERE)
     source = top.source
     source.inert += [Entry(name, top.table(name).line()) for name in _INERT if name in top.values]
     policy = _settings(top, path, sha256(data).hexdigest()[:16])
@@ -104,6 +104,7 @@ def _settings(top: Table, path: str, digest: str) -> Policy:
         scratch=runtime.entries("writes") if "writes" in runtime.values else None,
         scratch_folders=_scratch_folders(runtime),
         generated=_generated(runtime),
+        hide=_hide(runtime),
         isolate=_isolate(runtime),
         read=runtime.choice("read", ("all", "territory")) or "all",
         redact=runtime.flag("redact", True),
@@ -118,6 +119,19 @@ def _scratch_folders(runtime: Table) -> tuple[Entry, ...]:
     for entry in found:
         if not entry.text.startswith(("/", "~/")) and entry.text != "~":
             raise runtime.reject("scratch", entry, "is relative", "start it with / or ~/")
+    return found
+
+
+def _hide(runtime: Table) -> tuple[Pattern, ...]:
+    for entry in runtime.entries("hide"):
+        if entry.text.startswith(("/", "~/", "../")):
+            fix = "start it at the policy's folder; `dir` under [keys] hides folders elsewhere"
+            raise runtime.reject("hide", entry, "is outside the repository", fix)
+    found = fields.patterns(runtime, "hide")
+    for pattern in found:
+        if not pattern.longest_word() or pattern.prefix[:1] == ("..",):
+            entry, fix = Entry(pattern.text, pattern.line), 'name secrets, such as "**/.env"'
+            raise runtime.reject("hide", entry, "would hide every file", fix)
     return found
 
 

@@ -3,20 +3,22 @@
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from hashlib import sha256
+from itertools import islice, product
 
-from ...base.digest import sha256
 from ...base.errors import Refusal
 from ...base.text import printable
 from ...base.variables import RUN_ID
 from . import profiles
 from .git import git_layout
 from .git.main_checkout import main_root
+from .hiding import MAX_MATCHES, existing_matches, with_contents
 from .marks import Mark, Marked, MarkKind
 from .model import Entry, Policy, Role
 from .paths import Resolver, base_of, moved, place, within
 from .patterns import Pattern, parse_pattern, split, tree
 from .profiles import Profile
-from .protected import Protection, installation
+from .protected import Protection, installation, is_device
 from .verdict import Context, Rules
 
 CREDENTIALS = (
@@ -84,6 +86,7 @@ def rules_for(
     chosen = survey.profiles(agent)
     survey.guard(chosen)
     survey.hide(run_folder)
+    survey.hide_by_pattern()
     survey.grant(chosen)
     for kind, texts in ((MarkKind.ONLY, only), (MarkKind.DENY, deny)):
         for text in texts:
@@ -201,7 +204,8 @@ class _Survey:
     def _hide_in_other_worktrees(self, layout: git_layout.Layout) -> None:
         """What is private or a key in one checkout is so in each that --worktree has made."""
         tops = [top for top in layout.trees if os.path.dirname(top) == self.worktrees.folder]
-        for root in (self.policy.root, *map(self.worktrees.root_in, tops)):
+        self.roots = [self.policy.root, *map(self.worktrees.root_in, tops)]
+        for root in self.roots:
             for order, role in enumerate(self.policy.roles.values()):
                 if root != self.root and role.name != self.role.name:
                     mark = Mark(MarkKind.PRIVATE, role.name, order)
@@ -242,6 +246,37 @@ class _Survey:
                     source = tree(self.resolver.follow(self._literal(found[1]))[0], text, line)
                     self.shut(tree(self._literal(found[1]), text, line), MarkKind.KEY)
                     self.marks.append((source, Mark(MarkKind.KEY_SOURCE, role.name, order)))
+
+    def hide_by_pattern(self) -> None:
+        roots = dict.fromkeys((self.root, *self.roots))
+        patterns = [with_contents(p).anchored(root) for p in self.policy.hide for root in roots]
+        own = self._hold_hidden_keys(patterns, roots)
+        wild = [pattern for pattern in patterns if not pattern.is_tree]
+        self.marks += ((pattern, Mark(MarkKind.SECRET_NAME)) for pattern in wild)
+        found = [(base_of(pattern), pattern) for pattern in patterns if pattern.is_tree]
+        if wild and self.role.name:  # without a role nothing is launched, so the search is spared
+            matches = existing_matches(wild, self.protected_names.packages, {self.state_dir})
+            found += islice(matches, MAX_MATCHES + 1)
+        if len(found) > MAX_MATCHES:
+            cause = f"runtime.hide matches more than the limit of {MAX_MATCHES:,} files"
+            fix = "hide their folder instead, or narrow the pattern"
+            raise Refusal(cause, fix, file=self.policy.path, line=found[-1][1].line)
+        for path, pattern in found:
+            # People switch a `.env` off by pointing it at /dev/null.
+            if path not in own and not is_device(path):
+                self.shut(tree(path, pattern.text, pattern.line), MarkKind.SECRET)
+
+    def _hold_hidden_keys(self, patterns: Sequence[Pattern], roots: Iterable[str]) -> set[str]:
+        """Returns this role's. No link is followed, as the holder may have made it."""
+        own = set()
+        for order, role in enumerate(self.policy.roles.values() if patterns else ()):
+            for (text, line), root in product(role.keys, roots):
+                key = tree(os.path.normpath(os.path.join(root, text)), text, line)
+                if "://" not in text and any(pattern.covers(key.prefix) for pattern in patterns):
+                    self.marks.append((key, Mark(MarkKind.OWN_KEY, role.name, order)))
+                    if role is self.role and not self.resolver.follow(base_of(key))[1]:
+                        own.add(base_of(key))
+        return own
 
     def _literal(self, text: str) -> str:
         path = self.home + text[1:] if text[:2] in ("~", "~/") else text

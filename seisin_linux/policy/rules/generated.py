@@ -26,7 +26,7 @@ def _tracked_among(patterns: Sequence[Pattern], root: str, trees: Iterable[str])
     index = Index((pattern, None) for pattern in patterns)
     is_covered = ByFolder(lambda path: bool(index.covering(split(path))), [index])
     # Most of a large index is passed over by one search, for a word that each pattern needs.
-    words = (_longest_word(pattern, len(split(root))) for pattern in patterns)
+    words = (pattern.longest_word(len(split(root))) for pattern in patterns)
     may_match = re.compile(b"|".join(re.escape(os.fsencode(word)) for word in words)).search
     for top in trees:
         if not (f"{root}/".startswith(f"{top}/") or top.startswith(f"{root}/")):
@@ -39,9 +39,3 @@ def _tracked_among(patterns: Sequence[Pattern], root: str, trees: Iterable[str])
 
 def _joined(top: str, name: bytes) -> str:
     return os.path.join(top, os.fsdecode(name).rstrip("/"))
-
-
-def _longest_word(pattern: Pattern, depth_of_root: int) -> str:
-    """After the first wildcard if it has one there: in `packages/*/dist`, `dist` tells more."""
-    words = [word for name in pattern.rest for word in re.split(r"[*?]", name) if word]
-    return max(words or pattern.prefix[depth_of_root:], key=len, default="")

@@ -25,6 +25,8 @@ class MarkKind(StrEnum):
     OWN_RUN = "own run"
     OWN_SPACE = "own space"  # this run's TMPDIR, and the role's own HOME
     HIDDEN = "hidden"
+    SECRET = "secret"  # a path that `runtime.hide` names, or that matched it at launch
+    SECRET_NAME = "secret name"  # a pattern of `runtime.hide` with a wildcard
     GIT_FOLDER = "git folder"
     GIT_DATA = "git data"
     SCRATCH = "scratch"

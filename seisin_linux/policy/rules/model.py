@@ -106,3 +106,4 @@ class Policy(NamedTuple):
     notify: Notify = Notify()
     inert: tuple[Entry, ...] = ()  # keys and tables that have no effect on Linux
     warnings: tuple[Entry, ...] = ()
+    hide: tuple[Pattern, ...] = ()

@@ -1,5 +1,6 @@
 """Path patterns. Matching never backtracks further than one star, so it takes polynomial time."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
@@ -27,6 +28,13 @@ class Pattern(NamedTuple):
     def names_a_folder(self) -> bool:
         """By how it is written. A bare name may be a file's or a folder's."""
         return self.text.replace("\\", "/").endswith(("/", "/**"))
+
+    def longest_word(self, skipped: int = 0) -> str:
+        """Text that is in every path that it covers, but not from the first `skipped` names.
+
+        Text after the first wildcard is preferred: in `packages/*/dist`, `dist` tells more."""
+        words = [word for name in self.rest for word in re.split(r"[*?]", name) if word]
+        return max(words, key=len) if words else "".join(self.prefix[skipped:][-1:])
 
     def anchored(self, base: str) -> "Pattern":
         """The same pattern from the file system's root, given the folder it is relative to."""

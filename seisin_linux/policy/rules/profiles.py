@@ -40,6 +40,7 @@ class Profile(NamedTuple):
     loads: tuple[str, ...] = ()  # names in a repository, protected at any depth
     instructions: tuple[str, ...] = ()  # the same, if `protect.instructions` is on
     packages: tuple[str, ...] = ()  # names of folders below which no such name is protected
+    dotenv_readers: tuple[str, ...] = ()  # of the baseline: tools that load any `.env` they find
     reads: tuple[str, ...] = ()
     harmless: tuple[str, ...] = ()
     harmless_at_start: tuple[str, ...] = ()

@@ -65,10 +65,10 @@ class Protection:
         trusted += self._placed(text for p in self._profiles for text in p.protected)
         for pattern in trusted:
             path = base_of(pattern)
-            if not (self._is_left_to_broker(pattern, resolver) or _is_device(path)):
+            if not (self._is_left_to_broker(pattern, resolver) or is_device(path)):
                 yield pattern
         for link in self._links(trusted, resolver):
-            if not _is_device(link):
+            if not is_device(link):
                 yield tree(link, f"the target of {link}")
 
     def hidden(self) -> Iterator[Pattern]:
@@ -138,7 +138,7 @@ def _existing(pattern: Pattern) -> list[str]:
     return [f"{base}/{name}" for name in names if name_matches(pattern.rest[0], name)]
 
 
-def _is_device(path: str) -> bool:
+def is_device(path: str) -> bool:
     """People switch a setting off by pointing it at /dev/null, which must stay writable."""
     try:
         return stat.S_ISCHR(os.stat(path).st_mode)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ...base.terms import Action, Reason
 from .git.git_layout import Checkout
+from .hiding import stops_at_package
 from .marks import Mark, Marked, MarkKind
 from .memo import ByFolder
 from .model import Entry, Policy, Role
@@ -25,6 +26,7 @@ _SHUT = (
     MarkKind.KEY,
     MarkKind.SEALED,
     MarkKind.HIDDEN,
+    MarkKind.SECRET,
     MarkKind.GIT_FOLDER,
     MarkKind.DENY,
 )
@@ -104,6 +106,8 @@ class Rules:
             [harmless, logins],
         )
         self._temporary: list[re.Pattern[str]] | None = None
+        self._hiding = [p for p, mark in context.marks if mark.kind == MarkKind.SECRET_NAME]
+        self.hiding_words = tuple({pattern.longest_word() for pattern in self._hiding})
 
     def judge(self, action: Action, path: str) -> Verdict:
         return self._reads(path) if action == "read" else self._writes(path)
@@ -125,6 +129,23 @@ class Rules:
     def owners(self, path: str) -> tuple[str, ...]:
         return tuple(_owners(self._index.covering(split(path))))
 
+    def hidden_by(self, path: str) -> Pattern | None:
+        """The pattern of `runtime.hide` that keeps the path from this role."""
+        names = split(path)
+        return self._sorted(self._index.covering(names), names).get(MarkKind.SECRET)
+
+    def may_hide(self, path: str) -> bool:
+        """Must the verdict be asked about this path, even where Landlock allows all?"""
+        return any(word in path for word in self.hiding_words) and bool(self.hidden_by(path))
+
+    def may_hide_in(self, folder: str) -> bool:
+        """Could a wildcard of `runtime.hide` match something in this folder?"""
+        names, packages = split(folder), self.protected_names.packages
+        return any(
+            pattern.reaches_below(names) and not stops_at_package(pattern, (*names, ""), packages)
+            for pattern in self._hiding
+        )
+
     def display(self, path: str) -> str:
         if path.startswith(self._inside):
             return path[len(self._inside) :]
@@ -133,7 +154,8 @@ class Rules:
     def writes_all_of(self, folder: str) -> bool:
         """May the role write the folder, and everything that could ever be in it?
 
-        Names that are protected at any depth are left aside: ask `protected_names` too."""
+        Names that are protected or hidden at any depth are left aside: ask `protected_names` and
+        `may_hide` too."""
         names = split(folder)
         if not self._write(self._index.covering(names), names).allowed:
             return False  # `a/*` can take the folder itself, and nothing in it
@@ -250,8 +272,13 @@ class Rules:
             if mark.role and mark.role != me:
                 if mark.kind == MarkKind.PRIVATE:
                     kinds[MarkKind.FOREIGN_PRIVATE] = pattern
+            elif mark.kind == MarkKind.SECRET_NAME:
+                if not stops_at_package(pattern, names, self.protected_names.packages):
+                    kinds[MarkKind.SECRET] = pattern
             elif not mark.holes or all(names[: len(hole)] != hole for hole in mark.holes):
                 kinds[mark.kind] = pattern
+        if MarkKind.OWN_KEY in kinds or MarkKind.OWN_SPACE in kinds:
+            kinds.pop(MarkKind.SECRET, None)
         # Two roles may share one private folder; a deeper one is its owner's alone.
         if MarkKind.FOREIGN_PRIVATE in kinds and _deeper(
             kinds, (MarkKind.PRIVATE,), MarkKind.FOREIGN_PRIVATE
@@ -314,12 +341,12 @@ class Rules:
             return because(False, "hidden", MarkKind.SEALED)
         if MarkKind.OWN_KEY in kinds:
             return because(True, "key", MarkKind.OWN_KEY)
-        if MarkKind.KEY in kinds:
-            holders = (
-                m.role for _, m in found if m.kind in (MarkKind.OWN_KEY, MarkKind.KEY_SOURCE)
-            )
+        holders = [m.role for _, m in found if m.kind in (MarkKind.OWN_KEY, MarkKind.KEY_SOURCE)]
+        if MarkKind.KEY in kinds or (MarkKind.SECRET in kinds and holders):
             owners = tuple(dict.fromkeys(holders))
-            return because(False, "key", MarkKind.KEY)
+            return because(False, "key", MarkKind.KEY if MarkKind.KEY in kinds else MarkKind.SECRET)
+        if MarkKind.SECRET in kinds:
+            return because(False, "hidden", MarkKind.SECRET)
         if MarkKind.FOREIGN_PRIVATE in kinds:
             return because(False, "private", MarkKind.FOREIGN_PRIVATE)
         if MarkKind.HIDDEN in kinds and not _deeper(kinds, (MarkKind.READABLE,), MarkKind.HIDDEN):
@@ -343,6 +370,7 @@ _DENIALS: tuple[tuple[MarkKind, Reason], ...] = (
     (MarkKind.PROTECTED, "protected"),
     (MarkKind.SEALED, "protected"),
     (MarkKind.HIDDEN, "hidden"),
+    (MarkKind.SECRET, "hidden"),
     (MarkKind.FOREIGN_PRIVATE, "private"),
     (MarkKind.NEVER, "never_writes"),
     (MarkKind.DENY, "narrowed"),

@@ -12,13 +12,16 @@ _GIT_LOOKING = rb"([^\0]*/)?git\0(-[Cc]\0[^\0]*\0|--[^\0]*\0)*(diff|describe)\0"
 
 def only_refreshes_index(call: Call, path: str) -> bool:
     """`git diff` tries to lock the index in spite of GIT_OPTIONAL_LOCKS, and does without."""
-    if not path.endswith("/index.lock"):
-        return False
+    return path.endswith("/index.lock") and bool(re.match(_GIT_LOOKING, command_line(call)))
+
+
+def command_line(call: Call) -> bytes:
+    """Its start. The caller can write there what it likes."""
     try:
         with open(f"/proc/{call.tid}/cmdline", "rb") as file:
-            return bool(re.match(_GIT_LOOKING, file.read(4096)))
+            return file.read(4096)
     except OSError:
-        return False
+        return b""
 
 
 class Callers:

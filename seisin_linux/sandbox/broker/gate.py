@@ -31,7 +31,7 @@ class Report(NamedTuple):
     kind: Kind
     action: Action
     syscall: str
-    code: int
+    code: int  # 0 if the caller got a stand-in for the file
     target: str
     other: str | None
     verdict: Verdict
@@ -77,9 +77,11 @@ class Gate:
         self, place: Place, right: int = WRITE_FILE, *, entry: bool = False
     ) -> bool:
         """Does Landlock allow a write here that the verdict need not be asked about? Making or
-        removing an `entry` is a right on its folder. A rule cannot leave out a protected name."""
-        granted = self.floor.grants(place.above if entry else place.path, right)
-        return granted and not self.rules.protected_names.touch(place.path)
+        removing an `entry` is a right on its folder. A rule cannot leave out a protected name, or
+        a hidden one."""
+        rules, path = self.rules, place.path
+        granted = self.floor.grants(place.above if entry else path, right)
+        return granted and not (rules.protected_names.touch(path) or rules.may_hide(path))
 
     def objection(self, action: Action, place: Place) -> Verdict | None:
         """The verdict that denies it, or None if it is allowed."""

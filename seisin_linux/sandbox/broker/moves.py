@@ -42,12 +42,13 @@ class Moves:
     def _landlock_allows(self, old: Place, new: Place) -> bool:
         movable = self.gate.plan.features.refer or old.above == new.above
         ends = (self.gate.is_left_to_floor(end, entry=bool(end.name)) for end in (old, new))
-        # A folder may carry a protected name in or out, which only a look inside it shows.
+        # A folder may carry a protected or hidden name, which only a look inside it shows.
         has_cargo = stat.S_IFDIR in (old.kind, new.kind) and self._names_count(old.path, new.path)
         return movable and all(ends) and not has_cargo
 
     def _names_count(self, *folders: str) -> bool:
-        return any(map(self.gate.rules.protected_names.may_lie_in, folders))
+        rules = self.gate.rules
+        return any(rules.protected_names.may_lie_in(f) or rules.may_hide_in(f) for f in folders)
 
     def rename(
         self, call: Call, dirfd: int, at: int, new_dirfd: int, to: int, flags: int = 0

@@ -12,10 +12,12 @@ from collections.abc import Callable
 from ...base.terms import Action
 from ...linux import raw
 from ...linux.features import READ_FILE, TRUNCATE, WRITE_FILE
+from ...policy.rules.paths import within
 from ...policy.rules.temporary import DRAW, read_name
 from ...policy.rules.verdict import Rules, Verdict
 from .call import CONTINUE, Call, Denied, signed
 from .callers import only_refreshes_index
+from .dotenv_stand_in import open_stand_in
 from .gate import Gate, LeftToLandlock, is_special
 from .redraws import could_be_a_draw
 from .resolve import Place, open_descriptor, resolve, unless_link
@@ -36,7 +38,10 @@ class Opens:
         self.floor = gate.floor
         # Most reads go to these folders. The floor covers them, so such a read just continues.
         self.system = tuple(
-            f"{path}/" for path in _SYSTEM if self.floor.grants(os.path.realpath(path), READ_FILE)
+            f"{path}/"
+            for path in _SYSTEM
+            if self.floor.grants(os.path.realpath(path), READ_FILE)
+            and not (gate.rules.policy.hide and within(gate.rules.policy.root, path))
         )
 
     def handlers(self) -> dict[str, Callable[[Call], int]]:
@@ -107,7 +112,7 @@ class Opens:
                 and place.kind != stat.S_IFDIR
             ):
                 return CONTINUE  # the run's own stdout or stderr
-            if not writes and (copy := self._copy_of_settings(call, place)) is not None:
+            if not writes and (copy := self._harmless_copy(call, place)) is not None:
                 return call.give(copy, bool(flags & os.O_CLOEXEC))
             temporary = self._judge(call, place, flags, mode, writes)
             if place.kind not in (0, stat.S_IFREG, stat.S_IFDIR, stat.S_IFIFO):
@@ -129,12 +134,18 @@ class Opens:
     def _floor_allows(self, place: Place, writes: bool) -> bool:
         if writes:
             return self.gate.is_left_to_floor(place)
-        return self.floor.grants(place.path, READ_FILE)
+        return self.floor.grants(place.path, READ_FILE) and not self.gate.rules.may_hide(place.path)
 
-    def _copy_of_settings(self, call: Call, place: Place) -> int | None:
+    def _harmless_copy(self, call: Call, place: Place) -> int | None:
+        """A file to hand out in place of one that is hidden."""
         gate = self.gate
-        if gate.rules.judge("read", place.path).allowed or gate.is_nested(call):
+        verdict = gate.rules.judge("read", place.path)
+        if verdict.allowed or gate.is_nested(call):
             return None
+        if (stand_in := open_stand_in(gate.rules, call, place.path)) is not None:
+            harmless = verdict._replace(reason="harmless")
+            gate.report(call, "file", "read", place.path, harmless, code=0)
+            return stand_in
         return open_copy(gate.rules, place.path)
 
     def _judge(self, call: Call, place: Place, flags: int, mode: int, writes: bool) -> bool:
@@ -222,11 +233,13 @@ class Opens:
             runnable = place.info and place.kind == stat.S_IFREG and place.info.st_mode & 0o111
             if not runnable or is_special(place.path) or not place.name:
                 return CONTINUE
+            verdict = self.gate.objection("read", place)
             if self.floor.grants(place.path, READ_FILE) or self.floor.reaches(
                 place.path, READ_FILE
             ):
+                if verdict and self.gate.rules.hidden_by(place.path):  # it came after launch
+                    self.gate.deny(call, "file", "read", place.path, verdict)
                 return CONTINUE
-            verdict = self.gate.objection("read", place)
             # If the policy allows it, we must report it: the sys_exit tracer would put the EACCES
             # down to the file's mode, and drop it.
             if verdict and self.gate.kernel_sees("file"):

@@ -35,9 +35,13 @@ def open_copy(rules: Rules, path: str) -> int | None:
     except Refusal:
         return None  # the open is then denied, and makes an event
     names = {name for each in wanted for name in each}
-    copy = "{}" if path.endswith(".json") else "".join(_public_lines(text, names))
+    return open_text("{}" if path.endswith(".json") else "".join(_public_lines(text, names)))
+
+
+def open_text(text: str) -> int:
+    """A file in memory, open for reading."""
     with open(raw.memfd_create("settings"), "wb") as file:
-        file.write(copy.encode())
+        file.write(text.encode())
         file.flush()
         return os.open(f"/proc/self/fd/{file.fileno()}", os.O_RDONLY)
 

@@ -54,7 +54,7 @@ class Shortcut(Receiver):
         self._last, self._repeats = b"", 0
         self._taught: set[tuple[str, int]] = set()
         self._library.shortcut_set_hook(ctypes.c_void_p(gate.hook.native))
-        self._teach_protected_names()
+        self._teach_names()
         for folder in system:
             self._teach(folder.rstrip("/"), SYSTEM)
         for folder, identity in gate.floor.folders.items():
@@ -79,11 +79,13 @@ class Shortcut(Receiver):
         self.entry = (folder, os.fsdecode(name[: name.index(0)])) if folder >= 0 else None
         return NOTIFICATION.unpack(self._call)
 
-    def _teach_protected_names(self) -> None:
+    def _teach_names(self) -> None:
         """In a live run the floor covers no territory, so a changed policy needs no second call."""
         names = ("", *self._gate.rules.protected_names.first_segments, "")
         self._names = ctypes.create_string_buffer(os.fsencode("/".join(names)))
-        self._library.shortcut_set_protected_names(self._names)
+        words = (f"{word}/" for word in self._gate.rules.hiding_words)
+        self._words = ctypes.create_string_buffer(os.fsencode("".join(words)))
+        self._library.shortcut_set_names(self._names, self._words)
 
     def _learn(self, path: str) -> None:
         gate = self._gate

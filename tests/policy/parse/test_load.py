@@ -80,7 +80,7 @@ def test_every_table_is_read():
     assert policy.scratch == (("$TMPDIR", 10),)
     assert (policy.isolate, policy.read, policy.redact) == ("home", "territory", False)
     assert policy.protect_instructions
-    assert policy.inert == (("scan", 16), ("roles.web.browsers", 42))
+    assert policy.inert == (("roles.web.browsers", 42),)
     assert policy.warnings == ()
     assert list(policy.roles) == ["web", "idle"]
 
