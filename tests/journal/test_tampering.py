@@ -246,3 +246,43 @@ def test_prune_says_that_a_row_from_the_future_is_in_its_way(shop, state, monkey
     done = shop.cli("log", "prune", "--before", "30d")
     assert done.stdout == "removed 0 rows\n"
     assert "row 1 is dated" in done.stderr and "in the future" in done.stderr
+
+
+@pytest.mark.parametrize(("act", "names"), CASES, ids=[f"{a}-{'+'.join(n)}" for a, n in CASES])
+def test_a_confined_run_keeps_each_denial_or_leaves_a_gap(shop, state, act, names):
+    script = "echo > src/api/before; read line; echo > src/api/after"
+    run = shop.start("run", "frontend", "--", "sh", "-c", script, stdin=subprocess.PIPE)
+    Lines(run.stderr).wait("denied write src/api/before")
+    for name in names:
+        ACTS[act](Path(state, name))
+    run.stdin.close()
+    assert run.wait() == 2
+    events = shop.events()
+    assert "src/api/after" in [event["target"] for event in events]
+    assert sum(event["count"] for event in events) == 2  # the first is kept, or counted as lost
+
+
+FROM_INSIDE = """
+import fcntl, glob, os
+files = [open(path) for path in sorted(glob.glob(".seisin/journal.*"))]
+denied = 0
+for file in files:
+    for lock, kind in ((fcntl.flock, fcntl.LOCK_EX), (fcntl.lockf, fcntl.LOCK_SH)):
+        try:
+            lock(file, kind | fcntl.LOCK_NB)
+        except BlockingIOError:
+            pass
+    for act in (os.remove, lambda p: os.truncate(p, 0), lambda p: os.rename(p, "src/web/x")):
+        try:
+            act(file.name)
+        except PermissionError:
+            denied += 1
+print(len(files), denied)
+"""
+
+
+def test_a_role_can_only_lock_the_files_and_that_costs_no_event(any_shop):
+    done = any_shop.py("frontend", FROM_INSIDE)
+    assert done.stdout == "4 12\n", done.stderr
+    any_shop.sh("frontend", "true")  # it commits what the locks kept waiting
+    assert sum(event["count"] for event in any_shop.events()) == 12

@@ -63,3 +63,9 @@ def large(arena, rounds):
     repos = {count: arena.repo(files=many_files(count)) for count in sizes}
     samples = interleave({count: launching(repo) for count, repo in repos.items()}, 5 * rounds)
     yield ratio_row("launch with 200,000 files, against 2,000", samples, 200_000, 2_000, 1.2)
+    for repo in repos.values():
+        policy = f'[runtime]\nhide = ["**/.env", "**/*.pem"]\n{repo.read("seisin.toml")}'
+        repo.write({"seisin.toml": policy, ".env": ""})
+    samples = interleave({count: launching(repo) for count, repo in repos.items()}, rounds)
+    for count in sizes:
+        yield Row(f"launch with `hide` and {count:,} files, ms", spread(samples[count]), "")

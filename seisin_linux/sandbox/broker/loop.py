@@ -61,6 +61,14 @@ class Broker:
 
     def serve(self, listener: int) -> None:
         """Returns when the last process of the run has ended."""
+        try:
+            self._serve(listener)
+        except Exception as error:  # with the listener left open, each trapped call would hang
+            self._fault(f"the broker has stopped, so every trapped call now fails: {error!r}")
+            with open(os.devnull) as placeholder:  # its owner closes that number later
+                os.dup2(placeholder.fileno(), listener, inheritable=False)
+
+    def _serve(self, listener: int) -> None:
         own_umask()
         with suppress(OSError):  # Linux 6.6: the caller hands us its CPU, and gets it back
             fcntl.ioctl(listener, NOTIF_SET_FLAGS, _SYNC_WAKE_UP)

@@ -89,3 +89,21 @@ def test_kill_is_trapped_only_to_confine_it_or_where_that_is_safe(
     clauses = table.get("kill")
     assert trapped == ("none" if not clauses else "some" if clauses[0][1:] else "all")
     assert seccomp.assemble(table, plan.features.machine)
+
+
+BROKER_WITH_A_BUG = """
+import os, sys
+from seisin_linux.sandbox.broker import loop
+from seisin_linux.cli.main import main
+if sys.argv.pop() == "bug":
+    del loop.Memory
+sys.argv[1:] = ["run", "frontend", "--", "sh", "-c", "echo x > src/web/new"]
+main()
+"""
+
+
+def test_a_broker_that_stops_fails_the_trapped_calls_and_says_so(shop):
+    done = shop.call(shop.python, "-c", BROKER_WITH_A_BUG, "bug")
+    assert done.returncode and "the broker has stopped" in done.stderr
+    assert not (shop.root / "src/web/new").exists()
+    assert shop.call(shop.python, "-c", BROKER_WITH_A_BUG, "none").returncode == 0
