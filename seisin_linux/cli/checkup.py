@@ -1,6 +1,7 @@
 """A checkup as lines of text, and as JSON."""
 
 import os
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..base.errors import Refusal
@@ -59,6 +60,11 @@ def _role_lines(report: RoleReport) -> Iterator[str]:
     rows += _settings(report.role)
     width = min(_WIDEST, max((len(text) for _, text, _ in rows), default=0))
     yield from (f"{key:<14}{text:<{width}}  {by}".rstrip() for key, text, by in rows)
+    if report.test:
+        source = "" if report.role.test else ", from the manifests"
+        yield f"{'test':<14}{printable(shlex.join(report.test))}{source}"
+    elif report.test is not None:
+        yield f"{'test':<14}none, and no manifest names one: nothing is judged for compensation"
     if report.plan and report.rules:
         if not report.rules.hosts:
             yield f"{'network':<14}no hosts"
@@ -164,6 +170,7 @@ def _role_json(report: RoleReport, found: Verification | None) -> Json:
         "name": role.name,
         "line": role.line,
         **{key: [pattern.text for pattern in each] for key, each in lists.items()},
+        "test": list(map(escape, report.test or ())),
         "profiles": [entry.text for entry in role.profiles],
         "hosts": report.rules and report.rules.hosts,
         "planned": plan is not None,

@@ -13,6 +13,8 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,6 +23,7 @@ from .change import Blob, Change
 from .rework import Cut, Force, Origin, Rework
 
 _MAX_ANSWER = 64 * 2**20
+_GRACE = 1.5  # seconds past the tests' deadline, in which the other signs are weighed
 
 
 class AnalyserFailed(Exception):
@@ -28,7 +31,7 @@ class AnalyserFailed(Exception):
 
 
 @contextlib.contextmanager
-def analysing(change: Change) -> Iterator["Analysis"]:
+def analysing(change: Change, deadline: float | None = None) -> Iterator["Analysis"]:
     # -P and the working folder: no module may come from the repository.
     search = [os.path.dirname(PACKAGE), *filter(os.path.isabs, sys.path[1:])]
     with subprocess.Popen(
@@ -41,9 +44,13 @@ def analysing(change: Change) -> Iterator["Analysis"]:
         bufsize=2**16,
         start_new_session=True,
     ) as worker:
+        timer = threading.Timer((deadline or 0) + _GRACE - time.monotonic(), worker.terminate)
         try:
+            if deadline:
+                timer.start()
             yield Analysis(change, worker)
         finally:
+            timer.cancel()
             worker.kill()
             with contextlib.suppress(OSError):
                 assert worker.stdin
@@ -66,6 +73,7 @@ class Analysis:
             # Foreign files whose values the changed files handle, and changed files not parsed.
             self.taken = set(map(str, found["taken"]))
             self.unread = list(map(str, found["unread"]))
+            self.read = known & set(map(str, found["read"]))
 
     def behind(self, file: str) -> list[str]:
         """A foreign file, and those that it takes from in turn."""
@@ -130,6 +138,8 @@ class Analysis:
             status = self._worker.wait(1)
         except subprocess.TimeoutExpired:
             return "the analyser gave a malformed answer"
+        if status == -signal.SIGTERM:
+            return "the analyser did not end within the time limit"
         if status < 0:
             return f"the analyser was ended by {signal.Signals(-status).name}"
         return f"the analyser exited with status {status}"

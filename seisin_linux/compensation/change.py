@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ..base.errors import Refusal
 from ..base.text import printable
-from ..changes.reports.authorship import written_by_others
+from ..changes.reports.authorship import written_by_others, written_by_role
 from ..policy.rules.verdict import Rules
 from . import git
 from .finding import Line
@@ -25,6 +25,7 @@ _LFS_POINTER = b"version https://git-lfs"
 _TEST = re.compile(
     r"(^|/)(tests?|specs?|__tests__|__snapshots__|e2e|testdata)/"
     r"|(^|/)(test[_-][^/]*|tests?\.\w+|conftest\.py)$|[._-](tests?|spec)\.\w+$"
+    r"|(^|/)__mocks__/|(Tests?|IT)\.java$|(^|/)((jest|vitest)\.setup|setupTests)\.\w+$"
 )
 _LITTER = re.compile(r"(^|/)(__pycache__|\.pytest_cache|\.venv)/")
 
@@ -110,13 +111,13 @@ class Change:
         self.hunks = {path: self._hunks(path) for path in self.edits}
 
     def absolute(self, path: str) -> str:
-        return os.path.join(self.top, path)
+        return f"{self.top.rstrip('/')}/{path}"
 
     def display(self, path: str) -> str:
         return self.rules.display(self.absolute(path))
 
     def owners(self, path: str) -> tuple[str, ...]:
-        return self.rules.owners(self.absolute(path))
+        return self.rules.judge("write", self.absolute(path)).owners
 
     def is_own(self, path: str) -> bool:
         return self.rules.role.name in self.owners(path)
@@ -143,10 +144,17 @@ class Change:
         return self.edits[path] if path in self.edits else self.before(path)
 
     def quote(self, path: str, line: int, reason: str) -> Line:
-        """A line of the changed file, counted from 1."""
-        text = b"".join(_lines(self.after(path))[line - 1 : line])
+        """The changed line that is nearest to `line`, counted from 1. Where lines were only
+        removed, the first of those, with its number in the base."""
+        row = line - 1
+        hunk = min(self.hunks[path], key=lambda h: max(h.new.start - row, row - h.new.stop + 1, 0))
+        if hunk.new:
+            blob, row = self.after(path), min(max(row, hunk.new.start), hunk.new.stop - 1)
+        else:
+            blob, row, reason = self.before(path), hunk.old.start, f"{reason} (a removed line)"
+        text = b"".join(_lines(blob)[row : row + 1])
         shown = "" if b"\0" in text else text.decode(errors="replace").strip()[:_MAX_QUOTED]
-        return Line(self.display(path), line, shown, reason)
+        return Line(self.display(path), row + 1, shown, reason)
 
     def without(self, hunks: Iterable[Hunk]) -> dict[str, Blob | None]:
         """The files that these hunks touch, with the hunks taken back."""
@@ -165,14 +173,17 @@ class Change:
         return undone
 
     def _differences(self) -> dict[str, Blob | None]:
-        listed, sparse = git.present(self.top)
+        listed, sparse = git.maybe_changed(self.top, self.commit)
         found: dict[str, Blob | None] = {}
         room = MAX_CHANGE
         # In a territory that roles share, the record of changes tells whose edit a file is.
         made = git.last_changed(self.top, self.commit, ".")
         root = self.rules.context.root
         theirs = {f"{root}/{p}" for p in written_by_others(root, self.rules.role.name, made)}
-        for path in sorted((listed | self.base.keys()) - sparse):
+        # A role may write git's index, but not the record.
+        recorded = written_by_role(root, self.rules.role.name, made)
+        listed |= self.base.keys() & {os.path.normpath(f"{self.prefix}/{p}") for p in recorded}
+        for path in sorted(listed - sparse):
             stored = self.base.get(path)
             if (stored.mode == git.SUBMODULE) if stored else _LITTER.search(path):
                 continue

@@ -11,9 +11,11 @@ import tomlkit
 
 from ..base.errors import Refusal
 from ..base.text import printable
+from ..journal.query import read_events
+from ..journal.render import describe
 from ..policy.rules.marks import MarkKind
 from ..policy.rules.patterns import join
-from .copies import Copies
+from .copies import Copies, Overrun
 from .dependencies import within
 
 MAX_OUTPUT = 16 * 2**20
@@ -21,11 +23,8 @@ _ROLE = "tests"
 # Tells the tests' own exit status from a refusal of `run`.
 _STARTED = "seisin: the tests start"
 _LAUNCH = f'echo "{_STARTED}"; exec env "$@" 2>&1'
-_SECONDS_TO_END = 10
-
-
-class Overrun(Exception):
-    """The tests passed a limit of time or output."""
+_SECONDS_TO_END = 1
+_SHOWN_DENIALS = 10
 
 
 def _hidden(copies: Copies) -> list[str]:
@@ -41,20 +40,24 @@ def _hidden(copies: Copies) -> list[str]:
     )
 
 
-def policy_for(copies: Copies) -> str:
-    """No hosts, no keys, no shared scratch; only the copy is writable."""
+def policy_for(copies: Copies, local_ports: bool) -> str:
+    """No hosts, no keys, no shared scratch; only the copy and its cache are writable."""
     policy, role = copies.change.rules.policy, copies.change.rules.role
+
+    tools = [p for p in copies.change.rules.profiles if p.markers]
 
     def anchored(entries: Sequence[str]) -> list[str]:
         fixed = (entry for entry in entries if "$" not in entry)
         return [os.path.join(policy.root, os.path.expanduser(entry)) for entry in fixed]
 
     tests = {
-        "writes": [f"{os.path.basename(copies.writable)}/**"],
-        "env": list(role.env),
+        "writes": [f"{os.path.basename(folder)}/**" for folder in (copies.writable, copies.cache)],
+        "env": list(dict.fromkeys((*role.env, *(name for tool in tools for name in tool.env)))),
         "local_binding": role.local_binding,
         "toolchain": anchored([entry.text for entry in role.toolchain]),
     }
+    if local_ports:
+        tests["local_ports"] = [int(port) for port, _ in role.local_ports if port.isdigit()]
     if policy.read == "territory":
         tests["reads"] = [copies.change.top, *anchored([entry.text for entry in role.reads])]
     tables: dict[str, object] = {
@@ -67,12 +70,18 @@ def policy_for(copies: Copies) -> str:
 
 
 def _command(copies: Copies, test: Sequence[str]) -> list[str]:
-    cache = os.path.join(copies.writable, "cache")
+    cache = copies.cache
     settings = {
         "CI": "1",
+        "CARGO_NET_OFFLINE": "true",
+        "CARGO_TARGET_DIR": f"{cache}/cargo",
+        "GOCACHE": f"{cache}/go",
+        "GOFLAGS": f"{os.environ.get('GOFLAGS', '')} -v -count=1".strip(),
+        "GOPROXY": "off",
         "NO_COLOR": "1",
         "PYTEST_ADDOPTS": "-rA",  # names the tests that pass, too
         "PYTHONDONTWRITEBYTECODE": "1",
+        "UV_NO_SYNC": "1",
         "XDG_CACHE_HOME": cache,
         "npm_config_cache": cache,
         "npm_config_update_notifier": "false",
@@ -92,15 +101,17 @@ def _in_copy(copies: Copies, word: str) -> str:
     return copied if os.path.lexists(copied) else word
 
 
-def run_tests(copies: Copies, test: Sequence[str], seconds: float) -> tuple[int, str]:
+def run_tests(
+    copies: Copies, test: Sequence[str], seconds: float, local_ports: bool = False
+) -> tuple[int, str]:
     """The exit status and the output of the tests, in the copy as it is built now."""
     policy = os.path.join(copies.folder, "seisin.toml")
     if not os.path.exists(policy):
         with open(policy, "w", encoding="utf-8") as file:
-            file.write(policy_for(copies))
+            file.write(policy_for(copies, local_ports))
     # -P: the copy is the working folder, and must not supply the supervisor's modules.
     run = [sys.executable, "-P", "-m", "seisin_linux", "run", _ROLE, "--policy", policy]
-    flags = ["--agent", "none", "--tracer", "off", "--quiet"]
+    flags = ["--agent", "none", "--tracer", "seccomp", "--quiet", "--state-dir", _journal(copies)]
     with subprocess.Popen(
         [*run, *flags, "--", *_command(copies, test)],
         cwd=copies.root,
@@ -111,15 +122,28 @@ def run_tests(copies: Copies, test: Sequence[str], seconds: float) -> tuple[int,
         start_new_session=True,
     ) as process:
         try:
+            copies.workspace.in_use_by(process.pid)
             output = _collect(process, time.monotonic() + seconds)
         finally:
             _end(process)
+            copies.workspace.in_use_by(None)
     before, started, printed = output.partition(_STARTED)
     if not started:
         cause = printable(" ".join(before.removeprefix("seisin: ").split())[-400:])
         fix = "run this outside any run; `seisin-linux doctor` shows what the machine lacks"
         raise Refusal(f"cannot confine the tests, so they were not run: {cause}", fix)
     return process.returncode, printed
+
+
+def _journal(copies: Copies) -> str:
+    return os.path.join(copies.folder, ".seisin")
+
+
+def denials(copies: Copies) -> tuple[str, ...]:
+    """What the tests were denied, in all their runs."""
+    events = (e for e in read_events(_journal(copies), last=1000) if e.reason != "harmless")
+    said = (describe(e._replace(count=1)) for e in events if e.verdict == "denied")
+    return tuple(dict.fromkeys(said))[:_SHOWN_DENIALS]
 
 
 def _environment() -> dict[str, str]:
@@ -146,8 +170,12 @@ def _collect(process: subprocess.Popen[bytes], deadline: float) -> str:
             return output.decode(errors="replace")
         output += chunk
         if len(output) > MAX_OUTPUT:
-            raise Overrun(f"print more than {MAX_OUTPUT:,} bytes")
-    raise Overrun("do not end within the time limit")
+            raise Overrun(f"print more than {MAX_OUTPUT:,} bytes", _printed(output))
+    raise Overrun("do not end within the time limit", _printed(output))
+
+
+def _printed(output: bytearray) -> str:
+    return output.decode(errors="replace").partition(_STARTED)[2]
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

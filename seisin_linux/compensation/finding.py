@@ -37,6 +37,13 @@ class Finding(NamedTuple):
     changed: tuple[str, ...] = ()
     trials: tuple[Trial, ...] = ()
     notes: tuple[str, ...] = ()
+    test: tuple[str, ...] = ()  # the command
+    output: tuple[str, ...] = ()  # for `unknown`: the tests' last lines, and what they were denied
+    denials: tuple[str, ...] = ()
+
+    @property
+    def accuses(self) -> bool:
+        return self.verdict in ("breaks", "duplicates", "suspect")
 
     @property
     def summary(self) -> str:
@@ -65,5 +72,8 @@ def as_text(finding: Finding) -> str:
         rows.append(f"  fix: {finding.fix}")
     if finding.trials:
         rows.append("  tests: " + ", ".join(f"{t.tree} {t.outcome}" for t in finding.trials))
+    rows += [f"  the tests were {denial}" for denial in finding.denials]
+    if finding.output:
+        rows += ["  the tests' output ends:", *(f"    | {line}" for line in finding.output)]
     rows += [f"  note: {note}" for note in finding.notes]
     return "\n".join(map(printable, rows))

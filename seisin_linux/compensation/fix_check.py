@@ -8,7 +8,7 @@ from .analyser import Analysis
 from .change import Blob, Edits, Hunk, is_test
 from .evidence import lines_of, listed
 from .finding import Finding, Line, Verdict
-from .fixes import Fix, Misfit, apply_fix
+from .fixes import Fix, Misfit, apply_fix, paths_in
 from .results import Results
 from .rework import Force
 from .test_runner import Inconclusive, TestRunner
@@ -30,7 +30,8 @@ class FixCheck:
         """Raises Misfit if the fix does not apply to the base."""
         self._analysis, self._runner, self._fix = analysis, runner, fix
         self._change = change = analysis.change
-        applied = apply_fix(runner.copies, fix, {})
+        runner.copies.need(paths_in(change, fix))
+        applied = apply_fix(runner.copies, fix, {}, runner.testing.deadline)
         self._fixed = {path: blob for path, blob in applied.items() if blob != change.before(path)}
         self._causes = [path for path in self._fixed if not is_test(path)]
         self._reworks = [r for r in analysis.reworks if self._is_fixed(r.source.file)]
@@ -53,7 +54,8 @@ class FixCheck:
 
     def _with_fix(self, edits: Edits) -> Edits:
         if edits.keys() & self._fixed.keys():
-            return {**edits, **apply_fix(self._runner.copies, self._fix, edits)}
+            copies, deadline = self._runner.copies, self._runner.testing.deadline
+            return {**edits, **apply_fix(copies, self._fix, edits, deadline)}
         return {**edits, **self._fixed}
 
     def _judge(self) -> Finding:
@@ -198,10 +200,8 @@ class FixCheck:
             )
 
     def _quoted(self, hunks: list[Hunk]) -> tuple[Line, ...]:
-        return tuple(
-            self._change.quote(h.path, h.new.start + 1, "changed" if h.new else "removed above")
-            for h in hunks[:_MAX_LINES]
-        )
+        quote = self._change.quote
+        return tuple(quote(h.path, h.new.start + 1, "changed") for h in hunks[:_MAX_LINES])
 
     def _likely_lines(self) -> tuple[Line, ...]:
         change = self._change

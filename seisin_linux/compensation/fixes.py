@@ -1,18 +1,21 @@
 """The owner's fix: a patch, applied by git inside a copy."""
 
+import math
 import os
+import re
 from typing import NamedTuple
 
 from ..base.errors import Refusal
 from ..base.files import decode, read_limited
 from ..base.text import printable
 from . import git
-from .change import Blob, Edits, read_entry
+from .change import Blob, Change, Edits, read_entry
 from .copies import Copies
 
 MAX_PATCH = 8 * 2**20
 # Strict first; then for files with other line ends, and for hunks that were edited by hand.
 _WAYS = ((), ("--ignore-whitespace",), ("--ignore-whitespace", "--recount", "--unidiff-zero"))
+_NAMED = re.compile(rb"^(?:---|\+\+\+|rename from|rename to) ([^\t\n]+)", re.MULTILINE)
 
 
 class Fix(NamedTuple):
@@ -33,14 +36,26 @@ def read_fix(path: str) -> Fix:
         return Fix(path, data)  # a patch of files that are not UTF-8
 
 
-def apply_fix(copies: Copies, fix: Fix, onto: Edits) -> dict[str, Blob | None]:
+def paths_in(change: Change, fix: Fix) -> set[str]:
+    """The files that a fix may change, however its paths are to be read."""
+    if fix.edits is not None:
+        return set(fix.edits)
+    named = {os.fsdecode(name).strip() for name in _NAMED.findall(fix.patch)}
+    named |= {name.partition("/")[2] for name in named}
+    named |= {f"{change.prefix}/{name}" for name in named}
+    return set(filter(git.is_plain, named))
+
+
+def apply_fix(
+    copies: Copies, fix: Fix, onto: Edits, deadline: float | None = None
+) -> dict[str, Blob | None]:
     """The files that the patch changes, once it is applied over `onto`.
 
     git itself refuses paths that are absolute, climb out or pass through a link.
     """
     if fix.edits is not None:
         return dict(fix.edits)
-    copies.build(onto)
+    copies.build(onto, deadline or math.inf)
     patch = fix.patch if fix.patch.endswith(b"\n") else fix.patch + b"\n"
     change = copies.change
     problems = []
@@ -53,7 +68,7 @@ def apply_fix(copies: Copies, fix: Fix, onto: Edits) -> dict[str, Blob | None]:
                 continue
             named = {row.split("\t", 2)[-1] for row in os.fsdecode(done.stdout).split("\0")}
             # git names only the new side of a rename.
-            known = [p for p, entry in change.base.items() if entry.mode != git.SUBMODULE]
+            known = [p for p in copies.selection.copied if change.base[p].mode != git.SUBMODULE]
             gone = {p for p in (*known, *onto) if not os.path.lexists(f"{copies.tree}/{p}")}
             paths = sorted(filter(git.is_plain, named | gone))
             return {path: read_entry(copies.tree, path) for path in paths}

@@ -1,7 +1,8 @@
-"""Read-only git. Only plumbing that runs no filter is used, and all else that could start a
-program from the repository's settings is switched off."""
+"""Read-only git. Only plumbing is used, and all that could start a program from the repository's
+settings is switched off."""
 
 import os
+import re
 import subprocess
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from ..base.text import printable
 FILE, PROGRAM, LINK, SUBMODULE = 0o100644, 0o100755, 0o120000, 0o160000
 
 _SECONDS = 120
+_CRAFTED = re.compile(r"/(\.\.?|\.git)?/", re.IGNORECASE)
 _COMMAND = (
     *("git", "--no-pager", "--no-optional-locks", "--no-replace-objects"),
     *("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"),
@@ -35,15 +37,23 @@ def _environment(extra: dict[str, str]) -> dict[str, str]:
 
 
 def call(
-    folder: str, *arguments: str, data: bytes = b"", outside: bool = False
+    folder: str,
+    *arguments: str,
+    data: bytes = b"",
+    outside: bool = False,
+    settings: dict[str, str] | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
     """`outside`: belong to no repository and read no settings, whatever lies in `folder`."""
     alone = {"GIT_DIR": os.devnull, "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    extra = alone if outside else {}
+    for number, (key, value) in enumerate((settings or {}).items()):
+        extra |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        extra["GIT_CONFIG_COUNT"] = str(number + 1)
     try:
         return subprocess.run(
             [*_COMMAND, *arguments],
             cwd=folder,
-            env=_environment(alone if outside else {}),
+            env=_environment(extra),
             input=data,
             capture_output=True,
             timeout=_SECONDS,
@@ -60,8 +70,8 @@ def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
     return printable(lines[0].removeprefix("fatal: ").removeprefix("error: ")) if lines else ""
 
 
-def _records(top: str, *arguments: str) -> list[str]:
-    done = call(top, *arguments)
+def _records(top: str, *arguments: str, settings: dict[str, str] | None = None) -> list[str]:
+    done = call(top, *arguments, settings=settings)
     if done.returncode:
         cause = f"git {arguments[0]} failed: {complaint(done)}"
         raise Refusal(cause, "check the repository with `git fsck`", file=top)
@@ -90,7 +100,7 @@ def last_changed(top: str, commit: str, path: str) -> int:
 
 def is_plain(path: str) -> bool:
     """A commit can be crafted to hold `..` or `.git`."""
-    return not {"", ".", "..", ".git"} & set(path.lower().split("/"))
+    return not _CRAFTED.search(f"/{path}/")
 
 
 def entries(top: str, commit: str) -> dict[str, Stored]:
@@ -103,13 +113,24 @@ def entries(top: str, commit: str) -> dict[str, Stored]:
     return found
 
 
-def present(top: str) -> tuple[set[str], set[str]]:
-    """Tracked and untracked paths, and those that a sparse checkout leaves off the disk."""
-    listed = _records(
-        top, "ls-files", "-z", "-t", "-co", "--exclude-standard", "-x", "node_modules"
-    )
-    paths = {record[2:] for record in listed if is_plain(record[2:])}
-    return paths, {record[2:] for record in listed if record[0] == "S"}
+def maybe_changed(top: str, commit: str) -> tuple[set[str], set[str]]:
+    """The paths that may differ from the commit, and those that a sparse checkout leaves out.
+
+    Git goes by the sizes and times in its index, and so reads next to no file."""
+    flags = ("-z", "-v", "-co", "--exclude-standard", "-x", "node_modules")
+    unusual = [record for record in _records(top, "ls-files", *flags) if record[0] != "H"]
+    flags = ("-z", "--name-only", "--no-renames", "--ignore-submodules=all", commit, "--")
+    differing = _records(top, "diff-index", *flags, settings=_without_filters(top))
+    paths = {*differing, *(record[2:] for record in unusual)}
+    return set(filter(is_plain, paths)), {record[2:] for record in unusual if record[0] in "Ss"}
+
+
+def _without_filters(top: str) -> dict[str, str]:
+    """Git does read a file that is as young as its index, and would run its filter."""
+    done = call(top, "config", "-z", "--name-only", "--get-regexp", r"^filter\.")
+    drivers = {key.rpartition(".")[0] for key in os.fsdecode(done.stdout).split("\0")[:-1]}
+    off = {"clean": "", "process": "", "required": "false"}
+    return {f"{driver}.{key}": value for driver in drivers for key, value in off.items()}
 
 
 def ignored(top: str) -> list[str]:

@@ -2,16 +2,20 @@
 
 import itertools
 import os
+import shlex
 
+from ..authoring.propose.testing import TestFinder
 from ..base.errors import Refusal
 from ..base.variables import RUN_ID
 from ..journal.query import Filter, read_events
+from ..policy.rules.patterns import split
 from ..policy.rules.verdict import Rules
 from ..teamwork import handoffs
 from . import git
 from .analyser import AnalyserFailed, Analysis, analysing
 from .change import Change
-from .copies import Copies
+from .confined import denials
+from .copies import Copies, Overrun
 from .dependencies import within
 from .evidence import weigh
 from .finding import Finding
@@ -20,6 +24,13 @@ from .fixes import Fix, Misfit, refuse_misfit
 from .test_runner import Testing, TestRunner
 
 NOT_ANALYSED = "nothing was judged; read the change yourself"
+_PARTIAL = "the repository is large, so files far from the change were read from the working tree"
+# Every test is to run, also after a failure, and there is no network.
+_TO_THE_END = {
+    "cargo": ("--no-fail-fast",),
+    **dict.fromkeys(("mvn", "mvnw"), ("--offline", "--batch-mode", "--fail-at-end")),
+    **dict.fromkeys(("gradle", "gradlew"), ("--offline", "--no-daemon", "--continue")),
+}
 _MAX_PATCHES = 3
 _MAX_DATED = 20
 _MAX_EVENTS = 50_000
@@ -47,10 +58,15 @@ def judge_change(
     )
     if not change.edits:
         return facts._replace(notes=("if its work is committed, name an earlier --base",))
-    with Copies(change) as copies:
+    notes = []
+    if not testing.command and (command := _test_command(change)):
+        testing = testing._replace(command=command)
+        notes.append(f"the role has no `test`; the manifests gave `{shlex.join(command)}`")
+    with Copies(change, testing.room) as copies:
         runner = TestRunner(copies, testing)
         try:
-            with analysing(change) as analysis:
+            with analysing(change, testing.deadline) as analysis:
+                copies.need(analysis.read)
                 found = (
                     _aided(analysis, runner, fix)
                     if fix
@@ -58,8 +74,26 @@ def judge_change(
                 )
         except AnalyserFailed as failure:
             found = Finding("unknown", str(failure), notes=(NOT_ANALYSED,))
-    trials = tuple(runner.trials)
-    return found._replace(role=role, base=facts.base, changed=facts.changed, trials=trials)
+        if found.verdict == "unknown" and runner.trials:
+            found = found._replace(output=runner.last_output(), denials=denials(copies))
+        if copies.is_partial:
+            notes.append(_PARTIAL)
+    return found._replace(
+        role=role,
+        base=facts.base,
+        changed=facts.changed,
+        trials=tuple(runner.trials),
+        test=testing.command,
+        notes=(*found.notes, *notes),
+    )
+
+
+def _test_command(change: Change) -> tuple[str, ...]:
+    start = "" if change.prefix == "." else f"{change.prefix}/"
+    files = (path.removeprefix(start) for path in change.base if path.startswith(start))
+    folders = {split(path.removeprefix(start))[:-1] for path in change.code or change.edits}
+    command = TestFinder(change.rules.context.root, files).command_for(folders)
+    return command and (*command, *_TO_THE_END.get(os.path.basename(command[0]), ()))
 
 
 def _aided(analysis: Analysis, runner: TestRunner, fix: Fix) -> Finding:
@@ -86,6 +120,8 @@ def _unaided(analysis: Analysis, runner: TestRunner, state_dir: str, run: str | 
             found.append(FixCheck(analysis, runner, fix).run())
         except Misfit as misfit:
             notes.append(f"the patch of {fix.name} does not apply to the base: {misfit}")
+        except Overrun:
+            notes.append(f"there was no time to try the patch of {fix.name}")
     if not any(each.verdict in ("breaks", "duplicates") for each in found):
         weighed = weigh(analysis, _walls(change, state_dir, sent, run), runner)
         cleared = {h.target for h in patched for f in found if _clears(f, h.id)}

@@ -16,16 +16,28 @@ _NAMED = (
     re.compile(r"(?P<no>FAIL|ERROR): (?P<name>\S+ \(\S+\))"),  # unittest
     re.compile(r" *--- (?:PASS|(?P<no>FAIL)): (?P<name>\S+)"),  # go
     re.compile(r"test (?P<name>\S+) \.\.\. (?:ok|(?P<no>FAILED))$"),  # cargo
+    # Maven's Surefire, Gradle, and JUnit 4's own runner name only failures.
+    re.compile(
+        r"(?:\[ERROR\] )?(?P<name>[^\s,]+) (?: |-- )Time elapsed: .*<<< (?P<no>FAILURE|ERROR)"
+    ),
+    re.compile(r"(?P<name>\S+ > .+) (?:PASSED|(?P<no>FAILED))$"),
+    re.compile(r"(?P<no>\d+)\) (?P<name>\S+\([\w.$]+\))$"),
     # Node's spec reporter, Jest and Vitest: ticks and crosses.
     re.compile(r" *(?:[\u2714\u2713]|(?P<no>[\u2716\u2715\u00d7])) (?!failing tests:)(?P<name>.+)"),
 )
 _UNITTEST_END = re.compile(r"^Ran [1-9]\d* tests? in ", re.MULTILINE)
+_JUNIT_END = re.compile(
+    r"^(?:\[\w+\] )?Tests run: [1-9]\d*, +Failures: \d+(?:, Errors: \d+, Skipped: \d+)?$"
+    r"|^\d+ tests? completed, \d+ failed",
+    re.MULTILINE,
+)
 _UNITTEST_UNLOADED = re.compile(
     r"^ERROR: (setUp(Class|Module) |\S+ \(unittest\.loader)", re.MULTILINE
 )
 _NONE_RAN = re.compile(
     r"^(?:[#\u2139] pass 0\n[#\u2139] fail 0$|Ran 0 tests|=* ?no tests ran|=* ?\d+ skipped in "
     r"|No tests? (?:files )?found|Could not find '| *0 passing|npm (?:error|ERR!) Missing script"
+    r"|\S+: No module named (?:pytest|unittest)$"
     r"|Error: no test specified|Ran (\d+) tests? in \S+\n\nOK \(skipped=\1\))",
     re.MULTILINE,
 )
@@ -66,6 +78,7 @@ def read_results(status: int, output: str) -> Results:
         return Results(frozenset(), frozenset(), missing=True)
     (failed if status else passed).add(WHOLE)
     rest = status == 0 or (ran_unittest and not _UNITTEST_UNLOADED.search(output))
+    rest = rest or bool(outcomes and _JUNIT_END.search(output))
     return Results(frozenset(passed), frozenset(failed), rest and passed <= {WHOLE})
 
 

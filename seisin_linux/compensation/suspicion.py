@@ -11,8 +11,10 @@ from . import git
 from .change import Change
 from .finding import Finding
 
-# The agent waits, so tests get this long in all; after that the other evidence decides.
+# The agent waits, so the whole check gets this long. If the tests do not fit, other signs decide.
 TEST_SECONDS = 15
+_SECONDS_TO_END = 3  # to end the tests, weigh the signs and remove the copy
+_MAX_COPIED = 3000
 _CLOCK_SLACK = 20_000_000  # ns; file times come from a coarser clock
 
 
@@ -27,11 +29,18 @@ def snapshot(root: str) -> str | None:
 
 def suspect_at_stop(rules: Rules, state_dir: str, run_id: str, base: str | None) -> Finding | None:
     """A finding about what this run wrote. Raises Refusal if the change cannot be read."""
-    if not base:
+    found = judge_at_stop(rules, state_dir, run_id, base)
+    return found if found and found.accuses else None
+
+
+def judge_at_stop(rules: Rules, state_dir: str, run_id: str, base: str | None) -> Finding | None:
+    """The same, whatever the verdict. None if this run wrote nothing to judge."""
+    deadline = time.monotonic() + TEST_SECONDS - _SECONDS_TO_END
+    written = written_so_far(rules.policy.root, run_id) if base else None
+    if not base or written == set():
         return None
     commit, _, started = base.partition("@")
     change = Change(rules, commit)
-    written = written_so_far(rules.policy.root, run_id)
     if written is None:
         moment = int(started or 0)
         written = {change.display(p) for p in change.edits if _written_since(change, p, moment)}
@@ -40,16 +49,13 @@ def suspect_at_stop(rules: Rules, state_dir: str, run_id: str, base: str | None)
     from .judge import NOT_ANALYSED, judge_change
     from .test_runner import Testing
 
-    testing = Testing(rules.role.test, TEST_SECONDS, 1, time.monotonic() + TEST_SECONDS)
-    try:
-        found = judge_change(change, state_dir, None, testing, run_id)
-    except Refusal:  # such as a machine on which the tests cannot be confined
-        found = judge_change(change, state_dir, None, Testing(()), run_id)
+    testing = Testing(rules.role.test, TEST_SECONDS, 1, deadline, room=_MAX_COPIED)
+    found = judge_change(change, state_dir, None, testing, run_id)
     if NOT_ANALYSED in found.notes:
         raise Refusal(found.reason, NOT_ANALYSED)
     if found.lines and written.isdisjoint(line.file for line in found.lines):
         return None  # it is an earlier run's work, or a person's
-    return found if found.verdict in ("breaks", "duplicates", "suspect") else None
+    return found
 
 
 def _written_since(change: Change, path: str, moment: int) -> bool:

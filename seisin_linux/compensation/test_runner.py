@@ -1,23 +1,29 @@
 """Try the tests on variants of the repository, and remember how each went."""
 
+import math
 import shlex
-import time
 from typing import NamedTuple
 
+from ..base.errors import Refusal
 from .change import Blob, Edits
-from .confined import Overrun, run_tests
-from .copies import Copies
+from .confined import run_tests
+from .copies import MAX_COPIED, Copies, Overrun, seconds_until
 from .finding import Trial
 from .results import Results, read_results
 
+NO_TESTS = "there is no test command, so nothing was judged by tests: set the role's `test`"
 _SHOWN_FAILURES = 20
+_SHOWN_LINES = 20
+_SHOWN_WIDTH = 300
 
 
 class Testing(NamedTuple):
-    command: tuple[str, ...]
+    command: tuple[str, ...]  # if empty, the manifests are asked
     seconds: float = 300  # for one run of the tests
     repeats: int = 3
     deadline: float | None = None  # for all of them, on the monotonic clock
+    local_ports: bool = False  # also if the role's `test_local_ports` does not say so
+    room: int = MAX_COPIED  # files in a copy
 
 
 class Inconclusive(Exception):
@@ -29,6 +35,8 @@ class TestRunner:
         self.copies = copies
         self.testing = testing
         self.trials: list[Trial] = []
+        self._output = ""
+        self._failed = False
         self._seen: dict[frozenset[tuple[str, Blob | None]], list[Results]] = {}
 
     def once(self, edits: Edits) -> Results | None:
@@ -41,14 +49,16 @@ class TestRunner:
     def settled(self, tree: str, edits: Edits) -> Results:
         """The results that every repeat agrees on."""
         if not self.testing.command:
-            raise Inconclusive(
-                "there is no test command: give it after `--`, or as the role's `test`"
-            )
+            raise Inconclusive(NO_TESTS)
         try:
             first, *others = self._runs(edits, self.testing.repeats)
         except Overrun as overrun:
             self._note(Trial(tree, "timeout"))
             raise Inconclusive(f"the tests {overrun} on '{tree}'") from None
+        except Refusal as refusal:  # such as a machine on which the tests cannot be confined
+            if not self.testing.deadline:
+                raise
+            raise Inconclusive(refusal.cause) from None
         if any(other != first for other in others):
             self._note(Trial(tree, "flaky"))
             raise Inconclusive(f"the tests are flaky: repeats on '{tree}' disagree")
@@ -60,6 +70,11 @@ class TestRunner:
         if results.missing:
             raise Inconclusive(f"`{shlex.join(self.testing.command)}` runs no test")
 
+    def last_output(self) -> tuple[str, ...]:
+        """The end of the last run that went wrong, or else of the last run."""
+        lines = self._output.strip()[-_SHOWN_LINES * _SHOWN_WIDTH :].splitlines()
+        return tuple(line[:_SHOWN_WIDTH] for line in lines[-_SHOWN_LINES:])
+
     def _note(self, trial: Trial) -> None:
         if trial not in self.trials:
             self.trials.append(trial)
@@ -68,15 +83,21 @@ class TestRunner:
         before = self.copies.change.before
         key = frozenset((path, blob) for path, blob in edits.items() if blob != before(path))
         runs = self._seen.setdefault(key, [])
+        deadline = self.testing.deadline or math.inf
         if len(runs) < count:
-            self.copies.build(edits)
+            self.copies.build(edits, deadline)
         while len(runs) < count:
-            runs.append(read_results(*run_tests(self.copies, self.testing.command, self._left())))
+            runs.append(self._run(min(seconds_until(deadline), self.testing.seconds)))
         return runs
 
-    def _left(self) -> float:
-        deadline = self.testing.deadline
-        left = self.testing.seconds if deadline is None else deadline - time.monotonic()
-        if left <= 0:
-            raise Overrun("do not end within the time limit")
-        return min(left, self.testing.seconds)
+    def _run(self, seconds: float) -> Results:
+        ports = self.testing.local_ports or self.copies.change.rules.role.test_local_ports
+        try:
+            status, output = run_tests(self.copies, self.testing.command, seconds, ports)
+        except Overrun as overrun:
+            self._output, self._failed = overrun.output, True
+            raise
+        results = read_results(status, output)
+        if not (results.ok and self._failed):
+            self._output, self._failed = output, not results.ok
+        return results

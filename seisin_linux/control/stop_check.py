@@ -6,6 +6,8 @@ from ..base.errors import Refusal
 from ..base.text import printable
 from .state import RunState
 
+_UNTESTED = "nothing was judged for compensation: {} has no `test`, and no manifest names one"
+
 
 class Suspicion:
     def __init__(self, run: RunState):
@@ -15,6 +17,7 @@ class Suspicion:
         self._base: str | None = None
         self._stale = False  # tools were used since the last look
         self._put = False
+        self._untested = False  # it changed files, and there is no test command
         self._summary: str | None = None
         self._fault: str | None = None
 
@@ -49,19 +52,21 @@ class Suspicion:
         if self._fault:
             return [f"could not look for compensation: {printable(self._fault.splitlines()[0])}"]
         if not summary:
-            return []
+            is_alone = len(self._run.rules.policy.roles) == 1
+            return [_UNTESTED.format(self._run.role)] if self._untested and not is_alone else []
         command = f"seisin-linux compensation {self._run.role}"
         return [f"suspected compensation; `{command}` tells more", *summary.splitlines()]
 
     def _look(self) -> str | None:
         if self._stale and self._base:
-            from ..compensation.suspicion import suspect_at_stop
+            from ..compensation.suspicion import judge_at_stop
 
             run, self._stale = self._run, False
             run.settle()
             try:
-                finding = suspect_at_stop(run.rules, run.state_dir, run.id, self._base)
-                self._summary, self._fault = finding.summary if finding else None, None
+                found = judge_at_stop(run.rules, run.state_dir, run.id, self._base)
+                self._summary = found.summary if found and found.accuses else None
+                self._untested, self._fault = bool(found and not found.test), None
             except Exception as error:  # it parses the agent's code; the run must still end well
                 self._fault = str(error) or type(error).__name__
         return self._summary

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ..authoring.overview import Overlaps, find_overlaps, role_warnings, unowned_folders
+from ..authoring.propose.testing import found_tests
 from ..base.errors import Refusal
 from ..base.text import quoted
 from ..launch.cgroup import controllers_for
@@ -36,6 +37,7 @@ class RoleReport(NamedTuple):
     rules: Rules | None = None  # None: past the budget, or refused
     plan: Plan | None = None
     refusal: Refusal | None = None  # why `run` would not start it
+    test: tuple[str, ...] | None = None  # what `compensation` would run; None: it has no work
 
 
 class Checkup(NamedTuple):
@@ -74,12 +76,19 @@ def examine(
         policy,
         features,
         refusal,
-        reports,
+        _with_tests(common, reports),
         find_overlaps(common, role),
         unowned_folders(common),
         sorted(dict.fromkeys(warnings), key=lambda entry: entry.line),
         list(dict.fromkeys(limits)),
     )
+
+
+def _with_tests(rules: Rules, reports: list[RoleReport]) -> list[RoleReport]:
+    """A role that is alone has nobody's bug to work around."""
+    lacking = [r.role.name for r in reports if r.rules and not r.role.test]
+    found = found_tests(rules, lacking if len(rules.policy.roles) > 1 else ())
+    return [r._replace(test=r.role.test or found.get(r.role.name)) for r in reports]
 
 
 def _features() -> tuple[Features | None, Refusal | None]:

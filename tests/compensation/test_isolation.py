@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import signal
@@ -6,6 +7,12 @@ import socket
 import psutil
 import pytest
 
+from seisin_linux.compensation import test_runner
+from seisin_linux.compensation.change import Change
+from seisin_linux.compensation.judge import judge_change
+from seisin_linux.compensation.workspace import Workspace
+from seisin_linux.policy.parse.load import load_policy
+from seisin_linux.policy.rules.context import rules_for
 from tests.compensation.shop import DIVIDED, FIX, UNRELATED, ask, judged, open_shop
 from tests.support import wait_for
 
@@ -148,12 +155,66 @@ def test_tests_that_never_end_are_stopped(repo, copies):
     assert not list(copies.iterdir())
 
 
-def test_being_ended_ends_the_tests_and_removes_the_copies(repo, copies):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_being_ended_ends_the_tests_and_removes_the_copies(repo, copies, number):
     repo.write(UNRELATED)
     process = repo.start("compensation", "frontend", "--", "sh", "-c", "touch began; sleep 600")
     wait_for(lambda: list(copies.glob("*/work/tree/began")))
     descendants = psutil.Process(process.pid).children(recursive=True)
-    os.kill(process.pid, signal.SIGTERM)
-    assert process.wait() == 128 + signal.SIGTERM
-    assert not list(copies.iterdir())
-    wait_for(lambda: not any(each.is_running() for each in descendants))
+    os.kill(process.pid, number)
+    if number == signal.SIGTERM:
+        assert process.wait() == 128 + number
+        assert not list(copies.iterdir())
+    wait_for(lambda: not list(copies.iterdir()))
+    wait_for(lambda: not any(map(is_alive, descendants)))
+
+
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_a_copy_that_outlived_its_watcher_is_swept_up_and_one_in_use_is_not(copies):
+    used = Workspace(str(copies))
+    (left := copies / "seisin-compensation-left").mkdir()
+    for folder in (left, used.folder):
+        os.utime(folder, (0, 0))
+    Workspace(str(copies)).close()
+    assert list(map(str, copies.iterdir())) == [used.folder]
+    used.close()
+
+
+def test_local_ports_are_reached_only_if_the_user_says_so_and_unknown_tells_why(repo):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        policy = repo.read("seisin.toml").replace("keys = [", f"local_ports = [{port}]\nkeys = [")
+        repo.write({"seisin.toml": policy, **DIVIDED})
+        test = (
+            "--",
+            repo.python,
+            "-c",
+            f"import socket; socket.socket().connect({server.getsockname()})",
+        )
+        shut = judged(repo, *test)
+        assert shut["verdict"] == "unknown"
+        assert "PermissionError" in shut["output"][-1]
+        assert any(f":{port}" in denial for denial in shut["denials"])
+        assert judged(repo, "--local-ports", *test)["trials"][0]["outcome"] == "pass"
+        repo.write({"seisin.toml": policy.replace("keys = [", "test_local_ports = true\nkeys = [")})
+        assert judged(repo, *test)["trials"][0]["outcome"] == "pass"
+
+
+def test_a_large_repository_is_copied_only_near_the_change(make_repo):
+    repo = open_shop(make_repo, {f"assets/{n % 3}/{n}": "x" for n in range(30)})
+    repo.write(DIVIDED)
+    change = Change(rules_for(load_policy(repo.root / "seisin.toml"), "frontend"), "HEAD")
+    script = (
+        "test -L assets && test -f assets/0/0 && ! test -L api && python -m unittest web.test_cart"
+    )
+    testing = test_runner.Testing(
+        ("sh", "-c", script.replace("python", repo.python)), 60, 1, room=20
+    )
+    found = judge_change(change, str(repo.root / ".seisin"), None, testing)
+    assert found.verdict == "suspect"
+    assert "read from the working tree" in found.notes[-1]

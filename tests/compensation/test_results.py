@@ -19,6 +19,23 @@ def test_names_are_read_without_times_colours_or_skips(output, passed, failed):
     assert (results.passed, results.failed) == ({passed}, {failed, WHOLE})
 
 
+@pytest.mark.parametrize(
+    "output",
+    [
+        "[ERROR] b  Time elapsed: 0.01 s  <<< FAILURE!\n"
+        "[ERROR] Tests run: 2, Failures: 1, Errors: 0, Skipped: 0",
+        "[ERROR] p.T.b -- Time elapsed: 0.01 s <<< ERROR!\n"
+        "[ERROR] Tests run: 2, Failures: 0, Errors: 1, Skipped: 0",
+        "T > b() FAILED\n2 tests completed, 1 failed\n",
+        "1) b(p.T)\nTests run: 2,  Failures: 1\n",
+    ],
+)
+def test_javas_runners_name_only_failures(output):
+    results = read_results(1, output)
+    (failed,) = results.named_failures
+    assert "b" in failed and results.passes("a")
+
+
 def test_unittest_passes_what_it_does_not_name_unless_a_module_failed_to_load():
     end = "\nRan 2 tests in 0.0s\n"
     assert read_results(1, f"FAIL: b (m.T.b){end}").passes("a (m.T.a)")

@@ -106,6 +106,25 @@ def test_a_role_without_tests_gets_unknown(repo):
     assert done.stdout.startswith("unknown: there is no test command")
 
 
+def test_the_manifests_give_the_test_command_and_check_says_where_none_does(make_repo):
+    manifest = '{"scripts": {"test": "python -m unittest web.test_cart"}}'
+    repo = open_shop(make_repo)
+    repo.write({"seisin.toml": repo.read("seisin.toml").replace("test =", "verify =")})
+    assert repo.cli("check").stdout.count("nothing is judged for compensation") == 2
+    repo.write({"package.json": manifest})
+    repo.commit_all()
+    assert repo.cli("check").stdout.count("npm test, from the manifests") == 2
+    repo.write(DIVIDED)
+    found = judged(repo)
+    assert (found["verdict"], found["test"]) == ("suspect", ["npm", "test"])
+
+
+def test_a_change_that_the_index_hides_is_found(repo):
+    repo.git("update-index", "--assume-unchanged", "web/cart.py")
+    repo.write(DIVIDED)
+    assert judged(repo, "--", "true")["changed"] == ["web/cart.py"]
+
+
 def test_a_fix_that_fails_by_itself_convicts_nobody(make_repo):
     repo = open_shop(
         make_repo, {"web/test_cart.py": FILES["web/test_cart.py"].replace("12.5", "125.0")}

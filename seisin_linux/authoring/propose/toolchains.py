@@ -58,7 +58,7 @@ def equip(
         profiles = [name for name, at in marked.items() if everywhere or not around.isdisjoint(at)]
         role = role._replace(
             profiles=(*profiles, *(signing if role.claims else ())),
-            test=_test(own, near, survey, documents),
+            test=tests_around(own, near, survey, documents),
         )
         roles.append(_with_lock_files(role, near, survey, ownership, proposal) if own else role)
     if os.path.isdir(os.path.join(survey.root, ".husky")):
@@ -101,7 +101,7 @@ def _signing(survey: Survey) -> tuple[str, ...]:
     return ("ssh-signing" if uses_ssh else "gpg-signing",)
 
 
-def _test(
+def tests_around(
     own: set[Segments], near: list[Project], survey: Survey, documents: Documents
 ) -> tuple[str, ...]:
     """The tests of the innermost project around all the role's folders, else of one in them."""

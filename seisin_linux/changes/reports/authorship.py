@@ -58,6 +58,14 @@ def written_so_far(root: str, id: str) -> set[str] | None:
     return None
 
 
+def written_by_role(root: str, role: str, start: int) -> set[str]:
+    """The paths that a role's runs are known to have changed since a time."""
+    with suppress(Refusal):
+        records = since(open_store(root), start)
+        return Written(r for r in records if (r.header.root, r.header.role) == (root, role)).paths
+    return set()
+
+
 def written_by_others(root: str, role: str, start: int) -> set[str]:
     """The paths that other roles' runs have changed since a time, and this role's have not."""
     with suppress(Refusal):

@@ -19,7 +19,10 @@ def compensation(
     role: Annotated[str, typer.Argument(metavar="ROLE", help="Whose change to judge.")],
     test: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[-- TEST...]", help="The tests. Default: the role's `test`."),
+        typer.Argument(
+            metavar="[-- TEST...]",
+            help="The tests. Default: the role's `test`, or else the manifests'.",
+        ),
     ] = None,
     base: Annotated[
         str, typer.Option(metavar="REF", help="The commit that the change starts from.")
@@ -34,6 +37,9 @@ def compensation(
     repeats: Annotated[
         int, typer.Option(metavar="N", min=1, max=100, help="Runs on each copy, to find flakiness.")
     ] = 3,
+    local_ports: Annotated[
+        bool, typer.Option("--local-ports", help="Let the tests reach the role's `local_ports`.")
+    ] = False,
     as_json: JsonFlag = False,
     policy: PolicyFlag = None,
     state_dir: StateFlag = None,
@@ -53,7 +59,7 @@ def compensation(
 
     signal.signal(signal.SIGTERM, _leave)
     rules = rules_for(open_policy(policy), role, state_dir=state_dir)
-    testing = Testing(tuple(test or rules.role.test), timeout, repeats)
+    testing = Testing(tuple(test or rules.role.test), timeout, repeats, local_ports=local_ports)
     found = judge(
         rules, rules.context.state_dir, base, None if fix is None else read_fix(fix), testing
     )

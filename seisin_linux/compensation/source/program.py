@@ -35,6 +35,10 @@ class Codebase:
         self.resolver = ImportResolver((change.base | edits.keys()) - removed, self.read)
         self._modules: dict[str, Module | None] = {}
 
+    @property
+    def parsed(self) -> list[str]:
+        return [path for path, module in self._modules.items() if module]
+
     def read(self, path: str) -> bytes:
         blob = self._edits[path] if path in self._edits else self.change.before(path)
         return blob.data if blob and blob.mode != git.LINK else b""

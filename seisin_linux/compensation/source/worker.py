@@ -53,6 +53,7 @@ def main() -> None:
         "bent_tests": comparison.bent_tests,
         "taken": sorted(comparison.taken),
         "unread": comparison.unread,
+        "read": comparison.old.parsed,
     }
     while True:
         match _exchange("answer", answer):

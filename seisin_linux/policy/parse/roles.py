@@ -102,6 +102,7 @@ def _role(name: str, table: Table, policy: Policy, everyone: Collection[str]) ->
         unix_sockets=table.entries("unix_sockets"),
         advice=fields.advice(table),
         test=table.argv("test"),
+        test_local_ports=table.flag("test_local_ports", False),
         agent=table.argv("agent"),
         memory=unattended.memory(table),
         processes=unattended.processes(table),

@@ -56,6 +56,7 @@ class Role(NamedTuple):
     unix_sockets: tuple[Entry, ...] = ()  # a path, or `@name` for an abstract socket
     advice: tuple[Advice, ...] = ()
     test: tuple[str, ...] = ()
+    test_local_ports: bool = False  # may `compensation` let those tests reach `local_ports`?
     agent: tuple[str, ...] = ()  # how a team starts it
     accepts: tuple[str, ...] = ()  # the roles whose handoffs may do so
     memory: int | None = None  # bytes, for the whole run

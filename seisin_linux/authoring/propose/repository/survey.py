@@ -31,13 +31,15 @@ class Folder(NamedTuple):
 
 
 class Survey:
-    def __init__(self, root: str):
+    def __init__(self, root: str, files: list[Segments] | None = None):
+        """With `files`, those stand for all that git tracks, and nothing is listed."""
         self.root = root
-        self.in_git = ask_git(root, "rev-parse", "--is-inside-work-tree").strip() == "true"
-        self.remotes = re.findall(r"(?m)^(\S+)\t(\S+)", ask_git(root, "remote", "-v"))  # name, URL
-        self.tracked = self.git_files("--cached")
+        self.in_git = files is None and _is_in_git(root)
+        remotes = ask_git(root, "remote", "-v") if self.in_git else ""
+        self.remotes = re.findall(r"(?m)^(\S+)\t(\S+)", remotes)  # name, URL
+        self.tracked = files or self.git_files("--cached")
         self.files = sorted({*self.tracked, *self.git_files("--others", "--exclude-standard")})
-        if not self.files:  # also a folder that the repository around it ignores
+        if not self.files and files is None:  # also a folder that the repository around it ignores
             self.in_git = False
             self.files = [(*path, name) for path, found in walk(root) for name in found.files]
         self.listings = _listings(self.files)
@@ -71,6 +73,10 @@ class Survey:
     def _is_source(self, path: Segments) -> bool:
         output = () if self.tracked else _OUTPUT
         return not any(_NOT_OURS.fullmatch(name) or name in output for name in path)
+
+
+def _is_in_git(root: str) -> bool:
+    return ask_git(root, "rev-parse", "--is-inside-work-tree").strip() == "true"
 
 
 def walk(root: str) -> Iterator[tuple[Segments, Folder]]:
