@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from ..base.errors import Refusal
+from ..base.terms import Action
 from ..base.text import printable
 from ..journal.event import Event
 from ..journal.render import describe, skipped_proxy
@@ -122,7 +123,11 @@ def _blamed(rules: Rules, cause: Event, status: int) -> str:
 def _usual_way(rules: Rules, event: Event) -> str | None:
     """For the denials that `remedy` leaves out, as their own line says enough."""
     role = rules.role.name
-    if event.kind == "file" and event.reason in ("owned", "unowned"):
+    if event.kind == "file" and event.reason not in ("owned", "unowned") and event.target:
+        path = os.path.normpath(os.path.join(rules.context.root, event.target))
+        action: Action = "read" if event.action == "read" else "write"
+        return " ".join(rules.judge(action, path).advice) or None
+    if event.kind == "file":
         grant = "`seisin-linux requests` shows the grant that would allow it"
         owners = " or ".join(event.owners)
         return f"hand it to {owners} with `seisin-linux handoff`; {grant}" if owners else grant

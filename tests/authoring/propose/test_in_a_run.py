@@ -50,3 +50,4 @@ def test_a_role_that_is_denied_huskys_hooks_is_told_what_to_do(make_repo):
     assert repo.cli("init").returncode == 0
     done = repo.cli("explain", "dev", "write", ".husky/_/h")
     assert done.returncode == 1 and "HUSKY=0" in done.stdout
+    assert "fix: No role sets up git hooks" in repo.sh("dev", "mkdir .husky/_").stderr
