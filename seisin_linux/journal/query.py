@@ -114,8 +114,12 @@ class _Follower:
                 back = (batch.seq + 1 - (1 << step) for step in range(batch.seq.bit_length()))
                 self._landmarks = [(seq, chain.hash_of(db, seq)) for seq in back]
                 self._last = None
-                yield batch
-            self._has_caught_up = True
+                if batch.seq != end:
+                    yield batch
+        # Not while connected: the caller may connect too, and SQLite would give it our side files
+        # even if they have been removed since.
+        self._has_caught_up = True
+        yield batch
 
     def _resume(self, db: Connection, selection: Selection) -> int:
         """The newest landmark that is still in the journal. They lie 0, 1, 3, 7… rows back, so
@@ -132,7 +136,7 @@ def _catch_up(selection: Selection, after: int, end: int, last: int | None) -> I
     if last is not None:
         after = selection.start_of_last(last, after, end)
     events = selection.events(after, end)
-    while len(page := list(islice(events, PAGE))) == PAGE:
+    while len(page := list(islice(events, PAGE))) == PAGE and page[-1].seq != end:
         yield Batch(page, seq=page[-1].seq, end=end, overtaken=selection.last_pruned() > after)
         after = page[-1].seq
     yield Batch(page, seq=end, end=end, overtaken=selection.last_pruned() > after)

@@ -16,7 +16,7 @@ from seisin_linux.journal import chain
 from seisin_linux.journal import writer as writer_module
 from seisin_linux.journal.coverage import caveats, cut_end
 from seisin_linux.journal.integrity.verify import verify
-from seisin_linux.journal.query import read_events, read_runs
+from seisin_linux.journal.query import batches, read_events, read_runs
 from seisin_linux.journal.writer import Writer, now
 from tests.journal.support import Lines, denial, python, start, write_run
 
@@ -217,7 +217,8 @@ def test_a_reader_outlives_a_removal_between_finding_the_journal_and_opening_it(
 def test_a_follower_outlives_the_loss_of_the_log_and_of_its_index(shop, state):
     write_run(state, [denial("old", "old")], "old")
     run = Run(state, "first")
-    lines = Lines(shop.start("tail", "-f").stdout)
+    lines = Lines(shop.start("tail", "-f", stderr=subprocess.STDOUT).stdout)
+    lines.wait("following the journal")
     run.do("before")
     lines.wait("write before")
     for name in (LOG, INDEX):
@@ -286,3 +287,18 @@ def test_a_role_can_only_lock_the_files_and_that_costs_no_event(any_shop):
     assert done.stdout == "4 12\n", done.stderr
     any_shop.sh("frontend", "true")  # it commits what the locks kept waiting
     assert sum(event["count"] for event in any_shop.events()) == 12
+
+
+def test_whoever_follows_can_read_the_runs_just_after_the_side_files_went(state):
+    """SQLite would give a second connection the removed index of one that is still open."""
+    write_run(state, [denial("old", "old")], "old")
+    run = Run(state, "first")
+    run.do("before")
+    with closing(batches(state, forever=True)) as following:
+        next(following)
+        for name in (LOG, INDEX):
+            os.remove(f"{state}/{name}")
+        assert read_runs(state)[0].id == "old"
+        run.do("after")
+        assert "after" in [event.target for event in next(following).events]
+    run.end()

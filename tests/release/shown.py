@@ -93,6 +93,7 @@ ELSEWHERE = {
     "pipx install /path/to/seisin-linux": _NEWCOMER,
     "cd your-repository": _NEWCOMER,
     "seisin-linux run frontend -- claude": _SESSION,
+    "seisin-linux run frontend --worktree -- claude": "tests/git/test_worktree.py::test_a_role",
     "seisin-linux run backend -- codex": _SESSION,
     "seisin-linux run web -- claude": _SESSION,
     "seisin-linux run api -- codex": _SESSION,
