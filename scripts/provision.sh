@@ -13,7 +13,7 @@ END
 }
 
 TEST_PACKAGES="attr bubblewrap build-essential busybox-static cargo chromium clang cpio curl
-    debian-archive-keyring default-jdk-headless dropbear-bin gdb git-lfs gnupg golang-go groff-base
+    debian-archive-keyring default-jdk-headless dropbear-bin gdb gh git-lfs gnupg golang-go groff-base
     iproute2 jq junit4 libbpf-dev libmaven-clean-plugin-java libmaven-compiler-plugin-java
     libmaven-install-plugin-java libmaven-jar-plugin-java libmaven-resources-plugin-java
     libsurefire-java lld maven openssh-client openssl postgresql procps python3-bpfcc python3-pip

@@ -8,7 +8,7 @@ from typing import Literal
 
 # Who saw a denial. A row that the journal itself adds has none.
 Witness = Literal["kernel", "broker", "proxy", "hook", "git", ""]
-# What became of the act. An observed one was let through under --observe.
+# What became of the act. An observed one was let through, as under --observe.
 Disposition = Literal["denied", "observed"]
 # "run" and "prune" are the journal's own rows, which no reader shows as events.
 Kind = Literal["file", "key", "network", "socket", "signal", "tool", "lost", "run", "prune"]
@@ -45,6 +45,9 @@ WhyDenied = Literal[
     "address",
     "protocol",
     "direct",
+    "request",
+    "ambiguous",
+    "stand_in",
     "unwrapped",
     "shared_tree",
     "history",

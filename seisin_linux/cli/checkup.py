@@ -12,6 +12,7 @@ from ..diagnostics.verify.runner import Outcome, Verification
 from ..journal.escape import escape
 from ..journal.render import plural
 from ..policy.rules.model import Role
+from ..policy.rules.network.injection import opened_hosts
 from ..sandbox.plan import Ruling
 
 Json = dict[str, object]
@@ -57,6 +58,7 @@ def _rulings(report: RoleReport) -> Sequence[Ruling]:
 
 def _role_lines(report: RoleReport) -> Iterator[str]:
     rows = [(r.key, printable(r.text), _enforcer(r)) for r in _rulings(report)]
+    rows += (("model_key", f"{k.variable} to {k.host}", "proxy") for k in report.keys if not k.line)
     rows += _settings(report.role)
     width = min(_WIDEST, max((len(text) for _, text, _ in rows), default=0))
     yield from (f"{key:<14}{text:<{width}}  {by}".rstrip() for key, text, by in rows)
@@ -68,6 +70,8 @@ def _role_lines(report: RoleReport) -> Iterator[str]:
     if report.plan and report.rules:
         if not report.rules.hosts:
             yield f"{'network':<14}no hosts"
+        if opened := opened_hosts(report.rules, report.keys):
+            yield f"{'opens TLS':<14}{', '.join(opened)}"
         yield f"{'reading':<14}{_reading(report.plan.trap_reads)}"
     else:
         yield "`run` refuses this role: see below" if report.refusal else "not planned"
@@ -173,6 +177,7 @@ def _role_json(report: RoleReport, found: Verification | None) -> Json:
         "test": list(map(escape, report.test or ())),
         "profiles": [entry.text for entry in role.profiles],
         "hosts": report.rules and report.rules.hosts,
+        "opens_tls": opened_hosts(report.rules, report.keys) if report.rules else [],
         "planned": plan is not None,
         "rules": [ruling._asdict() for ruling in plan.rulings] if plan else [],
         "reads_trapped": plan and plan.trap_reads and escape(plan.trap_reads),

@@ -11,8 +11,10 @@ from ..base.text import quoted
 from ..launch.cgroup import controllers_for
 from ..linux.features import Features, detect, remote_file_system
 from ..policy.rules.context import role_named, rules_for
-from ..policy.rules.model import Entry, Policy, Role
+from ..policy.rules.model import Entry, KeyHost, Policy, Role
+from ..policy.rules.network.injection import key_hosts
 from ..policy.rules.verdict import Rules
+from ..sandbox.environment import environment_for
 from ..sandbox.keys.delivery import obstacles, references
 from ..sandbox.keys.exposure import Exposure
 from ..sandbox.plan import Mode, Plan, make_plan
@@ -38,6 +40,7 @@ class RoleReport(NamedTuple):
     plan: Plan | None = None
     refusal: Refusal | None = None  # why `run` would not start it
     test: tuple[str, ...] | None = None  # what `compensation` would run; None: it has no work
+    keys: tuple[KeyHost, ...] = ()  # that are injected, the model's among them
 
 
 class Checkup(NamedTuple):
@@ -129,11 +132,12 @@ def _report(
         for name, line in rules.context.unfilled:
             warnings.append(Entry(f"{role.name} starts only with --var {name}=VALUE", line))
         rules.context = rules.context._replace(unfilled=())  # the rest can be planned without them
-        references(policy, role)
+        named = {each.name: "a key" for each in references(policy, role) if not each.as_file}
+        keys = key_hosts(rules, environment_for(rules, os.environ, "") | named)
         if controllers_for(role):
             text = f"{role.name} has limits, so it starts only in a delegated cgroup"
             warnings.append(Entry(text, role.line))
         plan = make_plan(rules, features, Mode(broker)) if features else None
     except Refusal as refusal:
         return RoleReport(role, refusal=refusal)
-    return RoleReport(role, rules, plan)
+    return RoleReport(role, rules, plan, keys=keys)

@@ -32,7 +32,7 @@ def coloured_line(event: Event) -> str:
 
 def _parts(event: Event) -> tuple[str, str, str, str]:
     process = event.pid and f"{event.comm or 'pid'} {event.pid}"
-    other = event.other and f"with {event.other}"
+    other = f"with {event.other}" if event.other and event.kind != "network" else None
     details = (event.syscall, other, process, event.source, f"run {event.run}")
     aside = printable(", ".join(detail for detail in details if detail))
     return local_time(event.at), printable(event.role), describe(event), f"({aside})"

@@ -29,6 +29,9 @@ _WHY = {
     "32_bit": "it is a 32-bit program, and a run can make only 64-bit calls; use a 64-bit build",
     "protocol": "this protocol is shut",
     "direct": "the program skipped the run's proxy",
+    "request": "no rule in this role's requests admits it",
+    "ambiguous": "the server could take it for another request",
+    "stand_in": "that key is not injected there",
 }
 _ID_MAPS = ("/uid_map", "/gid_map", "/setgroups")  # in /proc
 _LOST_WHY = {
@@ -51,9 +54,15 @@ def describe(event: Event) -> str:
     if event.kind == LOST:
         return _describe_gap(event)
     what = " ".join(word for word in (event.verdict, event.action, event.target) if word)
+    what += f" ({request})" if (request := request_of(event)) else ""
     why = explain(event)
     times = f" ({event.count:,} times)" if event.count > 1 else ""
     return printable(f"{what}: {why}{times}" if why else what + times)
+
+
+def request_of(event: Event) -> str | None:
+    """The method and path of an HTTP request that the proxy has read."""
+    return event.other if event.kind == "network" else None
 
 
 def _describe_gap(event: Event) -> str:

@@ -11,6 +11,7 @@ from ..linux.features import Features
 from ..policy.rules.crowding import refuse_if_crowded
 from ..policy.rules.marks import MarkKind
 from ..policy.rules.network.connections import UnixSocket, judge_connection
+from ..policy.rules.network.hosts import join_target
 from ..policy.rules.paths import ancestors, base_of, within
 from ..policy.rules.patterns import Index, Pattern
 from ..policy.rules.verdict import Rules
@@ -256,6 +257,10 @@ class _Planner:
         for text, line in self.rules.policy.hosts if role.network is None else role.network:
             yield Ruling("network", text, line, "proxy", why)
         yield from (Ruling("network", host, None, "proxy", why) for host in context.hosts)
+        for name, host, port, at in role.inject_hosts:
+            text = f"{name} to {join_target(host, port).removesuffix(':0')}"
+            yield Ruling("inject_hosts", text, at, "proxy", why)
+        yield from (Ruling("requests", r.text, r.line, "proxy", why) for r in role.requests)
         line = role.local_ports[0].line if role.local_ports else role.line
         yield from (Ruling("local_ports", str(p), line, BROKER, why) for p in sorted(context.ports))
         if role.local_binding:
@@ -282,10 +287,8 @@ def _refuse_unenforceable(
     rules: Rules, features: Features, mode: Mode, rulings: tuple[Ruling, ...]
 ) -> None:
     file = rules.policy.path
-    for text, line in rules.role.unenforceable:
-        cause = f"`{printable(text)}` needs TLS interception, which seisin-linux does not do"
-        fix = 'remove it; deliver the key with key_mode = "env" or "run-file"'
-        raise Refusal(cause, fix, file=file, line=line)
+    if rules.role.fault:
+        raise rules.role.fault
     for name, line in rules.context.unfilled:
         raise Refusal(f"${name} has no value", f"pass --var {name}=VALUE", file=file, line=line)
     if not mode.broker and (mode.observe or mode.live):

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..base.durations import parse_duration
 from ..base.errors import Refusal
@@ -20,6 +20,9 @@ from .options import RunOptions
 from .output import stderr
 from .proxy_clients.variables import lead_to_proxy
 
+if TYPE_CHECKING:
+    from ..sandbox.inject.interceptor import Injection
+
 
 class Subject(NamedTuple):
     """Who runs, under which rules."""
@@ -34,6 +37,7 @@ class Invocation(NamedTuple):
     argv: list[str]
     env: dict[str, str]
     secrets: tuple[bytes, ...]
+    injection: "Injection | None" = None
 
 
 def check_options(options: RunOptions) -> None:
@@ -109,6 +113,12 @@ def invocation_of(
         delivery = deliver(rules.policy, rules.role, folder.path, os.environ)
         env |= delivery.env
         secrets = delivery.secrets
+    injection = None
+    if _injects(rules, env):
+        from . import injecting
+
+        injection, env = injecting.prepare(rules, env, folder.path)
+        secrets += tuple(key.value for key in injection.keys)
     if proxy_port:
         env |= lead_to_proxy(env, proxy_port, rules, folder.path)
     env |= own
@@ -119,7 +129,17 @@ def invocation_of(
         from ..agents.launch import prepare
 
         argv, env = prepare(subject.agent, argv, env, folder.path)
-    return Invocation(argv, env, secrets)
+    return Invocation(argv, env, secrets, injection)
+
+
+def _injects(rules: Rules, env: dict[str, str]) -> bool:
+    if rules.role.inject_hosts or rules.role.requests:
+        return True
+    if rules.policy.model_key != "inject" or not any(p.model_keys for p in rules.profiles):
+        return False
+    from ..policy.rules.network.injection import key_hosts
+
+    return bool(key_hosts(rules, env))
 
 
 def _on_handoff(id: str, subject: Subject, argv: list[str]) -> tuple[list[str], str]:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..control.server import ControlServer
     from ..control.state import RunState
     from ..git.service import Service
+    from ..sandbox.inject.interceptor import Injection
     from .attribution import Attribution
 
 MAX_CONTROL_CALLERS = 32
@@ -87,7 +88,9 @@ class ProxyListener:
             self.socket.listen(1024)
             self.port = self.socket.getsockname()[1]
 
-    def open(self, run: "RunState", attribution: "Attribution") -> None:
+    def open(
+        self, run: "RunState", attribution: "Attribution", injection: "Injection | None" = None
+    ) -> None:
         # A denial's holders are looked up for its event, where they are remembered for a while.
         around = Surroundings(serves_port=run.surroundings.serves_port)
 
@@ -106,6 +109,10 @@ class ProxyListener:
                 environ=run.environ,
                 denied=denied,
             )
+            if injection:
+                from .injecting import interceptor_for
+
+                admission = admission._replace(interceptor=interceptor_for(injection, run))
             server.serve(self.socket.dup(), admission)
 
         threading.Thread(target=serve, daemon=True).start()

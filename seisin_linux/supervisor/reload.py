@@ -57,7 +57,15 @@ class LiveRules:
             self._say(notice)
         if not self._hidden.issuperset(_hidden(rules)):
             self._say("the policy now hides more, which holds only after a restart of this run")
+        if _injected(rules) != _injected(self._rules):
+            self._say("injected keys and `requests` change only with a restart of this run")
         self._rules = rules
+
+
+def _injected(rules: Rules) -> object:
+    role = rules.role
+    hosts = [each._replace(line=0) for each in role.inject_hosts]
+    return hosts, [rule.text for rule in role.requests], rules.policy.model_key, not role.fault
 
 
 def _hidden(rules: Rules) -> set[str]:

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..base.terms import Kind
@@ -100,7 +101,8 @@ class Services:
                 id, rules.context.root, broker.connections.serves_port
             )
             if (proxy := session.proxy) and proxy.port:
-                self.listeners[proxy.socket.fileno()] = lambda: proxy.open(state, attribution)
+                serve = partial(proxy.open, state, attribution, session.invocation.injection)
+                self.listeners[proxy.socket.fileno()] = serve
 
     def _git(self, attribution: Attribution) -> "Service":
         from .git_service import git_service

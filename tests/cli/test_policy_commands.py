@@ -125,7 +125,7 @@ class TestCheck:
         assert "seisin.toml:4: Landlock alone cannot enforce" in done.stderr
 
     def test_a_role_that_run_would_refuse_does_not_hide_the_others(self, make_repo):
-        done = make_repo(SHOP + 'key_mode = "inject"\n').cli("check", "--json")
+        done = make_repo(SHOP + 'requests = ["GET unlisted.test"]\n').cli("check", "--json")
         frontend, backend = json.loads(done.stdout)["roles"]
         assert (done.returncode, frontend["planned"], backend["refusal"]["line"]) == (2, True, 6)
 

@@ -30,7 +30,7 @@ writes = ["docs/**", "src/web/help/**", "../notes"]
 trustd = true
 
 [roles.refused]
-key_mode = "inject"
+requests = ["GET unlisted.test"]
 """
 _ROOT = typer.main.get_command(build())
 COMMANDS = {"": _ROOT, **dict(commands(_ROOT))}

@@ -19,6 +19,7 @@ def render(proposal: Proposal) -> str:
         "",
         "[runtime]",
         _line('isolate = "credentials"', "hides ~/.ssh, ~/.aws, ~/.npmrc and the like"),
+        _line('model_key = "inject"', "an agent holds only a stand-in for its API key"),
         *_list("hide", "a role reads these only if its `keys` name one", proposal.hide),
         *_list("generated", "what tools make: every role may write it", proposal.generated),
         "",

@@ -1,10 +1,11 @@
 """Readers for key providers, and for the `keys` that a role lists."""
 
 import os
+import re
 
 from ...base.text import quoted
 from ..rules.hiding import with_contents
-from ..rules.model import Entry, Policy, Provider
+from ..rules.model import Entry, Policy, Provider, Role
 from ..rules.patterns import is_wild
 from .fields import is_name, is_variable
 from .table import Table
@@ -40,6 +41,17 @@ def keys(table: Table, policy: Policy) -> tuple[Entry, ...]:
 
 def scheme_of(reference: str) -> str:
     return reference.partition("://")[0].rpartition("=")[2]
+
+
+def variable_of(reference: str) -> str:
+    head, _, ref = reference.partition("://")
+    last = re.split(r"[/#]", ref.rstrip("/#"))[-1]
+    return head.rpartition("=")[0] or re.sub(r"[^A-Za-z0-9]", "_", last).upper()
+
+
+def mode_of(reference: str, role: Role, policy: Policy) -> str:
+    provider = dict(policy.providers).get(scheme_of(reference))
+    return role.key_mode or (provider.mode if provider else None) or "env"
 
 
 def _check_reference(table: Table, entry: Entry, policy: Policy) -> None:

@@ -20,7 +20,7 @@ MAX_BYTES = 1 << 20
 _TABLES = {
     "keys": ("dir", "providers"),
     "network": ("allow", "deny_addresses"),
-    "runtime": ("writes", "scratch", "generated", "hide", "isolate", "read", "redact"),
+    "runtime": ("writes", "scratch", "generated", "hide", "isolate", "read", "redact", "model_key"),
     "protect": ("instructions", "automation"),
 }
 _INERT = ("sandbox", "console")
@@ -108,6 +108,7 @@ def _settings(top: Table, path: str, digest: str) -> Policy:
         isolate=_isolate(runtime),
         read=runtime.choice("read", ("all", "territory")) or "all",
         redact=runtime.flag("redact", True),
+        model_key=runtime.choice("model_key", ("env", "inject")) or "env",
         protect_instructions=top.table("protect").flag("instructions", False),
         notify=unattended.notify(top),
         protect_automation=top.table("protect").flag("automation", False),

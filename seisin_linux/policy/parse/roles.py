@@ -14,10 +14,9 @@ MAX_ROLES = 1000
 MAX_NAME = 64
 
 _INERT = ("browsers", "trustd")
-_NEED_INTERCEPTION = ("inject_hosts", "requests")
-_NOT_KEYS = ("name", "line", "exceptions", "unenforceable")
+_NOT_KEYS = ("name", "line", "exceptions", "fault")
 _OURS = tuple(key for key in Role._fields if key not in _NOT_KEYS)
-ROLE_KEYS = (*_OURS, *_NEED_INTERCEPTION, *_INERT)
+ROLE_KEYS = (*_OURS, *_INERT)
 
 _ELSEWHERE = {
     "allow": "a role's hosts go in its `network` key; `allow` belongs under [network]",
@@ -25,6 +24,7 @@ _ELSEWHERE = {
     "dir": "move it under [keys]",
     "isolate": "move it under [runtime]",
     "redact": "move it under [runtime]",
+    "model_key": "move it under [runtime]",
     "read": "did you mean `reads`? `read` belongs under [runtime]",
 }
 
@@ -108,7 +108,7 @@ def _role(name: str, table: Table, policy: Policy, everyone: Collection[str]) ->
         processes=unattended.processes(table),
         accepts=_accepted(table, everyone),
     )
-    return role._replace(unenforceable=_unenforceable(role, table, policy))
+    return _with_injection(role, table, policy)
 
 
 def _commit(table: Table) -> bool | Literal["own"]:
@@ -147,15 +147,17 @@ def _exempt_folders(table: Table) -> tuple[str, ...]:
         return ()
 
 
-def _unenforceable(role: Role, table: Table, policy: Policy) -> tuple[Entry, ...]:
-    found = [Entry(key, table.line(key)) for key in _NEED_INTERCEPTION if table.values.get(key)]
-    if role.key_mode == "inject":
-        found.append(Entry('key_mode = "inject"', table.line("key_mode")))
-    elif role.key_mode is None and role.keys:
-        used = {key_fields.scheme_of(key.text) for key in role.keys if "://" in key.text}
-        found += [
-            Entry(f'keys.providers.{scheme}.mode = "inject"', provider.line)
-            for scheme, provider in policy.providers
-            if scheme in used and provider.mode == "inject"
-        ]
-    return tuple(sorted(found, key=lambda entry: entry.line))
+def _with_injection(role: Role, table: Table, policy: Policy) -> Role:
+    """A fault here stops only this role, as any value of these keys has always loaded."""
+    modes = {key_fields.mode_of(key.text, role, policy) for key in role.keys if "://" in key.text}
+    for key in role.keys if role.key_mode == "inject" else ():
+        if "://" not in key.text:
+            table.warn("keys", key, "is a file that the role reads: only references are injected")
+    if not ("inject" in modes or table.values.get("inject_hosts") or table.values.get("requests")):
+        return role
+    from .injection import read_injection
+
+    try:
+        return read_injection(table, role, policy)
+    except Refusal as refusal:
+        return role._replace(fault=refusal)

@@ -31,6 +31,8 @@ _DENIED = {
     "hidden": "it is hidden from the role",
     "narrowed": "--only or --deny took it from this run",
     "unlisted": "the policy does not list it for the role",
+    "request": "no rule in the role's requests admits it",
+    "ambiguous": "the server could take it for another request",
     "address": "that address is shut",
     "outside": "it is outside the repository",
 }

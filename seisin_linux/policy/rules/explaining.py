@@ -14,7 +14,8 @@ from .answers import real_path
 from .marks import MarkKind
 from .model import Role
 from .network.connections import Destination, Endpoint, Surroundings, UnixSocket, judge_connection
-from .network.hosts import ANY_PORT, is_loopback, split_target
+from .network.hosts import ANY_PORT, covers_port, is_loopback, split_target
+from .network.requests import judge_request
 from .paths import base_of
 from .verdict import Rules, Verdict
 
@@ -36,10 +37,32 @@ def explain(rules: Rules, action: str, text: str, cwd: str | None, around: Surro
             path = real_path(text, cwd)
             return Answer(rules.display(path), rules.judge("write", path))
         case "connect":
-            return Answer(text, judge_connection(rules, destination_of(text, cwd), around))
+            return Answer(text, _connecting(rules, text, cwd, around))
         case "mcp":
             return Answer(text, judge_server(rules.role, text))
     raise Refusal(f"{quoted(action)} is not an action", "use read, write, connect or mcp")
+
+
+def _connecting(rules: Rules, text: str, cwd: str | None, around: Surroundings) -> Verdict:
+    """An HTTP URL stands for a request: a GET, unless a method is written before it."""
+    if rules.role.fault:
+        raise rules.role.fault
+    request = re.fullmatch(r"(?:([A-Z-]+) +)?((?:http|ws)s?://[^/?#]*([^?#]*).*)", text, re.DOTALL)
+    to = destination_of(request[2] if request else text, cwd)
+    verdict = judge_connection(rules, to, around)
+    if not (verdict.allowed and isinstance(to, Endpoint)):
+        return verdict
+    notes = [
+        f"Over HTTPS, the proxy puts {key.variable} in place of its stand-in."
+        for key in rules.role.inject_hosts
+        if key.host == to.host and covers_port(key.port, to.port)
+    ]
+    own = [rule for rule in rules.role.requests if rule.host == to.host]
+    if own and request:
+        verdict = judge_request(own, request[1] or "GET", to.host, to.port, request[3] or "/")
+    elif own:
+        notes.append(f"Only these requests are admitted: {'; '.join(rule.text for rule in own)}.")
+    return verdict._replace(advice=(*verdict.advice, *notes)) if verdict.allowed else verdict
 
 
 def _reading(rules: Rules, text: str, cwd: str | None) -> Answer:

@@ -31,6 +31,24 @@ class Provider(NamedTuple):
     line: int
 
 
+class KeyHost(NamedTuple):
+    """A host that gets an injected key. Port 0 is any."""
+
+    variable: str
+    host: str
+    port: int
+    line: int
+
+
+class RequestRule(NamedTuple):
+    methods: tuple[str, ...]
+    host: str
+    port: int
+    path: str  # without a closing `/`
+    text: str
+    line: int
+
+
 class Role(NamedTuple):
     name: str
     line: int = 0
@@ -61,7 +79,13 @@ class Role(NamedTuple):
     accepts: tuple[str, ...] = ()  # the roles whose handoffs may do so
     memory: int | None = None  # bytes, for the whole run
     processes: int | None = None
-    unenforceable: tuple[Entry, ...] = ()  # keys that need TLS interception: `run` refuses them
+    inject_hosts: tuple[KeyHost, ...] = ()
+    requests: tuple[RequestRule, ...] = ()
+    fault: Refusal | None = None  # in those two; `run` refuses this role, and the others start
+
+    @property
+    def unenforceable(self) -> tuple[Entry, ...]:
+        return (Entry(self.fault.cause, self.fault.line or self.line),) if self.fault else ()
 
     def pattern_lists(self) -> dict[str, tuple[Pattern, ...]]:
         return {
@@ -107,4 +131,5 @@ class Policy(NamedTuple):
     notify: Notify = Notify()
     inert: tuple[Entry, ...] = ()  # keys and tables that have no effect on Linux
     warnings: tuple[Entry, ...] = ()
+    model_key: str = "env"  # or "inject"
     hide: tuple[Pattern, ...] = ()

@@ -61,6 +61,7 @@ class Profile(NamedTuple):
     # that has a file with one of these names.
     markers: tuple[str, ...] = ()
     generated: tuple[str, ...] = ()
+    model_keys: tuple[tuple[str, str], ...] = ()  # variables, and the URL that each is for
 
 
 _shipped: dict[str, Profile] = {}
@@ -147,7 +148,7 @@ def _checked(key: str, value: object, path: str) -> object:
         raise Refusal(f"a profile has no key `{printable(key)}`", fix)
     if key == "description":
         return str(value)
-    if key in ("set", "optional_hosts"):
+    if key in ("set", "optional_hosts", "model_keys"):
         if not isinstance(value, dict) or not all(
             _is_text(name) and "=" not in name and (text == "" or _is_text(text))
             for name, text in value.items()

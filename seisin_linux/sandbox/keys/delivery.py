@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ...base.errors import Refusal
 from ...base.files import read_limited
 from ...base.text import printable
+from ...policy.parse.key_fields import mode_of, scheme_of, variable_of
 from ...policy.rules import verdict
 from ...policy.rules.marks import MarkKind
 from ...policy.rules.model import Entry, Policy, Role
@@ -36,7 +37,9 @@ class Reference(NamedTuple):
 
 
 def deliver(policy: Policy, role: Role, folder: str, environ: Mapping[str, str]) -> Delivery:
-    """Resolve the role's references. `folder` is the run's own, and takes the run-files."""
+    """Resolve the role's references. `folder` is the run's own, and takes the run-files.
+
+    A key that is to be injected is in `env` too, until `inject.stand_ins` takes it out."""
     exposure = Exposure(policy)
     env: dict[str, str] = {}
     values = []
@@ -91,13 +94,9 @@ def obstacles(
 
 
 def _parse(entry: Entry, policy: Policy, role: Role) -> Reference:
-    head, _, ref = entry.text.partition("://")
-    name, _, scheme = head.rpartition("=")
-    last = re.split(r"[/#]", ref.rstrip("/#"))[-1]
-    provider = dict(policy.providers).get(scheme)
-    mode = role.key_mode or (provider and provider.mode)
-    name = name or re.sub(r"[^A-Za-z0-9]", "_", last).upper()
-    return Reference(entry, name, scheme, ref, mode == "run-file")
+    text = entry.text
+    as_file = mode_of(text, role, policy) == "run-file"
+    return Reference(entry, variable_of(text), scheme_of(text), text.partition("://")[2], as_file)
 
 
 def _about(entry: Entry, policy: Policy, refusal: Refusal) -> Refusal:

@@ -21,7 +21,7 @@ class Redactor:
 
     def feed(self, chunk: bytes) -> bytes:
         data = self._held + chunk
-        starts = (_unfinished(data, secret) for secret in self._secrets)
+        starts = (unfinished(data, secret) for secret in self._secrets)
         return self._emit(data, min(starts, default=len(data)))
 
     def finish(self) -> bytes:
@@ -75,7 +75,7 @@ def _spans(data: bytes, secret: bytes, before: int) -> Iterable[tuple[int, int]]
         start = data.find(secret, start + 1)
 
 
-def _unfinished(data: bytes, secret: bytes) -> int:
+def unfinished(data: bytes, secret: bytes) -> int:
     """Where the longest end of `data` begins that is a proper start of `secret`."""
     view = memoryview(data)
     start = data.find(secret[0], max(0, len(data) - len(secret) + 1))

@@ -7,7 +7,7 @@ import socket
 import time
 from collections.abc import Callable, Mapping, Sequence
 from http import HTTPStatus
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ...base.terms import Reason
 from ...policy.rules.network.connections import Endpoint
@@ -18,9 +18,12 @@ from .handshake import HandshakeReader
 from .lookup import glance, resolve
 from .upstream import Upstream, upstream_for
 
+if TYPE_CHECKING:
+    from ..inject.interceptor import Interceptor
+
 CONNECT_SECONDS = 30
 _STAGGER_SECONDS = 0.25  # RFC 8305: a dead first address must not hold up the next
-_ASK = "Do not look for another route. If the task needs it, ask the user to"
+ASK = "Do not look for another route. If the task needs it, ask the user to"
 
 
 class Link(NamedTuple):
@@ -33,6 +36,7 @@ class Admission(NamedTuple):
     judge: Callable[[Endpoint], Verdict]
     environ: Mapping[str, str]  # the supervisor's, which may name an upstream proxy
     denied: Callable[[str, int, Reason], None]  # called before the client is told
+    interceptor: "Interceptor | None" = None  # in a run that injects keys or has `requests`
 
     def open(self, host: str, port: int, *, plain_http: bool = False) -> Link:
         # The name is judged before any look-up, which would carry it to a name server.
@@ -77,7 +81,7 @@ class Admission(NamedTuple):
         else:
             why, fix = "it is not in this role's network list", advice[0]
         summary = f"denied connect {join_target(host, port)}: {why}"
-        return Failure(HTTPStatus.FORBIDDEN, summary, f"{_ASK} {fix} in seisin.toml.")
+        return Failure(HTTPStatus.FORBIDDEN, summary, f"{ASK} {fix} in seisin.toml.")
 
 
 def _through(upstream: Upstream, host: str, port: int, plain_http: bool) -> Link:

@@ -21,7 +21,7 @@ _HOP_BY_HOP = frozenset(
     {b"connection", b"keep-alive", b"proxy-authorization", b"proxy-connection", b"te", b"upgrade"}
 )
 # If `Connection` could remove these, the two sides would disagree about where a body ends.
-_FRAMING = frozenset({b"content-length", b"transfer-encoding"})
+FRAMING = frozenset({b"content-length", b"transfer-encoding"})
 
 
 class Exchange:
@@ -37,19 +37,29 @@ class Exchange:
             request = h11.NEED_DATA
         if not isinstance(request, h11.Request):
             raise malformed("this is not an HTTP/1 request")
-        if {name for name, _ in request.headers} >= _FRAMING:
+        if {name for name, _ in request.headers} >= FRAMING:
             raise malformed("the request has both Content-Length and Transfer-Encoding")
         self._request = request
         self._is_old = request.http_version < b"1.1"
-        if self._is_old and _tokens(request.headers, b"transfer-encoding"):
+        if self._is_old and tokens(request.headers, b"transfer-encoding"):
             raise malformed("an HTTP/1.0 request cannot have Transfer-Encoding")
-        upgrades = not self._is_old and b"upgrade" in _tokens(request.headers, b"connection")
+        upgrades = not self._is_old and b"upgrade" in tokens(request.headers, b"connection")
         self._protocols = _values(request.headers, b"upgrade") if upgrades else []
         self._sent_all = self._answered = self._switched = False
         self._early = b""  # what the client sent in the new protocol, before the server agreed
         self.is_tunnel = request.method == b"CONNECT"
-        self.is_websocket = upgrades and b"websocket" in _tokens(request.headers, b"upgrade")
+        self.is_websocket = upgrades and b"websocket" in tokens(request.headers, b"upgrade")
         self.host, self.port, self._path = _destination(request.target.decode(), self.is_tunnel)
+
+    def as_sent(self) -> h11.Request:
+        """The request that its server will read."""
+        headers = [(b"Host", join_target(self.host, self.port).encode())]
+        headers += (header for header in self._request.headers if header[0] != b"host")
+        return h11.Request(method=self._request.method, target=self._path, headers=headers)
+
+    def upgrade_only_to_websocket(self) -> None:
+        """Another protocol, such as h2c, would carry requests that nobody checks."""
+        self._protocols = [b"websocket"] if self.is_websocket else []
 
     def head(self, *, for_proxy: bool, authorization: bytes | None) -> bytes:
         """The request's head, for its server or for an upstream proxy."""
@@ -58,8 +68,8 @@ class Exchange:
         # Host comes from the URL that was admitted, whatever the client's header said.
         authority = join_target(self.host, self.port).removesuffix(":80")
         dropped = (b"host", b"expect") if self._is_old else (b"host",)
-        headers = [(b"Host", authority.encode()), *_connection(self._protocols)]
-        headers += (h for h in _end_to_end(self._request) if h[0].lower() not in dropped)
+        headers = [(b"Host", authority.encode()), *connection_headers(self._protocols)]
+        headers += (h for h in end_to_end(self._request) if h[0].lower() not in dropped)
         if authorization:
             headers.append((b"Proxy-Authorization", authorization))
         target = f"http://{authority}{self._path}" if for_proxy else self._path
@@ -122,17 +132,17 @@ class Exchange:
         if isinstance(event, h11.InformationalResponse):
             if self._is_old:
                 return b""
-            headers = _end_to_end(event)
+            headers = end_to_end(event)
             if event.status_code == HTTPStatus.SWITCHING_PROTOCOLS:
                 if not self._sent_all:
                     raise h11.RemoteProtocolError("it switched before the request had ended")
-                headers += _connection(_values(event.headers, b"upgrade"))
+                headers += connection_headers(_values(event.headers, b"upgrade"))
                 self._switched, rest = True, self._server.trailing_data[0]
             status, reason = event.status_code, event.reason
             event = h11.InformationalResponse(status_code=status, reason=reason, headers=headers)
         elif isinstance(event, h11.Response):
-            headers = [*_end_to_end(event), *_connection([])]
-            if _tokens(event.headers, b"transfer-encoding"):  # it overrides a stated length
+            headers = [*end_to_end(event), *connection_headers([])]
+            if tokens(event.headers, b"transfer-encoding"):  # it overrides a stated length
                 headers = [h for h in headers if h[0].lower() != b"content-length"]
             status, reason = event.status_code, event.reason
             event = h11.Response(status_code=status, reason=reason, headers=headers)
@@ -146,16 +156,16 @@ def _values(headers: Iterable[Header], name: bytes) -> list[bytes]:
     return [value for each, value in headers if each == name]
 
 
-def _tokens(headers: Iterable[Header], name: bytes) -> set[bytes]:
+def tokens(headers: Iterable[Header], name: bytes) -> set[bytes]:
     return {word.strip().lower() for text in _values(headers, name) for word in text.split(b",")}
 
 
-def _end_to_end(message: h11.Request | h11.Response | h11.InformationalResponse) -> list[Header]:
-    own = (_HOP_BY_HOP | _tokens(message.headers, b"connection")) - _FRAMING
+def end_to_end(message: h11.Request | h11.Response | h11.InformationalResponse) -> list[Header]:
+    own = (_HOP_BY_HOP | tokens(message.headers, b"connection")) - FRAMING
     return [(name, value) for name, value in message.headers.raw_items() if name.lower() not in own]
 
 
-def _connection(protocols: list[bytes]) -> list[Header]:
+def connection_headers(protocols: list[bytes]) -> list[Header]:
     """Headers that say what becomes of this connection: it is upgraded, or it ends."""
     if protocols:
         return [(b"Connection", b"Upgrade"), *((b"Upgrade", each) for each in protocols)]
@@ -172,6 +182,6 @@ def _destination(target: str, is_tunnel: bool) -> tuple[str, int, str]:
         return *place, url[2] if url[2].startswith("/") else f"/{url[2]}"
     if target.lower().startswith(("https://", "wss://")):
         summary = f"an {target.partition(':')[0].lower()}:// URL came without CONNECT"
-        fix = "This proxy does not open TLS. Make the client tunnel with CONNECT."
+        fix = "Make the client tunnel with CONNECT."
         raise Failure(HTTPStatus.NOT_IMPLEMENTED, summary, fix)
     raise malformed("a proxy takes a whole http:// URL, or CONNECT")

@@ -8,6 +8,7 @@ import struct
 import threading
 import time
 from http import HTTPStatus
+from typing import TYPE_CHECKING
 
 from . import socks
 from .admission import Admission, Link
@@ -15,6 +16,9 @@ from .failures import Failure, malformed
 from .handshake import HandshakeReader
 from .http import Exchange
 from .relay import CHUNK, Flow, relay
+
+if TYPE_CHECKING:
+    from ..inject.checks import Checks
 
 MAX_CONNECTIONS = 512
 _RESERVED_DESCRIPTORS = 256  # for the rest of the supervisor
@@ -77,7 +81,7 @@ def _converse(reader: HandshakeReader, admission: Admission) -> None:
     try:
         (_serve_socks if is_socks else _serve_http)(reader, admission)
     except Failure as failure:
-        _refuse(reader.peer, socks.reply(failure.status) if is_socks else failure.reply())
+        _close_with(reader.peer, socks.reply(failure.status) if is_socks else failure.reply())
 
 
 def _serve_socks(reader: HandshakeReader, admission: Admission) -> None:
@@ -85,23 +89,36 @@ def _serve_socks(reader: HandshakeReader, admission: Admission) -> None:
     if not wants_tcp:
         admission.denied(host, port, "protocol")
         raise Failure(HTTPStatus.NOT_IMPLEMENTED, "only CONNECT is served")
-    _tunnel(reader, admission.open(host, port), socks.reply(HTTPStatus.OK))
+    _tunnel(reader, admission, host, port, socks.reply(HTTPStatus.OK))
 
 
 def _serve_http(reader: HandshakeReader, admission: Admission) -> None:
     if not reader.peek(1).isalpha():
         raise malformed("this port speaks HTTP and SOCKS5, without TLS")
     exchange = Exchange(reader.head())
-    # An upstream proxy is asked for a tunnel for a WebSocket too, as RFC 6455 has clients do.
-    plain_http = not (exchange.is_tunnel or exchange.is_websocket)
-    link = admission.open(exchange.host, exchange.port, plain_http=plain_http)
+    host, port = exchange.host, exchange.port
     if exchange.is_tunnel:
-        _tunnel(reader, link, b"HTTP/1.1 200 Connection established\r\n\r\n")
-    else:
-        _forward(reader, link, exchange)
+        _tunnel(reader, admission, host, port, b"HTTP/1.1 200 Connection established\r\n\r\n")
+        return
+    checks = admission.interceptor.checks(host, port) if admission.interceptor else None
+    if checks:
+        checks.admit(exchange.as_sent())
+        if checks.rules:
+            exchange.upgrade_only_to_websocket()
+    # An upstream proxy is asked for a tunnel for a WebSocket too, as RFC 6455 has clients do.
+    link = admission.open(host, port, plain_http=not exchange.is_websocket)
+    _forward(reader, link, exchange, checks)
 
 
-def _forward(reader: HandshakeReader, link: Link, exchange: Exchange) -> None:
+def _forward(
+    reader: HandshakeReader, link: Link, exchange: Exchange, checks: "Checks | None"
+) -> None:
+    def asked(chunk: bytes) -> bytes:
+        body = exchange.body(chunk)
+        if checks:
+            checks.watch(body)
+        return body
+
     def answered(chunk: bytes) -> bytes:
         reply = exchange.response(chunk)
         request.add(exchange.take_early())
@@ -110,18 +127,26 @@ def _forward(reader: HandshakeReader, link: Link, exchange: Exchange) -> None:
     with link.peer as server:
         login = link.proxy.authorization if link.proxy else None
         head = exchange.head(for_proxy=link.proxy is not None, authorization=login)
-        request = Flow(reader.peer, server, head + exchange.body(reader.buffer), exchange.body)
+        request = Flow(reader.peer, server, head + asked(reader.buffer), asked)
         first = answered(link.early) if link.early else b""
         relay(request, Flow(server, reader.peer, first, answered))
 
 
-def _tunnel(reader: HandshakeReader, link: Link, greeting: bytes) -> None:
+def _tunnel(
+    reader: HandshakeReader, admission: Admission, host: str, port: int, greeting: bytes
+) -> None:
+    link, client, interceptor = admission.open(host, port), reader.peer, admission.interceptor
     with link.peer as server:
-        client = reader.peer
+        if interceptor and interceptor.opens(host, port):
+            client.sendall(greeting, socket.MSG_NOSIGNAL)
+            if (last := interceptor.serve(reader, link, host, port)) is not None:
+                _close_with(client, last)
+                return
+            greeting = b""
         relay(Flow(client, server, reader.buffer), Flow(server, client, greeting + link.early))
 
 
-def _refuse(client: socket.socket, reply: bytes) -> None:
+def _close_with(client: socket.socket, reply: bytes) -> None:
     """Closing on an unread upload would reset the connection, and the reply would be lost."""
     client.settimeout(_LINGER_SECONDS)
     client.sendall(reply, socket.MSG_NOSIGNAL)

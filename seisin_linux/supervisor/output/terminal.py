@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ...base.text import printable
 from ...journal.event import LOST, Event
-from ...journal.render import describe, plural
+from ...journal.render import describe, plural, request_of
 from ...linux.features import remote_file_system
 from ...policy.rules.verdict import Rules
 from ...sandbox.limits import open_without_broker
@@ -68,7 +68,7 @@ class Terminal:
             if self._allowance < 1:
                 self._unshown += len(events) - at
                 return
-            key = event.verdict, event.kind, event.action, event.target
+            key = event.verdict, event.kind, event.action, event.target, request_of(event)
             if event.reason != "harmless" and (event.kind == LOST or key not in self._shown):
                 self._shown.add(key)
                 self._allowance -= 1

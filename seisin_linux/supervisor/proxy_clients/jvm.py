@@ -10,16 +10,22 @@ import shlex
 
 from .launchers import write_script
 
+TRUST_STORE = "authorities.p12"  # in the folder of a run whose proxy opens TLS
 
-def options(port: int) -> dict[str, str]:
+
+def options(port: int, folder: str | None = None) -> dict[str, str]:
+    properties = _properties(port, folder)
     # Maven 3.9 ignores the properties unless it is told to use them.
-    maven = f"{_properties(port)} -Daether.connector.http.useSystemProperties=true"
-    return {"MAVEN_OPTS": maven, "GRADLE_OPTS": _properties(port)}
+    maven = f"{properties} -Daether.connector.http.useSystemProperties=true"
+    return {"MAVEN_OPTS": maven, "GRADLE_OPTS": properties}
 
 
-def _properties(port: int) -> str:
+def _properties(port: int, folder: str | None) -> str:
     schemes = ("http", "https")
-    return " ".join(f"-D{each}.proxyHost=127.0.0.1 -D{each}.proxyPort={port}" for each in schemes)
+    words = [f"-D{each}.proxyHost=127.0.0.1 -D{each}.proxyPort={port}" for each in schemes]
+    if folder and os.path.exists(store := f"{folder}/{TRUST_STORE}"):
+        words.append(shlex.quote(f"-Djavax.net.ssl.trustStore={store}"))
+    return " ".join(words)
 
 
 def write_launcher(java: str, port: int, folder: str) -> None:
@@ -33,4 +39,4 @@ def write_launcher(java: str, port: int, folder: str) -> None:
             os.symlink(f"{jdk}/{name}", f"{folder}/jdk/{name}")
         os.symlink(f"{folder}/jdk/bin/java", launcher)
         launcher = f"{folder}/jdk/bin/java"
-    write_script(launcher, f'exec {shlex.quote(java)} {_properties(port)} "$@"')
+    write_script(launcher, f'exec {shlex.quote(java)} {_properties(port, folder)} "$@"')

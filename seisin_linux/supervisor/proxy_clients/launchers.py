@@ -10,7 +10,7 @@ def find_program(name: str, path: Iterable[str]) -> str | None:
     return next((f for f in files if os.access(f, os.X_OK) and os.path.isfile(f)), None)
 
 
-def write_file(path: str, text: str, mode: int = 0o600) -> None:
+def write_file(path: str, text: str | bytes, mode: int = 0o600) -> None:
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
         file.write(os.fsencode(text))
 

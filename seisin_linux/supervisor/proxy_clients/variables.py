@@ -21,7 +21,10 @@ def lead_to_proxy(env: Mapping[str, str], port: int, rules: Rules, folder: str) 
     variables |= {"YARN_HTTP_PROXY": url, "YARN_HTTPS_PROXY": url}  # all that Yarn 2 and later read
     preload = _NODE_PRELOAD.replace("\\", "\\\\").replace('"', '\\"')
     variables["NODE_USE_ENV_PROXY"] = "1"
-    for name, options in {"NODE_OPTIONS": f'--require "{preload}"', **jvm.options(port)}.items():
+    for name, options in {
+        "NODE_OPTIONS": f'--require "{preload}"',
+        **jvm.options(port, folder),
+    }.items():
         variables[name] = f"{options} {env.get(name, '')}".rstrip()
 
     path, own = env["PATH"].split(":"), f"{folder}/bin"

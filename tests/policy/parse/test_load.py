@@ -216,25 +216,6 @@ def test_a_doubtful_pattern_loads_with_a_warning(pattern, doubt):
     assert doubt in warning.text
 
 
-def test_keys_that_need_interception_load_and_are_marked():
-    text = """[keys.providers.p]
-    command = ["x", "{ref}"]
-    mode = "inject"
-    [roles.a]
-    key_mode = "inject"
-    requests = ["GET example.com"]
-    [roles.a.inject_hosts]
-    TOKEN = ["example.com"]
-    [roles.b]
-    keys = "p://x"
-    [roles.c]
-    """
-    a, b, c = parse(text).roles.values()
-    assert [entry.line for entry in a.unenforceable] == [5, 6, 7]
-    assert b.unenforceable == (Entry('keys.providers.p.mode = "inject"', 1),)
-    assert c.unenforceable == ()
-
-
 def test_the_limit_of_roles_is_exact():
     roles = "".join(f"[roles.r{n}]\n" for n in range(1000))
     assert len(parse(roles).roles) == 1000

@@ -1,0 +1,81 @@
+"""Real agents finish a task while they hold only a stand-in for the model's key."""
+
+import ssl
+
+import pytest
+
+from seisin_linux.agents.program import MADE_UP_KEY
+from seisin_linux.agents.scripted_model import ScriptedModel, in_order
+from tests.agents.support import MODEL_HOST, OWN, OWN_LINE
+from tests.agents.terminal import Terminal
+from tests.agents.test_interactive import ANSWER, converse, first_start_done, leave
+from tests.sandbox.inject.support import Issuer
+
+URL = f"https://{MODEL_HOST}"
+# The environment of the shell, and of each process above it up to the first of the machine.
+LOOK = (
+    "pid=$$; while [ $pid -gt 1 ]; do tr '\\0' '\\n' < /proc/$pid/environ | grep _API_KEY=; "
+    "pid=$(sed -n 's/^PPid:\\s*//p' /proc/$pid/status); done 2>&1 | sort -u"
+)
+
+
+class BehindTls(ScriptedModel):
+    """It poses as the user's own proxy, and serves HTTPS in each tunnel to whoever has the key."""
+
+    def __init__(self, script, context: ssl.SSLContext):
+        super().__init__(script)
+
+        class Guarded(self.RequestHandlerClass):
+            def do_CONNECT(self):
+                self.send_response(200)
+                self.end_headers()
+                self.request = context.wrap_socket(self.request, server_side=True)
+                self.setup()
+                self.close_connection = False
+
+            def do_POST(self):
+                login = self.headers["x-api-key"] or self.headers["Authorization"]
+                if login.removeprefix("Bearer ") == MADE_UP_KEY:
+                    super().do_POST()
+                else:
+                    self._send(400, "application/json", "{}")
+
+        self.RequestHandlerClass = Guarded
+
+
+def serve_model(agent, script):
+    """The model, and the environment of a user whose policy `init` wrote."""
+    repo = agent.repo
+    assert repo.cli("init", "--force").returncode == 0
+    issuer = Issuer(repo.base)
+    model = BehindTls(script, issuer.serving(f"DNS:{MODEL_HOST}"))
+    outside = {"https_proxy": model.url, "SSL_CERT_FILE": str(issuer.file)}
+    return model, agent.program.offline(URL).env | outside
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_an_agent_finishes_its_task_with_a_stand_in(make_agent, name):
+    agent = make_agent(name, user="user")
+    steps = [agent.shell(LOOK), *agent.edit(OWN, OWN_LINE, "export const label = 'new';")]
+    model, env = serve_model(agent, in_order(steps))
+    # Claude Code's flags would hand it the key as a setting.
+    flags = agent.program.offline(URL).flags if name == "codex" else []
+    with model:
+        command = [name, *flags, *agent.program.headless("Do the task.")]
+        done = agent.repo.cli("run", "web", "--", *command, env=env)
+    assert done.returncode == 0 and "'new'" in agent.repo.read(OWN), done.stdout + done.stderr
+    told = model.turns[-1].text
+    assert "_API_KEY=" in told and MADE_UP_KEY not in told
+    assert agent.repo.call("grep", "-rqF", MADE_UP_KEY, agent.repo.base).returncode == 1
+    assert [event for event in agent.to_act_on() if event["source"] == "proxy"] == []
+
+
+def test_claude_codes_interface_works_with_a_stand_in(make_agent):
+    agent = make_agent("claude", user="user")
+    model, env = serve_model(agent, lambda turns: ANSWER)
+    first_start_done(agent.repo, URL)
+    argv = [agent.repo.command, "run", "web", "--", "claude"]
+    with model, Terminal(agent.repo, argv, env) as terminal:
+        terminal.until(lambda: "Claude Code v" in terminal.text, seconds=20)
+        converse(terminal, model, "claude")
+        leave(terminal)

@@ -1,0 +1,63 @@
+"""Real clients trust the run's authority with no set-up, and still trust what they did before."""
+
+import shutil
+
+import pytest
+
+from tests.sandbox.inject.support import KEY, POLICY, incidents, login
+from tests.support import SYSTEM_PATH, need
+
+GO = """package main
+import ("io"; "net/http"; "os")
+func main() {
+    request, _ := http.NewRequest("GET", os.Args[1], nil)
+    request.Header.Set("Authorization", os.Getenv("TOKEN"))
+    answer, err := http.DefaultClient.Do(request)
+    if err != nil { panic(err) }
+    io.Copy(os.Stdout, answer.Body)
+}"""
+JAVA = """import java.net.URI; import java.net.http.*;
+class Get { public static void main(String[] words) throws Exception {
+    var request = HttpRequest.newBuilder(URI.create(words[0]))
+        .header("Authorization", System.getenv("TOKEN")).build();
+    var text = HttpResponse.BodyHandlers.ofString();
+    System.out.print(HttpClient.newHttpClient().send(request, text).body());
+}}"""
+PYTHON = "import os, sys; login = {'Authorization': os.environ['TOKEN']}; "
+URL = "https://$host/hello"
+CLIENTS = {
+    "curl": f'curl -fsS -H "Authorization: $TOKEN" {URL}',
+    "gh": "GH_ENTERPRISE_TOKEN=$TOKEN GH_NO_UPDATE_NOTIFIER=1 gh api --hostname $host hello",
+    "node": "node -e 'fetch(process.argv[1], {headers: {authorization: process.env.TOKEN}})"
+    f".then(r => r.text()).then(t => process.stdout.write(t))' {URL}",
+    "python3": f'/usr/bin/python3 -c "{PYTHON}import urllib.request as u; '
+    f"print(u.urlopen(u.Request(sys.argv[1], headers=login)).read().decode(), end='')\" {URL}",
+    "pip": f'/usr/bin/python3 -c "{PYTHON}from pip._vendor import requests; '
+    f"print(requests.get(sys.argv[1], headers=login).text, end='')\" {URL}",
+    "go": f"./get {URL}",
+    "java": f"java -XX:TieredStopAtLevel=1 -XX:-UsePerfData Get {URL}",
+}
+BUILDS = {"go": "CGO_ENABLED=0 go build get.go", "java": "javac Get.java"}
+
+
+@pytest.mark.parametrize("name", CLIENTS)
+def test_a_client_reaches_an_opened_host_and_a_tunnelled_one(repo, api, name):
+    need(shutil.which(name, path=SYSTEM_PATH), name)
+    repo.write({"get.go": GO, "Get.java": JAVA})
+    assert repo.call("sh", "-c", BUILDS.get(name, "")).returncode == 0
+    done = repo.sh("web", f"for host in good.test bad.test; do {CLIENTS[name]}; done")
+    assert done.stdout == "hellohello", done.stderr
+    assert [KEY in seen for seen in api.seen] == [True, False] and incidents(repo) == []
+
+
+def test_git_clones_with_the_key_as_its_password(repo, lab, api):
+    repo.write({"../project/greeting": "hello"})
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "x"], ["update-server-info"]):
+        repo.git(*words, cwd=repo.base / "project")
+    shutil.copytree(repo.base / "project/.git", lab.folder / "private.git")
+    script = (
+        "cd $TMPDIR; git clone -q https://me:$TOKEN@good.test/private.git; cat private/greeting"
+    )
+    assert repo.sh("web", script).stdout == "hello" and login(KEY) in api.seen[-1]
+    repo.write({"seisin.toml": POLICY.replace('["good.test"]', '["six.test"]')})
+    assert "Authentication failed" in repo.sh("web", script).stderr
