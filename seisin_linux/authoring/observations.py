@@ -68,7 +68,7 @@ def _comment(owners: tuple[str, ...]) -> str:
 def learn(policy: Policy, state_dir: str) -> Lessons:
     seen: dict[str, dict[tuple[str | None, str], Event]] = {}
     for event in read_events(state_dir, Filter(verdict="observed")):
-        if event.target and event.reason != "harmless":
+        if event.target and event.reason not in ("harmless", "stand_in"):
             seen.setdefault(event.role, {}).setdefault((event.action, event.target), event)
     watched = {run.id for run in read_runs(state_dir) if run.observe}
     if not seen and not watched:

@@ -12,6 +12,7 @@ from ..agents.launch import started_session
 from ..authoring.remedies import remedy
 from ..base.terms import Kind
 from ..journal.event import LOST, Event
+from ..journal.render import request_of
 from ..policy.rules.answers import MAX_PATH
 from ..policy.rules.explaining import judge_server
 from ..policy.rules.profiles import agent_profiles
@@ -162,7 +163,7 @@ class Hooks:
 
     def _explained(self, events: list[Event]) -> list[wording.Told]:
         rules, told = self._run.rules, []
-        distinct = {(event.action, event.target): event for event in events}
+        distinct = {(event.action, request_of(event) or event.target): event for event in events}
         with self._lock:
             repeats = self._told & distinct.keys()
             if len(self._told) < _MAX_REMEMBERED:

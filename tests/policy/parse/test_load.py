@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from seisin_linux.base.errors import Refusal
 from seisin_linux.policy.parse.load import find_policy, load_policy, parse_policy
 from seisin_linux.policy.parse.positions import find_lines
-from seisin_linux.policy.rules.model import Entry
 
 PATH = "/project/seisin.toml"
 ROLE = "[roles.a]\n"

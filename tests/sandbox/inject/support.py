@@ -11,10 +11,10 @@ from tests.lab import FAR, Handler
 
 KEY = "made-up-4f9a1c7e2b8d6035a1b2c3d4e5"
 OTHER_KEY = "made-up-other-0a1b2c3d4e5f60718293"
-POLICY = """\
+POLICY = f"""\
 [roles.web]
 writes = ["src/web/**"]
-network = ["*.test"]
+network = ["*.test", "{FAR}"]
 keys = ["TOKEN=file://keys.env#TOKEN"]
 key_mode = "inject"
 inject_hosts.TOKEN = ["good.test"]

@@ -37,7 +37,7 @@ CLIENTS = {
     "go": f"./get {URL}",
     "java": f"java -XX:TieredStopAtLevel=1 -XX:-UsePerfData Get {URL}",
 }
-BUILDS = {"go": "CGO_ENABLED=0 go build get.go", "java": "javac Get.java"}
+BUILDS = {"go": "go build get.go", "java": "javac -J-XX:TieredStopAtLevel=1 Get.java"}
 
 
 @pytest.mark.parametrize("name", CLIENTS)

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from itertools import pairwise
 from urllib.parse import quote
 
 import pytest
@@ -40,7 +41,7 @@ def asked(data, key=KEY):
 
 def pieces(data, cuts):
     places = sorted({0, len(data), *(cut % len(data) for cut in cuts)})
-    return [data[start:end] for start, end in zip(places, places[1:], strict=False)]
+    return [data[start:end] for start, end in pairwise(places)]
 
 
 def chunked(parts):
@@ -67,7 +68,16 @@ def test_a_dot_segment_is_denied_in_each_spelling(segment, rest):
 
 @pytest.mark.parametrize(
     "path",
-    "/v1 /v1/ /v1?a=../b /v1/.well-known /v1/a...b /v1/a%2Fb /v1/100%25 /v1/caf%C3%A9".split(),
+    [
+        "/v1",
+        "/v1/",
+        "/v1?a=../b",
+        "/v1/.well-known",
+        "/v1/a...b",
+        "/v1/a%2Fb",
+        "/v1/100%25",
+        "/v1/caf%C3%A9",
+    ],
 )
 def test_an_honest_path_goes_on_as_it_was_sent(path):
     assert asked(request(b"GET " + path.encode())).for_server.split()[1] == path.encode()
