@@ -1,9 +1,12 @@
 """Real agents finish a task while they hold only a stand-in for the model's key."""
 
+import json
 import ssl
 
 import pytest
 
+from seisin_linux.agents.adapter import Launch
+from seisin_linux.agents.claude.approval import carry_over
 from seisin_linux.agents.program import MADE_UP_KEY
 from seisin_linux.agents.scripted_model import ScriptedModel, in_order
 from tests.agents.support import MODEL_HOST, OWN, OWN_LINE
@@ -66,16 +69,38 @@ def test_an_agent_finishes_its_task_with_a_stand_in(make_agent, name):
     assert done.returncode == 0 and "'new'" in agent.repo.read(OWN), done.stdout + done.stderr
     told = model.turns[-1].text
     assert "_API_KEY=" in told and MADE_UP_KEY not in told
-    assert agent.repo.call("grep", "-rqF", MADE_UP_KEY, agent.repo.base).returncode == 1
+    assert (
+        agent.repo.call("grep", "-rqF", MADE_UP_KEY, agent.repo.root, agent.repo.home).returncode
+        == 1
+    )
     assert [event for event in agent.to_act_on() if event["source"] == "proxy"] == []
 
 
-def test_claude_codes_interface_works_with_a_stand_in(make_agent):
+def test_claude_codes_interface_does_not_ask_again_about_an_approved_key(make_agent):
     agent = make_agent("claude", user="user")
     model, env = serve_model(agent, lambda turns: ANSWER)
     first_start_done(agent.repo, URL)
     argv = [agent.repo.command, "run", "web", "--", "claude"]
     with model, Terminal(agent.repo, argv, env) as terminal:
-        terminal.until(lambda: "Claude Code v" in terminal.text, seconds=20)
         converse(terminal, model, "claude")
         leave(terminal)
+    assert terminal.process.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("answers", "words", "keeps_variable"),
+    [
+        ({"rejected": [MADE_UP_KEY[-20:]]}, [], False),
+        ({"rejected": [MADE_UP_KEY[-20:]]}, ["-p", "task"], True),
+        ({"approved": ["another key"]}, [], True),
+        (None, [], True),
+    ],
+)
+def test_a_key_that_was_not_approved_is_not_made_claude_codes_login(
+    tmp_path, monkeypatch, answers, words, keeps_variable
+):
+    (tmp_path / ".claude.json").write_text(json.dumps({"customApiKeyResponses": answers}))
+    monkeypatch.setenv("ANTHROPIC_API_KEY", MADE_UP_KEY)
+    env = {"HOME": str(tmp_path), "ANTHROPIC_API_KEY": "stand-in"}
+    launch, settings, _ = carry_over(Launch(words, env, str(tmp_path), None))
+    assert ("ANTHROPIC_API_KEY" in launch.env, settings) == (keeps_variable, {})

@@ -7,7 +7,7 @@ import re
 import sys
 import tempfile
 
-from tools.bench import committing, keeping, recording, starting, working
+from tools.bench import committing, injecting, keeping, recording, starting, working
 from tools.bench.arena import CHECKOUT, Arena, install_peers, machine
 from tools.bench.sampling import Comparison, Row, quartiles, spread
 
@@ -16,6 +16,7 @@ MEASURES = [
     *(working.generating, recording.rate, recording.delay, recording.idle, starting.scale),
     *(keeping.keeping, keeping.large),
     committing.committing,
+    injecting.injecting,
 ]
 PAGE = CHECKOUT / "docs/performance.md"
 

@@ -1,6 +1,6 @@
 """Every parser that we wrote, by the name that `--only` takes."""
 
-from tools.fuzz import files, messages, records
+from tools.fuzz import files, injected, messages, records
 
 TARGETS = {
     "policy": files.POLICY,
@@ -11,6 +11,7 @@ TARGETS = {
     "control": messages.CONTROL,
     "service": records.SERVICE,
     "proxy": messages.PROXY,
+    "injected": injected.INJECTED,
     "ring": records.RING,
     "git-config": files.GIT_CONFIG,
     "key-files": files.KEY_FILES,

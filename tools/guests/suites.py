@@ -40,6 +40,7 @@ _SHORT = (
     _SAME,
     f"{_TRUNCATE}::test_a_foreign_file_cannot_be_truncated[user-broker]",
     "tests/sandbox/keys/test_keys.py::test_a_role_reads_its_own_key_and_no_other[user]",
+    "tests/sandbox/inject/test_runs.py::test_the_server_gets_the_key_and_the_run_never_does",
     "tests/sandbox/test_network.py::test_direct_connections_are_denied_and_journalled[user]",
     "tests/sandbox/broker/test_sockets.py::test_sockets_from_outside_are_unreachable_unless_listed[user]",
     "tests/sandbox/broker/test_signals.py::test_every_way_to_signal_works_inside_a_run[user]",

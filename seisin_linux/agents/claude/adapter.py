@@ -9,6 +9,7 @@ from ...base.files import read_text
 from .. import arguments, settings
 from ..adapter import MCP_SERVER, Access, Json, Launch, home_folder, text_at, write_private
 from ..command_hooks import MOMENTS, CommandHooks
+from .approval import carry_over
 
 _ENV_FILE = "CLAUDE_ENV_FILE"
 _SWITCHES = """-p --print -c --continue --verbose --bare --brief --chrome --no-chrome --ide
@@ -42,8 +43,9 @@ class Claude(CommandHooks):
         if not {"--worktree", "-w"}.isdisjoint(flags):
             cause = "claude --worktree would make a worktree in .claude, which is protected"
             raise Refusal(cause, "use: seisin-linux run ROLE --worktree -- claude")
+        launch, for_key, exports = carry_over(launch)
         given, words = arguments.take(launch.words, "--settings")
-        ours: Json = {
+        ours: Json = for_key | {
             "sandbox": {"enabled": False},  # it cannot start under Landlock
             "disableDeepLinkRegistration": "disable",
         }
@@ -59,7 +61,8 @@ class Claude(CommandHooks):
         own, source = _read_settings(given[-1]) if given else ({}, "")
         text = json.dumps(settings.merged(own, ours, source))
         path = write_private(launch.folder, "claude-settings.json", text)
-        env = launch.env | {_ENV_FILE: write_private(launch.folder, "claude.sh", _preamble(launch))}
+        script = write_private(launch.folder, "claude.sh", exports + _preamble(launch))
+        env = launch.env | {_ENV_FILE: script}
         return launch._replace(words=["--settings", path, *words], env=env)
 
     def with_prompt(self, words: list[str], text: str) -> list[str]:
