@@ -24,7 +24,8 @@ def prepare(rules: Rules, env: dict[str, str], folder: str) -> tuple[Injection, 
     keys, env = take_keys(rules, hosts, env)
     authority = make_authority(opened_hosts(rules, hosts))
     injection = Injection(keys, rules.role.requests, authority, Roots(rules.policy, os.environ))
-    return injection, env | trust(authority.certificate, env, folder)
+    only_models = not (rules.role.inject_hosts or rules.role.requests)
+    return injection, env | trust(authority.certificate, env, folder, only_models=only_models)
 
 
 def interceptor_for(injection: Injection, run: "RunState") -> Interceptor:

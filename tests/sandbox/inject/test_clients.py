@@ -1,10 +1,14 @@
 """Real clients trust the run's authority with no set-up, and still trust what they did before."""
 
 import shutil
+import subprocess
 
 import pytest
+from cryptography.hazmat.primitives.serialization import pkcs12
 
-from tests.sandbox.inject.support import KEY, POLICY, incidents, login
+from seisin_linux.supervisor.proxy_clients.jvm import TRUST_STORE
+from seisin_linux.supervisor.proxy_clients.trust import trust
+from tests.sandbox.inject.support import KEY, POLICY, Issuer, incidents, login
 from tests.support import SYSTEM_PATH, need
 
 GO = """package main
@@ -61,3 +65,29 @@ def test_git_clones_with_the_key_as_its_password(repo, lab, api):
     assert repo.sh("web", script).stdout == "hello" and login(KEY) in api.seen[-1]
     repo.write({"seisin.toml": POLICY.replace('["good.test"]', '["six.test"]')})
     assert "Authentication failed" in repo.sh("web", script).stderr
+
+
+@pytest.mark.parametrize("kind", ["JKS", "PKCS12"])
+def test_what_a_jdk_trusts_is_kept(tmp_path, kind):
+    need(shutil.which("keytool"), "keytool")
+    company, run = Issuer(tmp_path, "company"), Issuer(tmp_path, "run")
+    for folder in ("bin", "lib/security"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "bin/java").touch(0o755)
+    store = ["-keystore", "lib/security/cacerts", "-storetype", kind, "-storepass", "changeit"]
+    add = [
+        "keytool",
+        "-J-XX:TieredStopAtLevel=1",
+        "-importcert",
+        "-noprompt",
+        "-file",
+        company.file,
+        *store,
+    ]
+    subprocess.run(add, cwd=tmp_path, check=True, capture_output=True)
+    env = {"PATH": "/usr/bin", "JAVA_HOME": str(tmp_path)}
+    changed = trust(run.file.read_bytes(), env, str(tmp_path), only_models=True)
+    assert "SSL_CERT_FILE" in changed and "GIT_SSL_CAINFO" not in changed
+    found = pkcs12.load_key_and_certificates((tmp_path / TRUST_STORE).read_bytes(), None)[2]
+    subjects = {found[0].subject, found[-1].subject}
+    assert {subject.rfc4514_string() for subject in subjects} == {"CN=company", "CN=run"}

@@ -64,6 +64,13 @@ def test_the_server_gets_the_key_and_the_run_never_does(repo, api):
     assert not any(KEY.encode() in file.read_bytes() for file in repo.root.glob(".seisin/*.*"))
 
 
+def test_a_key_is_injected_under_sudo_and_the_strictest_isolation(repo, api):
+    repo.write({"seisin.toml": f'{UNMASKED}isolate = "home"\nread = "territory"\n{POLICY}'})
+    user, repo.user = repo.user, None  # root starts it, as sudo does
+    done = repo.sh("web", f"{BEARER} https://good.test/hello", env={"SUDO_UID": str(user.pw_uid)})
+    assert output(done) == "hello" and KEY in api.seen[0]
+
+
 def test_the_search_finds_a_key_that_is_not_injected(repo):
     repo.write({"seisin.toml": UNMASKED + POLICY.partition("key_mode")[0]})
     assert KEY in repo.sh("web", SEARCH).stdout
