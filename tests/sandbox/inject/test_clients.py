@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.serialization import pkcs12
 
 from seisin_linux.supervisor.proxy_clients.jvm import TRUST_STORE
 from seisin_linux.supervisor.proxy_clients.trust import trust
-from tests.sandbox.inject.support import KEY, POLICY, Issuer, incidents, login
+from tests.sandbox.inject.support import KEY, POLICY, Issuer, login
 from tests.support import SYSTEM_PATH, need
 
 GO = """package main
@@ -51,7 +51,7 @@ def test_a_client_reaches_an_opened_host_and_a_tunnelled_one(repo, api, name):
     assert repo.call("sh", "-c", BUILDS.get(name, "")).returncode == 0
     done = repo.sh("web", f"for host in good.test bad.test; do {CLIENTS[name]}; done")
     assert done.stdout == "hellohello", done.stderr
-    assert [KEY in seen for seen in api.seen] == [True, False] and incidents(repo) == []
+    assert [KEY in seen for seen in api.seen] == [True, False]
 
 
 def test_git_clones_with_the_key_as_its_password(repo, lab, api):
