@@ -57,7 +57,10 @@ def for_path(rules: Rules, action: str, path: str, program: str = "") -> str | N
         return _OWN_SANDBOX
     if pattern := rules.hidden_by(path):
         where = f'"{pattern.text}" in runtime.hide (line {pattern.line}) hides it'
-        return f'{where}; to allow it, add "{rules.display(path)}" to `keys` of {rules.role.name}'
+        owners, shown = rules.owners(path), rules.display(path)
+        if os.path.isabs(shown) or (action != "read" and owners and rules.role.name not in owners):
+            return where  # an entry in `keys` would not help
+        return f'{where}; to allow it, add "{shown}" to `keys` of {rules.role.name}'
     verdict = rules.judge("read" if action == "read" else "write", path)
     if verdict.allowed or verdict.reason not in ("outside", "hidden", "unowned"):
         return None

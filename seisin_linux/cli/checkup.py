@@ -18,6 +18,7 @@ from ..sandbox.plan import Ruling
 Json = dict[str, object]
 
 _WIDEST = 40
+_MATCHES_SHOWN = 5
 
 
 def checkup_lines(checkup: Checkup) -> Iterator[str]:
@@ -27,6 +28,7 @@ def checkup_lines(checkup: Checkup) -> Iterator[str]:
     for report in checkup.roles:
         yield from _section(report.role.name, list(_role_lines(report)))
     yield from _section("Generated", _generated_lines(checkup))
+    yield from _section("Hidden", list(_hidden_lines(checkup)))
     yield from _section("No role owns", [printable(f"{name}/") for name in checkup.unowned])
     yield from _section("Warnings", [*_warning_lines(checkup), *_overlap_lines(checkup)])
     inert = [f"{_place(checkup, line)}{printable(text)}" for text, line in policy.inert]
@@ -46,6 +48,12 @@ def _generated_lines(checkup: Checkup) -> list[str]:
         "Every role writes what git does not track there. What one role generates, another may run."
     )
     return [patterns, note] if patterns else []
+
+
+def _hidden_lines(checkup: Checkup) -> Iterator[str]:
+    for pattern, _, paths in checkup.hidden:
+        more = f" and {len(paths) - _MATCHES_SHOWN:,} more" if paths[_MATCHES_SHOWN:] else ""
+        yield printable(f"{pattern}: {', '.join(paths[:_MATCHES_SHOWN]) or 'no match now'}{more}")
 
 
 def _rulings(report: RoleReport) -> Sequence[Ruling]:
@@ -156,6 +164,10 @@ def checkup_json(checkup: Checkup, verified: Mapping[str, Verification]) -> Json
         "overlaps": [overlap._asdict() for overlap in checkup.overlaps.found],
         "overlaps_complete": checkup.overlaps.complete,
         "generated": [pattern.text for pattern in checkup.policy.generated],
+        "hide": [
+            {"pattern": pattern, "line": line, "matches": [escape(path) for path in paths]}
+            for pattern, line, paths in checkup.hidden
+        ],
         "unowned": [escape(name) for name in checkup.unowned],
         "warnings": [{"line": line or None, "text": text} for text, line in checkup.warnings],
         "inert": [{"line": line, "key": text} for text, line in checkup.policy.inert],

@@ -1,9 +1,10 @@
 """`check`: what a policy means on this machine, role by role, without starting anything."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ..authoring.hidden_files import HiddenFiles, hidden_files, hiding_warnings
 from ..authoring.overview import Overlaps, find_overlaps, role_warnings, unowned_folders
 from ..authoring.propose.testing import found_tests
 from ..base.errors import Refusal
@@ -52,6 +53,7 @@ class Checkup(NamedTuple):
     unowned: list[str]
     warnings: list[Entry]
     limits: list[str]
+    hidden: Sequence[HiddenFiles] = ()
 
     @property
     def enforceable(self) -> bool:
@@ -67,7 +69,8 @@ def examine(
     webhook_for(policy, os.environ)  # for its refusal
     size = sum(len(r.writes + r.never_writes + r.private) for r in policy.roles.values())
     affordable = len(chosen) if plan_all else max(1, _BUDGET // (size + _BUILT_IN_PATTERNS))
-    warnings = [*policy.warnings, *_place_warnings(policy)]
+    hidden = hidden_files(common)
+    warnings = [*policy.warnings, *_place_warnings(policy), *hiding_warnings(common, hidden)]
     reports = [_report(policy, each, features, launch, warnings) for each in chosen[:affordable]]
     warnings += _key_warnings(policy, reports)
     reports += map(RoleReport, chosen[affordable:])
@@ -84,6 +87,7 @@ def examine(
         unowned_folders(common),
         sorted(dict.fromkeys(warnings), key=lambda entry: entry.line),
         list(dict.fromkeys(limits)),
+        hidden,
     )
 
 

@@ -54,7 +54,7 @@ def _advice(rules: Rules, error: DeniedError) -> str:
             "What you fetch counts for you alone. Ask the person you work for to run `git fetch`, "
             "and then try again."
         )
-    owned = [path for path, verdict in error.files.items() if verdict.owners]
+    owned = [path for path, v in error.files.items() if v.owners and v.reason != "hidden"]
     if not owned or printable(owned[0]) != owned[0]:
         return "Leave these files out. If one must change, tell the person you work for."
     return (

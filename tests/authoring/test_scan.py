@@ -44,6 +44,15 @@ def scanned(repo):
         (".env", f"PORT=1\nexport API_TOKEN={PASSWORD}", [(2, "Secret Keyword", False)]),
         (".env", "DB=postgres://u:abc123@db/x", [(1, "Basic Auth Credentials", False)]),
         (".env", "API_KEY=${FROM_ELSEWHERE}\nDB=postgres://u:$PASS@db/x", []),
+        (".env", "KEYCLOAK_URL=http://db\nUSE_TOKEN=false\nAPI_KEY= # fill-this-in", []),
+        (".envrc", 'A=1\rexport DB_PWD="two words"\r', [(2, "Secret Keyword", False)]),
+        (".env", "CACHE=redis://:abc123@db", [(1, "Basic Auth Credentials", False)]),
+        ("credentials", f"aws_secret_access_key = {'a1B2' * 10}", [(1, "AWS Secret Key", True)]),
+        ("a.md", "AKIA" + "IOSFODNN7EXAMPLE", [(1, "AWS Access Key", False)]),
+        ("a.md", "ghp_" + "x" * 36, [(1, "GitHub Token", False)]),
+        ("a.css", f"url(data:font/woff;base64,b3AKIA{'Q7' * 9}AIza{'b3Bl' * 20})", []),
+        ("a.json", f'"first\\nAKIA{"Q7" * 8}"', [(1, "AWS Access Key", True)]),
+        ("a.js", ("password" * 60 + "\n") * 100, []),
     ],
     ids=lambda value: str(value)[:12],
 )
@@ -72,6 +81,9 @@ def test_each_secret_is_listed_unprinted_and_its_line_of_policy_hides_it(make_re
     assert status == 1 and [each["tracked"] for each in found["secrets"]] == [False, True, True]
     reading = "cat .env api/tls.pem web/*.txt"
     assert TOKEN in repo.sh("web", reading).stdout
+
+    repo.write({"seisin.toml": POLICY.replace("hide = []", 'hide = ["**/*.key"]')})
+    assert repo.cli("scan").stdout.endswith('\nhide = ["**/*.key", ".env"]\n')
 
     patterns = json.dumps([each["hide"] for each in found["secrets"]])
     repo.write({"seisin.toml": POLICY.replace("hide = []", f"hide = {patterns}")})
@@ -123,3 +135,15 @@ def test_init_hides_the_secrets_it_finds_and_nothing_that_git_tracks(make_repo):
     assert sorted(hide) == ["**/*.key", "**/.env", "local/deploy.pem"]
     assert PASSWORD not in done.stdout
     assert repo.sh("web", "cat web/.env local/* web/.env.local").stdout == "PORT=3000\n"
+
+
+def test_init_spares_a_virtual_environment_and_looks_past_a_folder_of_data(make_repo):
+    files = {".gitignore": ".env\ndata\nlocal\n", "web/app.js": "", "api/app.py": ""}
+    files |= {"web/.env": f"API_KEY={PASSWORD}\n", "api/.env/pyvenv.cfg": ""}
+    files |= {f"data/deep/{n}.txt": b"\0" * 32_000 for n in range(140)}
+    files |= {"local/account.json": KEY, "local/deep/er/a.key": KEY, "local/deep/er/late": KEY}
+    repo = make_repo(None, files)
+    repo.commit_all()
+    repo.cli("init")
+    hide = tomllib.loads(repo.read("seisin.toml"))["runtime"]["hide"]
+    assert sorted(hide) == ["**/*.key", "local/account.json", "web/.env"]

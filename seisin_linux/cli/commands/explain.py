@@ -130,8 +130,10 @@ def whose(
         rows = (each._replace(path=escape(each.path))._asdict() for each in found)
         print_json([row | more for row, (more, _) in zip(rows, changed, strict=True)])
         return
-    for (path, owners, protected), (_, sentence) in zip(found, changed, strict=True):
+    for (path, owners, protected, hidden), (_, sentence) in zip(found, changed, strict=True):
         note = " (protected: no role writes it)" if protected else ""
+        if hidden and not os.path.isabs(path):
+            note = " (hidden: only a role whose `keys` name it reads or writes it)"
         if not owners and not note:
             note = " (outside the repository)" if os.path.isabs(path) else " (unowned)"
         print(f"{printable(path)}: {', '.join(owners) or 'nobody'}{note}{sentence}")

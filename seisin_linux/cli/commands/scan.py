@@ -29,7 +29,8 @@ def scan(json: JsonFlag = False, policy: PolicyFlag = None, state_dir: StateFlag
     from ...journal.escape import escape
     from ...journal.render import plural
 
-    found = exposed.scan(open_policy(policy), state_dir)
+    loaded = open_policy(policy)
+    found = exposed.scan(loaded, state_dir)
     certain = sum(leak.certain for leak in found.leaks)
     if json:
         print_json(
@@ -44,6 +45,7 @@ def scan(json: JsonFlag = False, policy: PolicyFlag = None, state_dir: StateFlag
     else:
         for _, leaks in groupby(found.leaks, lambda leak: leak.path):
             _print_file(sorted(leaks, key=lambda leak: not leak.certain))
+        _print_whole_line([pattern.text for pattern in loaded.hide], found.leaks)
     for why, paths in (("over 512 KiB", found.too_large), ("unreadable", found.unreadable)):
         if paths:
             more = f" and {len(paths) - _SHOWN:,} more" if paths[_SHOWN:] else ""
@@ -51,6 +53,16 @@ def scan(json: JsonFlag = False, policy: PolicyFlag = None, state_dir: StateFlag
     counts = f"{certain:,} certain, {len(found.leaks) - certain:,} doubtful"
     say(f"secrets that roles can read, in {plural(found.scanned, 'file')}: {counts}")
     raise typer.Exit(1 if certain else 0)
+
+
+def _print_whole_line(hidden: list[str], leaks: "list[Leak]") -> None:
+    """A policy has room for only one line `hide = ...`."""
+    from ...authoring.edit import literal
+
+    new = dict.fromkeys(leak.hide for leak in leaks if leak.certain and not leak.tracked)
+    if new and len(patterns := [*hidden, *new]) > 1:
+        print("\nOne line for what is hidden now, and each untracked file with a certain secret:")
+        print(f"hide = [{', '.join(map(literal, patterns))}]")
 
 
 def _print_file(leaks: "list[Leak]") -> None:

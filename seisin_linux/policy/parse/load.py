@@ -128,6 +128,12 @@ def _hide(runtime: Table) -> tuple[Pattern, ...]:
         if entry.text.startswith(("/", "~/", "../")):
             fix = "start it at the policy's folder; `dir` under [keys] hides folders elsewhere"
             raise runtime.reject("hide", entry, "is outside the repository", fix)
+        if entry.text.startswith("!"):
+            fix = 'narrow the other patterns, as in "**/.env" and "**/.env.local"'
+            raise runtime.reject("hide", entry, "is an exception, and `hide` has none", fix)
+        if "," in entry.text.partition("{")[2].rpartition("}")[0]:
+            problem = "has braces, which are ordinary characters, so it would hide nothing"
+            raise runtime.reject("hide", entry, problem, "list each alternative")
     found = fields.patterns(runtime, "hide")
     for pattern in found:
         if not pattern.longest_word() or pattern.prefix[:1] == ("..",):

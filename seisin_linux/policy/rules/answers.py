@@ -42,6 +42,7 @@ class Holding(NamedTuple):
     path: str  # relative to the root inside the repository, else absolute
     owners: tuple[str, ...]
     protected: bool
+    hidden: bool = False
 
 
 def real_path(text: str, cwd: str | None = None) -> str:
@@ -58,7 +59,8 @@ def real_path(text: str, cwd: str | None = None) -> str:
 
 
 def holding(shown: str, on_writing: Verdict) -> Holding:
-    return Holding(shown, on_writing.owners, on_writing.reason == "protected")
+    reason = on_writing.reason
+    return Holding(shown, on_writing.owners, reason == "protected", reason == "hidden")
 
 
 def because(verdict: Verdict) -> str:

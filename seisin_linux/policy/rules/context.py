@@ -248,11 +248,17 @@ class _Survey:
                     self.marks.append((source, Mark(MarkKind.KEY_SOURCE, role.name, order)))
 
     def hide_by_pattern(self) -> None:
-        roots = dict.fromkeys((self.root, *self.roots))
-        patterns = [with_contents(p).anchored(root) for p in self.policy.hide for root in roots]
-        own = self._hold_hidden_keys(patterns, roots)
+        if not self.policy.hide:
+            return
+        roots = dict.fromkeys((self.root, *self.roots, main_root(self.policy.root)))
+        others = [root for root in self._possible_worktrees() if root not in roots]
+        patterns, elsewhere = (
+            [with_contents(p).anchored(root) for p in self.policy.hide for root in each]
+            for each in (roots, others)
+        )
+        own = self._hold_hidden_keys([*patterns, *elsewhere], [*roots, *others])
         wild = [pattern for pattern in patterns if not pattern.is_tree]
-        self.marks += ((pattern, Mark(MarkKind.SECRET_NAME)) for pattern in wild)
+        self.marks += ((pattern, Mark(MarkKind.SECRET_NAME)) for pattern in (*wild, *elsewhere))
         found = [(base_of(pattern), pattern) for pattern in patterns if pattern.is_tree]
         if wild and self.role.name:  # without a role nothing is launched, so the search is spared
             matches = existing_matches(wild, self.protected_names.packages, {self.state_dir})
@@ -266,10 +272,18 @@ class _Survey:
             if path not in own and not is_device(path):
                 self.shut(tree(path, pattern.text, pattern.line), MarkKind.SECRET)
 
+    def _possible_worktrees(self) -> Iterable[str]:
+        """The root in each linked worktree, and in each that --worktree may yet make. People copy
+        their `.env` there. The broker guards these, so that no launch has to walk them all."""
+        tops = [top for c in self.checkouts[:1] for top in git_layout.linked_worktrees(c.common)]
+        roles = (role for role in self.policy.roles.values() if role.commit == "own")
+        tops += (f"{self.worktrees.folder}/{role.name}" for role in roles)
+        return dict.fromkeys(os.path.realpath(self.worktrees.root_in(top)) for top in tops)
+
     def _hold_hidden_keys(self, patterns: Sequence[Pattern], roots: Iterable[str]) -> set[str]:
         """Returns this role's. No link is followed, as the holder may have made it."""
         own = set()
-        for order, role in enumerate(self.policy.roles.values() if patterns else ()):
+        for order, role in enumerate(self.policy.roles.values()):
             for (text, line), root in product(role.keys, roots):
                 key = tree(os.path.normpath(os.path.join(root, text)), text, line)
                 if "://" not in text and any(pattern.covers(key.prefix) for pattern in patterns):

@@ -17,6 +17,7 @@ from .network.connections import Destination, Endpoint, Surroundings, UnixSocket
 from .network.hosts import ANY_PORT, covers_port, is_loopback, split_target
 from .network.requests import judge_request
 from .paths import base_of
+from .patterns import split
 from .verdict import Rules, Verdict
 
 _OUR_SERVER = "seisin"  # the MCP server that every role may use
@@ -78,12 +79,14 @@ def _reading(rules: Rules, text: str, cwd: str | None) -> Answer:
 
 
 def _key_named(rules: Rules, name: str) -> str | None:
-    """The file of the key that has this entry, variable or file name. It need not exist yet."""
+    """The file of the key that has this entry, variable or file name. It need not exist yet.
+    A file that `runtime.hide` hides goes by its path alone, as many share the name `.env`."""
     held = [
         base_of(pattern)
         for pattern, mark in rules.marks
         if mark.kind in (MarkKind.OWN_KEY, MarkKind.KEY_SOURCE)
         and name in (pattern.text.partition("=")[0], *pattern.prefix[-1:])
+        and not any(hidden.covers(split(pattern.text)) for hidden in rules.policy.hide)
     ]
     folders = (os.path.expanduser(folder.text) for folder in rules.policy.key_dirs)
     stored = (real_path(os.path.join(folder, name), rules.policy.root) for folder in folders)

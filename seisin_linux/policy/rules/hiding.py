@@ -16,7 +16,7 @@ MAX_MATCHES = 2_000
 
 
 def is_dotenv(name: str) -> bool:
-    return name.startswith(".env.") or name.endswith(".env")
+    return name.startswith(".env.") or name.endswith(".env") or name in (".envrc", ".dev.vars")
 
 
 def with_contents(pattern: Pattern) -> Pattern:

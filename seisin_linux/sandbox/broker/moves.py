@@ -108,6 +108,11 @@ class Moves:
         """What moves must be writable where it is and where it will be."""
         gate = self.gate
         if source.kind == stat.S_IFDIR:
+            # After EXDEV, `mv` would copy all but the hidden file, and leave both folders.
+            for path in filter(gate.rules.hidden_by, gate.plan.hidden):
+                if within(path, source.path) and os.path.lexists(path):
+                    verdict = gate.rules.judge("write", path)
+                    gate.deny(call, "file", "write", path, verdict, other=target.path)
             self._keep_rules_in_place(source, target)
         for path, verdict in self._objections(source.path, source.kind, source.path, target.path):
             other = target.path if within(path, source.path) else source.path

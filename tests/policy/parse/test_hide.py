@@ -20,6 +20,8 @@ def test_keys_name_hidden_files_without_a_key_folder():
         ("**/.env", "**/*", "would hide every file", 2),
         ("**/.env", ".", "would hide every file", 2),
         ("**/.env", "~/.netrc", "outside the repository", 2),
+        ("**/.env", "!**/.env.example", "is an exception", 2),
+        ("**/.env", "**/*.{pem,key}", "would hide nothing", 2),
         ("api/.env", "api/app.js", "is not a file that runtime.hide hides", 4),
         ("api/.env", "*/.env", "is not a file that runtime.hide hides", 4),
         ("api/.env", "../other/.env", "is not a file that runtime.hide hides", 4),

@@ -159,6 +159,34 @@ def test_a_worktree_does_not_open_the_main_checkouts_matches(repo):
     assert done.stdout == "app\n", done.stderr
 
 
+def test_matches_are_hidden_between_the_worktrees_of_a_person(repo):
+    repo.commit_all()
+    side = repo.root.parent / "side"
+    repo.git("worktree", "add", "-q", str(side))
+    script = f"cat {side}/web/.env {repo.root}/web/.env; cat {side}/web/app.js"
+    assert (side / "web/.env").read_text() == FILES["web/.env"]
+    assert repo.sh("docs", script).stdout == "app\n"
+    assert repo.sh("docs", script, "--policy", f"{side}/seisin.toml").stdout == "app\n"
+
+
+def test_a_roles_worktree_that_is_made_after_launch_is_guarded(make_repo):
+    repo = make_repo(POLICY, FILES)
+    repo.commit_all()
+    web = f"{repo.root}.worktrees/web/web"
+    script = f"echo; read go; cat {web}/.env; cat {web}/app.js"
+    run = repo.start("run", "docs", "--", "sh", "-c", script, stdin=-1)
+    run.stdout.readline()
+    assert repo.sh("web", "test -s web/.env", "--worktree").returncode == 0
+    assert run.communicate("\n")[0] == "app\n"
+
+
+def test_moving_a_folder_that_holds_a_match_leaves_no_half_copy(make_repo):
+    repo = make_repo(POLICY, FILES | {"web/certs/README": ""})
+    done = repo.sh("web", "mv web/certs web/moved")
+    assert "denied write web/certs/tls.pem" in done.stderr
+    assert not (repo.root / "web/moved").exists()
+
+
 def test_a_build_tool_gets_an_empty_dotenv_and_any_other_program_an_explanation(repo):
     source = "import dotenv; print(dict(dotenv.dotenv_values('web/.env')))"
     repo.write({"web/test_env.py": f"def test_env():\n    {source}\n"})

@@ -74,7 +74,7 @@ def read_layout(root: str, home: str) -> Layout:
             files = (f"{common}/config", f"{own}/config.worktree")
             trusted[f"{common}/hooks"] = None
             trusted.update(dict.fromkeys(configuration.trusted_in(tree, files)))
-            nested += _worktrees(common)
+            nested += linked_worktrees(common)
         for path in map(os.path.normpath, nested):
             if path.startswith(f"{root}/"):
                 pending.append((path, depth + 1))
@@ -117,7 +117,7 @@ def git_folder(tree: str) -> str | None:
     return os.path.realpath(path)
 
 
-def _worktrees(common: str) -> Iterator[str]:
+def linked_worktrees(common: str) -> Iterator[str]:
     for name in _listing(f"{common}/worktrees"):
         if pointer := read_if_there(f"{common}/worktrees/{name}/gitdir").strip():
             yield os.path.dirname(os.path.join(f"{common}/worktrees/{name}", pointer))
