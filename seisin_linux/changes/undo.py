@@ -226,7 +226,8 @@ def _choose(entries: list[TouchedPath], paths: Sequence[str]) -> list[TouchedPat
     for path in paths:
         if not any(_is_among(each, [path]) for each in picked):
             cause = f"the run did not change {printable(path)}"
-            raise Refusal(cause, "`seisin-linux changes` lists what it changed")
+            fix = "`seisin-linux changes` lists what it changed, and `log runs` the ids of runs"
+            raise Refusal(cause, fix)
     for new, source in renames(entries).items():
         if picked & {new, source.path}:
             picked |= {new, source.path}

@@ -49,6 +49,7 @@ def test_run_role_since_and_path_choose(shop):
     assert kinds(shop).keys() == {"src/api/b.js"}
     assert kinds(shop, "first") == kinds(shop, "--role", "frontend") != {}
     assert [c["run"] for c in changes(shop, "--since", "1h")] == ["first", "first", "second"]
+    assert "no change matches --path" in shop.cli("changes", "--path", "api/*").stderr
     assert kinds(shop, "--since", "1h", "--path", "**/*.js").keys() == {
         "src/web/a.js",
         "src/api/b.js",

@@ -73,10 +73,15 @@ class TestWhose:
         os.symlink("../api", team.root / "src/web/link")
         paths = ("README.md", "src/web/link/new.js", "tools", "seisin.toml")
         assert json.loads(team.cli("whose", "--json", *paths).stdout) == [
-            {"path": "README.md", "owners": ["frontend", "backend"], "protected": False},
-            {"path": "src/api/new.js", "owners": ["backend"], "protected": False},
-            {"path": "tools", "owners": [], "protected": False},
-            {"path": "seisin.toml", "owners": [], "protected": True},
+            {
+                "path": "README.md",
+                "owners": ["frontend", "backend"],
+                "protected": False,
+                "hidden": False,
+            },
+            {"path": "src/api/new.js", "owners": ["backend"], "protected": False, "hidden": False},
+            {"path": "tools", "owners": [], "protected": False, "hidden": False},
+            {"path": "seisin.toml", "owners": [], "protected": True, "hidden": False},
         ]
 
     def test_a_hostile_name_stays_on_its_line(self, team):

@@ -58,6 +58,8 @@ def changes(
     reports = [history.report(record, chosen.path) for record in records]
     if not reports:
         say("no run is on record" + (" that matches" if run or role or since else ""))
+    elif path and not any(each.changes for each in reports):
+        say("no change matches --path, whose pattern starts at the repository's root")
     if json:
         print_json([history.as_json(each.record, c) for each in reports for c in each.changes])
     elif patch:
