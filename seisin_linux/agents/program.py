@@ -8,10 +8,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ..base.variables import MADE_UP_KEY as MADE_UP_KEY
 from .adapter import Json, module_of
 from .scripted_model import APIS, Api, ToolCall
-
-MADE_UP_KEY = "made-up-key-for-a-scripted-model"
 
 
 class Offline(NamedTuple):

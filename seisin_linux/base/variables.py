@@ -11,6 +11,9 @@ HANDOFF = "SEISIN_HANDOFF"
 NOTIFY_URL = "SEISIN_NOTIFY_URL"
 NOTIFY_FORMAT = "SEISIN_NOTIFY_FORMAT"
 
+# What an agent is given for a scripted model. It is no secret, so it is never injected.
+MADE_UP_KEY = "made-up-key-for-a-scripted-model"
+
 
 def inside_run() -> bool:
     """Is there a control socket to ask?"""

@@ -7,12 +7,11 @@ import pytest
 
 from seisin_linux.agents.adapter import Launch
 from seisin_linux.agents.claude.approval import carry_over
-from seisin_linux.agents.program import MADE_UP_KEY
 from seisin_linux.agents.scripted_model import ScriptedModel, in_order
 from tests.agents.support import MODEL_HOST, OWN, OWN_LINE
 from tests.agents.terminal import Terminal
-from tests.agents.test_interactive import ANSWER, converse, first_start_done, leave
-from tests.sandbox.inject.support import Issuer
+from tests.agents.test_interactive import ANSWER, converse, leave
+from tests.sandbox.inject.support import KEY, Issuer
 
 URL = f"https://{MODEL_HOST}"
 # The environment of the shell, and of each process above it up to the first of the machine.
@@ -38,7 +37,7 @@ class BehindTls(ScriptedModel):
 
             def do_POST(self):
                 login = self.headers["x-api-key"] or self.headers["Authorization"]
-                if login.removeprefix("Bearer ") == MADE_UP_KEY:
+                if login.removeprefix("Bearer ") == KEY:
                     super().do_POST()
                 else:
                     self._send(400, "application/json", "{}")
@@ -53,7 +52,8 @@ def serve_model(agent, script):
     issuer = Issuer(repo.base)
     model = BehindTls(script, issuer.serving(f"DNS:{MODEL_HOST}"))
     outside = {"https_proxy": model.url, "SSL_CERT_FILE": str(issuer.file)}
-    return model, agent.program.offline(URL).env | outside
+    env = agent.program.offline(URL).env
+    return model, env | {name: KEY for name in env if name.endswith("_API_KEY")} | outside
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
@@ -61,25 +61,27 @@ def test_an_agent_finishes_its_task_with_a_stand_in(make_agent, name):
     agent = make_agent(name, user="user")
     steps = [agent.shell(LOOK), *agent.edit(OWN, OWN_LINE, "export const label = 'new';")]
     model, env = serve_model(agent, in_order(steps))
-    # Claude Code's flags would hand it the key as a setting.
+    # Claude Code's flags would put another key in its place.
     flags = agent.program.offline(URL).flags if name == "codex" else []
     with model:
         command = [name, *flags, *agent.program.headless("Do the task.")]
         done = agent.repo.cli("run", "web", "--", *command, env=env)
     assert done.returncode == 0 and "'new'" in agent.repo.read(OWN), done.stdout + done.stderr
     told = model.turns[-1].text
-    assert "_API_KEY=" in told and MADE_UP_KEY not in told
-    assert (
-        agent.repo.call("grep", "-rqF", MADE_UP_KEY, agent.repo.root, agent.repo.home).returncode
-        == 1
-    )
+    assert "_API_KEY=" in told and KEY not in told
+    assert agent.repo.call("grep", "-rqF", KEY, agent.repo.root, agent.repo.home).returncode == 1
     assert [event for event in agent.to_act_on() if event["source"] == "proxy"] == []
 
 
 def test_claude_codes_interface_does_not_ask_again_about_an_approved_key(make_agent):
     agent = make_agent("claude", user="user")
     model, env = serve_model(agent, lambda turns: ANSWER)
-    first_start_done(agent.repo, URL)
+    state = {
+        "hasCompletedOnboarding": True,
+        "projects": {str(agent.repo.root): {"hasTrustDialogAccepted": True}},
+        "customApiKeyResponses": {"approved": [KEY[-20:]]},
+    }
+    agent.repo.write({"../home/.claude.json": json.dumps(state)})
     argv = [agent.repo.command, "run", "web", "--", "claude"]
     with model, Terminal(agent.repo, argv, env) as terminal:
         converse(terminal, model, "claude")
@@ -90,8 +92,8 @@ def test_claude_codes_interface_does_not_ask_again_about_an_approved_key(make_ag
 @pytest.mark.parametrize(
     ("answers", "words", "keeps_variable"),
     [
-        ({"rejected": [MADE_UP_KEY[-20:]]}, [], False),
-        ({"rejected": [MADE_UP_KEY[-20:]]}, ["-p", "task"], True),
+        ({"rejected": [KEY[-20:]]}, [], False),
+        ({"rejected": [KEY[-20:]]}, ["-p", "task"], True),
         ({"approved": ["another key"]}, [], True),
         (None, [], True),
     ],
@@ -100,7 +102,7 @@ def test_a_key_that_was_not_approved_is_not_made_claude_codes_login(
     tmp_path, monkeypatch, answers, words, keeps_variable
 ):
     (tmp_path / ".claude.json").write_text(json.dumps({"customApiKeyResponses": answers}))
-    monkeypatch.setenv("ANTHROPIC_API_KEY", MADE_UP_KEY)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     env = {"HOME": str(tmp_path), "ANTHROPIC_API_KEY": "stand-in"}
     launch, settings, _ = carry_over(Launch(words, env, str(tmp_path), None))
     assert ("ANTHROPIC_API_KEY" in launch.env, settings) == (keeps_variable, {})

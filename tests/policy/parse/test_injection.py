@@ -2,6 +2,7 @@
 
 import pytest
 
+from seisin_linux.agents.program import program_for
 from seisin_linux.base.errors import Refusal
 from seisin_linux.policy.parse.load import parse_policy
 from seisin_linux.policy.rules.context import rules_for
@@ -88,6 +89,10 @@ def test_a_models_key_that_cannot_be_injected_is_refused_until_the_role_lists_it
     with pytest.raises(Refusal, match="ANTHROPIC_BASE_URL is not an https:// URL"):
         model_hosts(tmp_path, env)
     assert model_hosts(tmp_path, env, role='env = ["ANTHROPIC_API_KEY"]') == []
+
+
+def test_the_scripted_model_of_wire_and_trials_needs_no_injection(tmp_path):
+    assert model_hosts(tmp_path, program_for("claude").offline("http://127.0.0.1:1").env) == []
 
 
 def test_each_agent_names_its_model_keys():

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from ....base.errors import Refusal
 from ....base.text import printable
+from ....base.variables import MADE_UP_KEY
 from ..model import KeyHost
 from ..profiles import agent_profiles
 from ..verdict import Rules
@@ -18,7 +19,7 @@ def key_hosts(rules: Rules, env: Mapping[str, str]) -> tuple[KeyHost, ...]:
     if rules.policy.model_key == "inject":
         settled = {*role.env, *(each.variable for each in found)}
         for name, url in (pair for profile in rules.profiles for pair in profile.model_keys):
-            if env.get(name, "").strip() and name not in settled:
+            if env.get(name, "").strip() not in ("", MADE_UP_KEY) and name not in settled:
                 found.append(_model_host(rules, name, url, env))
     return tuple(dict.fromkeys(found))
 
