@@ -153,6 +153,8 @@ def test_the_limits_on_a_head_and_on_requests_that_wait():
         assert asked(head).for_client.startswith(b"HTTP/1.1 431")
     with pytest.raises(ConnectionError, match="too far ahead"):
         asked(request() + b"x" * 65_537)
+    (talk := asked(request())).from_server(b"HTTP/1.1 200 OK\r\nA: " + b"x" * 65_536)
+    assert talk.for_client.startswith(b"HTTP/1.1 502")
 
 
 @given(st.lists(st.integers(0, 999), max_size=12))

@@ -6,6 +6,9 @@ import threading
 
 import pytest
 
+from seisin_linux.policy.parse.load import load_policy
+from seisin_linux.policy.rules.context import rules_for
+from seisin_linux.supervisor.reload import LiveRules
 from tests.lab import FAR
 from tests.sandbox.inject.support import KEY, OTHER_KEY, POLICY, Issuer, incidents, login, serve
 
@@ -277,3 +280,13 @@ def test_check_and_explain_tell_what_is_opened(repo):
     ]:
         done = repo.cli("explain", "web", "connect", target)
         assert done.returncode == status and words in done.stdout
+
+
+def test_a_live_run_says_that_new_requests_wait_for_a_restart(repo):
+    said, rules = [], rules_for(load_policy(repo.root / "seisin.toml"), "web")
+    current = LiveRules(rules, lambda policy: rules_for(policy, "web"), said.append)
+    for policy in (POLICY, POLICY + RULES):
+        assert said == []
+        repo.write({"seisin.toml": policy})
+        current()
+    assert said == ["injected keys and `requests` change only with a restart of this run"]
