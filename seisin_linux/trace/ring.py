@@ -48,6 +48,8 @@ class Ring:
         return data
 
     def close(self) -> None:
+        if not hasattr(self, "_read_to"):
+            return
         raw.unmap(self._read_to, _PAGE)
         raw.unmap(self._written_to, _PAGE)
         del self._read_to, self._written_to  # a later use must raise, and not crash

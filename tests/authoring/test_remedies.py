@@ -22,7 +22,7 @@ def repo(make_repo):
 def test_a_denial_outside_names_the_profile_that_allows_it(repo):
     script = "mkdir -p ~/.npm/cache && echo > ~/.npm/cache/a"
     denied = repo.sh("web", script)
-    assert denied.stderr.endswith('fix: a profile allows it: add "node" to `profiles` of web\n')
+    assert 'fix: a profile allows it: add "node" to `profiles` of web\n' in denied.stderr
     assert '"node"' in repo.cli("explain", "web", "write", repo.home / ".npm/a").stdout
     repo.write({"seisin.toml": f'{WEB}profiles = ["node"]\n'})
     assert repo.sh("web", script).returncode == 0

@@ -75,6 +75,7 @@ def test_the_wheel_holds_every_file_of_the_package_what_is_built_and_no_test(whe
     ring = f"seisin_linux/trace/ring.{os.uname().machine}.so"
     wanted = {*files_of("seisin_linux"), *data, "seisin_linux/trace/trace.bpf.o", shortcut, ring}
     wanted.add(f"seisin_linux/changes/keep.{os.uname().machine}.so")
+    wanted.add(f"seisin_linux/git/wrapper.{os.uname().machine}.bin")
     outside = {name.partition("/")[2] for name in names if not name.startswith("seisin_linux/")}
     assert {name for name in names if name.startswith("seisin_linux/")} == wanted
     assert {"data/share/man/man1/seisin-linux.1", "licenses/LICENSE"} <= outside
@@ -103,8 +104,8 @@ def test_the_lock_is_current_and_names_no_registry(checkout):
 
 def test_the_c_parts_compile_in_place(checkout):
     call(sys.executable, "hatch_build.py", cwd=checkout)
-    built = [path for path in checkout.rglob("*") if path.suffix in (".o", ".so")]
-    assert [path.read_bytes()[:4] for path in built] == [b"\x7fELF"] * 2
+    built = [path for path in checkout.rglob("*") if path.suffix in (".o", ".so", ".bin")]
+    assert [path.read_bytes()[:4] for path in built] == [b"\x7fELF"] * 5
 
 
 def test_a_wheel_installed_with_uv_tool_traces(wheel, shop):
