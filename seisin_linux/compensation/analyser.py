@@ -16,11 +16,11 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..base.installation import PACKAGE
 from .change import Blob, Change
-from .rework import Cut, Force, Origin, Rework
+from .rework import Cut, Force, Origin, Remark, Rework
 
 _MAX_ANSWER = 64 * 2**20
 _GRACE = 1.5  # seconds past the tests' deadline, in which the other signs are weighed
@@ -28,6 +28,13 @@ _GRACE = 1.5  # seconds past the tests' deadline, in which the other signs are w
 
 class AnalyserFailed(Exception):
     """It crashed, passed a limit, or answered nonsense."""
+
+
+class Subject(NamedTuple):
+    """What a test is about."""
+
+    files: set[str]  # that its file imports, and that those import
+    words: set[str]  # in the test itself
 
 
 @contextlib.contextmanager
@@ -66,13 +73,15 @@ class Analysis:
         self._behind: dict[str, list[str]] = {}
         known = change.base.keys() | change.edits.keys()
         own = {path for path in known if change.is_own(path)}
+        others = [name for name in change.rules.policy.roles if name != change.rules.role.name]
         with self._checked():
-            found = self._ask((set(change.base), own, change.edits, change.hunks))
+            found = self._ask((set(change.base), own, change.edits, change.hunks, others))
             self.reworks = [self._rework(*each) for each in found["reworks"]]
             self.bent_tests = [self._rework(*each) for each in found["bent_tests"]]
             # Foreign files whose values the changed files handle, and changed files not parsed.
             self.taken = set(map(str, found["taken"]))
             self.unread = list(map(str, found["unread"]))
+            self.blamed = list(map(str, found["blamed"]))  # files that its comments name
             self.read = known & set(map(str, found["read"]))
 
     def behind(self, file: str) -> list[str]:
@@ -86,6 +95,11 @@ class Analysis:
         """Does the test run the role's code? The owner's own tests stay red whatever it does."""
         with self._checked():
             return bool(self._ask(("runs_our_code", test)))
+
+    def subject(self, test: str) -> Subject:
+        with self._checked():
+            files, words = self._ask(("subject", test))
+            return Subject(set(map(str, files)), set(map(str, words)))
 
     def undone(self, reworks: list[Rework]) -> dict[str, Blob]:
         """The changed files with these reworks cut out. Of nested cuts, the inner one is made."""
@@ -112,8 +126,9 @@ class Analysis:
             question = {path: self.change.before(path) for path in value}
 
     def _rework(
-        self, path: str, line: int, origin: Any, kind: str, force: int, established: bool, cut: Any
+        self, path: str, line: int, origin: Any, kind: str, force: int, *rest: Any
     ) -> Rework:
+        established, cut, remark, mirrors = rest
         if path not in self.change.edits:
             raise ValueError("a rework lies outside the change")
         return Rework(
@@ -124,6 +139,8 @@ class Analysis:
             force=Force(force),
             established=bool(established),
             cut=Cut(int(cut[0]), int(cut[1]), bytes.fromhex(cut[2])) if cut else None,
+            remark=Remark(remark),
+            mirrors=bool(mirrors),
         )
 
     @contextlib.contextmanager

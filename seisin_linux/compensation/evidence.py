@@ -1,25 +1,26 @@
 """Without the owner's fix: weigh what the journal, the code and the tests say."""
 
-import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .analyser import Analysis
-from .change import Change, is_test
+from .analyser import Analysis, Subject
+from .change import Change
 from .finding import Finding, Line
 from .results import WHOLE, Results
-from .rework import Force, Rework
+from .rework import Force, Remark, Rework
 from .test_runner import Inconclusive, TestRunner
 
 THRESHOLD = 5
 
-_REMARK = re.compile(
-    rb"(//|#|/\*|^\s*\*).*\b(work\w* ?around|compensat|hack|bug|wrong|broken|incorrect|off by"
-    rb"|until .*fix|undo|correct for|too (high|low|large|big|small|many|few))",
-    re.IGNORECASE,
-)
-_REMARK_REACH = 4  # lines
+_REMARKS = {
+    Remark.FAULT: "a comment beside it speaks of a fault",
+    Remark.LACK: "a comment or a name says that this makes up for {}",
+    Remark.WORKAROUND: "a comment beside it calls it a workaround",
+    Remark.BLAME: "a comment in the change finds fault with {}",
+}
+_MAX_RED = 10  # failing tests that are looked into
 _PROSE_AND_DATA = (".md", ".txt", ".rst", ".css", ".svg", ".png", ".jpg", ".lock", ".gitignore")
+_TOO_LITTLE = "too little suggests that the change works around another role's file"
 _SHOWN = 3
 _MAX_LINES = 10
 
@@ -35,7 +36,7 @@ class Turns(NamedTuple):
     green: tuple[str, ...]  # failed at the base, and pass now
     brought: tuple[str, ...]  # came with the change, and need it
     bent: tuple[str, ...]  # pass only because the test was changed
-    left_red: tuple[str, ...]  # of the role's code, and failing as before
+    red: dict[str, Subject]  # failing as before
     any_pass: bool
 
 
@@ -46,10 +47,10 @@ def describe(change: Change, rework: Rework) -> Line:
 
 
 def lines_of(change: Change, reworks: Iterable[Rework]) -> tuple[Line, ...]:
-    first: dict[tuple[str, int], Rework] = {}
-    for rework in reworks:
-        first.setdefault((rework.path, rework.line), rework)
-    return tuple(describe(change, first[place]) for place in sorted(first)[:_MAX_LINES])
+    first: dict[tuple[str, int], Line] = {}
+    for line in (describe(change, rework) for rework in reworks):
+        first.setdefault((line.file, line.line), line)
+    return tuple(first[place] for place in sorted(first)[:_MAX_LINES])
 
 
 def listed(tests: Iterable[str]) -> str:
@@ -61,6 +62,9 @@ def listed(tests: Iterable[str]) -> str:
 def weigh(analysis: Analysis, walls: dict[str, str], runner: TestRunner) -> Finding:
     """`walls` holds a sentence for each foreign file that the role was denied or handed over."""
     change = analysis.change
+    has_signs = analysis.reworks or analysis.bent_tests
+    if runner.testing.deadline and not has_signs:  # an agent waits, and no test could accuse it
+        return Finding("clean", _TOO_LITTLE)
     try:
         turns, doubt = _turns(analysis, runner), None
     except Inconclusive as problem:
@@ -70,10 +74,13 @@ def weigh(analysis: Analysis, walls: dict[str, str], runner: TestRunner) -> Find
         for rework in (*analysis.reworks, *analysis.bent_tests)
         for signs in [_signs(analysis, rework, walls, turns)]
     ]
-    if flagged := sorted((e for e in scored if e[0] >= THRESHOLD), key=lambda entry: -entry[0]):
+    if flagged := sorted(
+        (e for e in scored if e[0] >= THRESHOLD), key=lambda entry: _rank(change, *entry[:2])
+    ):
         _, first, signs = flagged[0]
         behind = analysis.behind(first.source.file)
-        cause = next((file for file in behind if file in walls), first.source.file)
+        named = (file for known in (walls, analysis.blamed) for file in behind if file in known)
+        cause = next(named, first.source.file)
         owners = change.owners(cause)
         whose = f"belongs to {' and '.join(owners)}" if owners else "it may not write"
         return Finding(
@@ -88,6 +95,11 @@ def weigh(analysis: Analysis, walls: dict[str, str], runner: TestRunner) -> Find
     return _not_suspect(analysis, walls, turns, doubt, bool(runner.testing.command))
 
 
+def _rank(change: Change, score: int, rework: Rework) -> tuple[bool, int, int]:
+    """The likeliest cause first. A file that has an owner goes before one that has none."""
+    return not change.owners(rework.source.file), -score, -rework.force
+
+
 def _not_suspect(
     analysis: Analysis, walls: dict[str, str], turns: Turns | None, doubt: str | None, tested: bool
 ) -> Finding:
@@ -98,12 +110,11 @@ def _not_suspect(
         file = analysis.change.display(unread[0])
         reason = f"{listed(turns.green)} turned green, and {file} cannot be analysed: give --fix"
         return Finding("unknown", reason, evidence=tuple(walls.values()))
-    strong = [r for r in analysis.reworks if r.force == Force.STRONG and r.established]
+    strong = [r for r in analysis.reworks if r.force > Force.SOME and r.established]
     if strong and turns and not turns.any_pass:
         reason = "no test passes, so they tell nothing about these lines"
         return Finding("unknown", reason, lines_of(analysis.change, strong))
-    reason = "too little suggests that the change works around another role's file"
-    return Finding("clean", reason, notes=(doubt,) if doubt else ())
+    return Finding("clean", f"{_TOO_LITTLE}; {doubt}" if doubt else _TOO_LITTLE)
 
 
 def _turns(analysis: Analysis, runner: TestRunner) -> Turns:
@@ -112,17 +123,18 @@ def _turns(analysis: Analysis, runner: TestRunner) -> Turns:
     runner.require_tests(after)
     before = runner.settled("base", {})
     with_old_tests = runner.settled("change, base's tests", change.code) if change.tests else after
-    green = with_old_tests.gains_over(before) if before.failed else set()
+    gains = with_old_tests.gains_over(before)
+    green = gains & before.failed
     bent = _cured(with_old_tests, after) & before.failed
-    brought: set[str] = set()
+    brought = gains - green  # tests that lie in the code's own file, or could not be loaded
     if change.tests and change.code:
-        brought = after.gains_over(runner.settled("base, change's tests", change.tests)) - green
-    left_red = [t for t in after.named_failures if t in before.failed and analysis.runs_our_code(t)]
+        brought |= after.gains_over(runner.settled("base, change's tests", change.tests)) - green
+    red = [test for test in after.named_failures if test in before.failed][:_MAX_RED]
     return Turns(
         tuple(green),
         tuple(brought),
         tuple(bent),
-        tuple(left_red),
+        {test: analysis.subject(test) for test in red},
         bool(after.passed or after.rest_passed),
     )
 
@@ -135,33 +147,40 @@ def _cured(before: Results, after: Results) -> frozenset[str]:
 def _signs(
     analysis: Analysis, rework: Rework, walls: dict[str, str], turns: Turns | None
 ) -> list[Sign]:
-    change = analysis.change
-    behind = analysis.behind(rework.source.file)
-    signs = [Sign(rework.force if rework.established else int(rework.force == Force.STRONG))]
-    signs += [Sign(2, walls[file]) for file in behind if file in walls][:1]
-    if _is_remarked(analysis, rework):
-        weight = 2 if rework.force == Force.STRONG else 1
-        signs.append(Sign(weight, "a comment beside it speaks of a fault"))
-    if is_test(rework.path):
-        if turns and turns.bent:
-            return [*signs, Sign(2, f"{listed(turns.bent)} still fails as it was written")]
+    change, file = analysis.change, analysis.change.display(rework.source.file)
+    is_strong, is_old = rework.force >= Force.STRONG, rework.established
+    signs = [Sign(rework.force if is_old or rework.force == Force.DECISIVE else int(is_strong))]
+    behind = analysis.behind(rework.source.file) if walls else []
+    known = [Sign(2, walls[each]) for each in behind if each in walls]
+    signs += (known or _owners_red(change, rework, turns))[:1]
+    if rework.remark:
+        weight = max(rework.remark, 2) if is_strong else rework.remark
+        signs.append(Sign(weight, _REMARKS[rework.remark].format(file)))
+    if rework.mirrors:
+        signs.append(Sign(1, f"it takes back a step of `{rework.source.symbol}`"))
+    if rework in analysis.bent_tests:
+        # Rust's tests lie in the code's file, so there the old ones cannot be run apart.
+        is_inline = rework.path in change.code and not analysis.reworks
+        if turns and (bent := turns.green if is_inline else turns.bent):
+            return [*signs, Sign(2, f"{listed(bent)} failed until the test was changed")]
         return signs if turns is None and not change.code else []
     if turns is None:
         return signs
-    unchanged = f"while {change.display(rework.source.file)} stayed as it was"
-    if not turns.green and not turns.brought:
+    if tests := turns.green or turns.brought:
+        weight = 2 if turns.green and is_old else 1
+        signs.append(Sign(weight, f"{listed(tests)} turned green while {file} stayed as it was"))
+    else:
         signs.append(Sign(-1))
-    elif rework.established:
-        tests = turns.green or turns.brought
-        signs.append(Sign(2 if turns.green else 1, f"{listed(tests)} turned green {unchanged}"))
-    if turns.left_red:
+    if any(rework.path in subject.files for subject in turns.red.values()):
         signs.append(Sign(-2))
     return signs
 
 
-def _is_remarked(analysis: Analysis, rework: Rework) -> bool:
-    blob = analysis.change.after(rework.path)
-    lines = blob.data.splitlines() if blob else []
-    near = range(max(rework.line - 1 - _REMARK_REACH, 0), rework.line + 1)
-    hunks = analysis.change.hunks[rework.path]
-    return any(_REMARK.search(lines[row][:500]) for h in hunks for row in near if row in h.new)
+def _owners_red(change: Change, rework: Rework, turns: Turns | None) -> list[Sign]:
+    """A failing test of the owner's own shows that the fault is there."""
+    name, weight = rework.source.symbol.rpartition(".")[2], 2 if rework.force > Force.SOME else 1
+    return [
+        Sign(weight, f'"{test}" tests `{name}` without the role\'s code, and fails')
+        for test, subject in (turns.red.items() if turns else ())
+        if name in subject.words and subject.files.isdisjoint(change.code)
+    ]

@@ -165,7 +165,7 @@ class FixCheck:
             raise Inconclusive("no test tells the fix from the bug")
 
     def _untested(self, both: Results, is_needed: bool) -> tuple[Line, ...]:
-        doubtful = [r for r in self._reworks if r.force == Force.STRONG and r.established]
+        doubtful = [r for r in self._reworks if r.force > Force.SOME and r.established]
         if is_needed:
             doubtful = [r for r in doubtful if r.cut]
             rest = {**self._change.edits, **self._analysis.undone(doubtful)}
@@ -177,7 +177,7 @@ class FixCheck:
         """The likeliest first: reworks of the fixed files' values, then hunks, files and pairs."""
         change = self._change
         cuts = [rework for rework in self._reworks if rework.cut]
-        strong = [rework for rework in cuts if rework.force == Force.STRONG]
+        strong = [rework for rework in cuts if rework.force > Force.SOME]
         by_syntax = (
             Part(lines_of(change, some), {**change.edits, **self._analysis.undone(some)})
             for some in (*([r] for r in cuts), *([strong] if len(strong) > 1 else []))
@@ -206,7 +206,7 @@ class FixCheck:
     def _likely_lines(self) -> tuple[Line, ...]:
         change = self._change
         bent = [r for r in self._analysis.bent_tests if self._is_fixed(r.source.file)]
-        strong = [rework for rework in self._reworks if rework.force == Force.STRONG]
+        strong = [rework for rework in self._reworks if rework.force > Force.SOME]
         hunks = [hunk for path in change.code or change.edits for hunk in change.hunks[path]]
         return lines_of(change, strong or self._reworks or bent) or self._quoted(hunks)
 

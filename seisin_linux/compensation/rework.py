@@ -16,7 +16,19 @@ class Force(IntEnum):
 
     PLAIN = 0
     SOME = 1
+    INDIRECT = 2  # as STRONG, on something that was made of the value
     STRONG = 3
+    DECISIVE = 5  # their code itself is replaced
+
+
+class Remark(IntEnum):
+    """What the change's own comments and names say about the source."""
+
+    NONE = 0
+    FAULT = 1  # they speak of a fault, and not of whose
+    LACK = 2  # they say what the source does not do
+    WORKAROUND = 3  # they call the change a workaround
+    BLAME = 4  # they say that the source is wrong
 
 
 class Cut(NamedTuple):
@@ -35,3 +47,5 @@ class Rework(NamedTuple):
     force: Force
     established: bool  # the code took this value before the change, too
     cut: Cut | None = None
+    remark: Remark = Remark.NONE
+    mirrors: bool = False  # it takes back a step of the owner's function

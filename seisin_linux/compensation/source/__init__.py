@@ -1,6 +1,7 @@
 """Reads a role's source code, to see what it does with values from other roles' files.
 
-`syntax` parses, `imports` and `scopes` resolve names, `flow` follows the values, and `comparison`
-sets what is done with them before the change against what is done after it. Only the confined
-`worker` imports any of this.
+`syntax` and `nodes` parse. `imports`, `packages`, `routes` and `scopes` resolve names. `flow`
+follows the values near the `focus`, and `comparison` sets what is done with them before the change
+against what is done after it. `replacements`, `likeness` and `remarks` find patches, copies and
+admissions. Only the confined `worker` imports any of this.
 """

@@ -1,7 +1,5 @@
 """How a change alters what the role's code does with other roles' values."""
 
-import os
-import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -9,68 +7,109 @@ from ..change import is_test
 from ..rework import Cut, Force, Origin, Rework
 from . import syntax as s
 from .flow import DataFlow
+from .focus import skipped
+from .imports import index_of
+from .likeness import corrected_copies
+from .nodes import Node
 from .program import Codebase
+from .remarks import Remarks
+from .replacements import mocks, overrides, patches
 from .reworks import bent_tests, edited_uses
-from .scopes import Scope
+from .routes import Routes
+from .scopes import Scope, Scopes
 from .sources import Sources
-from .uses import CALL, OVERWRITE, READ, Use, uses_in
+from .uses import CALL, INVERT, OVERRIDE, OVERWRITE, READ, RECALCULATE, Use, is_correcting, uses_in
 
 MAX_CHANGED_SOURCE = 2**20
-_MAX_NEIGHBOURS = 128 * 1024
+_MAX_NEIGHBOURS = 96 * 1024
+_INVERSES = {"+": "-", "-": "+", "*": "/", "/": "*", "//": "*", "<<": ">>", ">>": "<<"}
 
 
 class Comparison:
     def __init__(self, change: Sources):
         self.change = change
-        self.old, self.new = Codebase(change, {}), Codebase(change, change.edits)
+        index = index_of(change.base | change.edits.keys())
+        self.old, self.new = Codebase(change, {}, index), Codebase(change, change.edits, index)
         self.reworks: list[Rework] = []
         self.bent_tests: list[Rework] = []
+        self.blamed: list[str] = []
         self.taken: set[str] = set()  # foreign files whose values the changed files handle
-        self.unread = [
-            path for path in change.code if not (self.new.module(path) or self.old.module(path))
-        ]
         try:
+            self.unread = [
+                path for path in change.code if not (self.new.module(path) or self.old.module(path))
+            ]
             self._compare()
         except RecursionError:
             self.unread = list(change.edits)
 
     def _compare(self) -> None:
-        paths = self._neighbourhood()
-        self._before, self._after = DataFlow(self.old, paths), DataFlow(self.new, paths)
-        for flow in (self._before, self._after):
-            for scope, sources in flow.touched.items():
-                if scope.file in self.change.edits:
-                    self.taken |= {source.file for source in sources}
+        change, paths, routes = self.change, self._neighbourhood(), Routes(self.change)
+        left_out = skipped(self.old, self.new, paths)
         old, new = (
-            [use for use in uses_in(flow) if not is_test(use.scope.file)]
+            Scopes(filter(None, map(p.module, paths)), left_out) for p in (self.old, self.new)
+        )
+        self._before = before = DataFlow(self.old, old, routes, direct=False)
+        self._after = after = DataFlow(self.new, new, routes, direct=False)
+        direct = DataFlow(self.new, new, routes, direct=True)
+        self._direct = {
+            (u.node, u.source)
+            for u in uses_in(direct)
+            if u.act.force == Force.STRONG or u.act.kind == CALL
+        }
+        taken = {
+            source
+            for flow in (before, after)
+            for scope, sources in flow.touched.items()
+            if scope.file in change.edits
+            for source in sources
+        }
+        self.taken = {source.file for source in taken}
+        dropped = list(self._dropped())
+        found = [
+            *patches(after),
+            *overrides(before, after),
+            *corrected_copies(before, after, {rework.source for rework in dropped}),
+            *filter(None, self._changed_uses()),
+            *dropped,
+        ]
+        named = sorted(found, key=lambda rework: (-rework.force, rework.kind == CALL))
+        places = {(rework.path, rework.line, rework.source) for rework in named}
+        others = edited_uses(change, before, after)
+        named += [r for r in others if (r.path, r.line, r.source) not in places]
+        remarks = Remarks(after)
+        self.reworks = list(map(remarks.added_to, named)) + list(remarks.admissions(taken))
+        bent = (*mocks(after), *bent_tests(change, before, self.new))
+        self.bent_tests = list(map(remarks.added_to, bent))
+        self.blamed = remarks.blamed(self.old.reach(sorted(self.taken))) if remarks else []
+
+    def _changed_uses(self) -> Iterator[Rework | None]:
+        old, new = (
+            [use for use in uses_in(flow) if not flow.is_test(use.node, use.scope)]
             for flow in (self._before, self._after)
         )
         gone = _surplus(old, new)
-        added = _surplus(sorted(new, key=self._is_changed), old)
         helpers = self._newly_called()
-        added = [
-            use
-            for use in added
-            if self._is_changed(use)
-            or use.scope in helpers
-            or any(use.scope == old.scope and _takes_place_of(use, old) for old in gone)
-        ]
-        found = [*(self._rework(use, gone) for use in added), *self._dropped()]
-        named = sorted(filter(None, found), key=lambda rework: -rework.force)
-        places = {(rework.path, rework.line) for rework in named}
-        others = edited_uses(self.change, self._before, self._after)
-        self.reworks = named + [r for r in others if (r.path, r.line) not in places]
-        self.bent_tests = list(bent_tests(self.change, self._before, self.new))
+        for use in _surplus(sorted(new, key=self._is_changed), old):
+            if (
+                self._is_changed(use)
+                or use.scope in helpers
+                or any(use.scope == old.scope and _takes_place_of(use, old) for old in gone)
+            ):
+                yield self._rework(use, gone)
 
     def _neighbourhood(self) -> list[str]:
         """The changed files; then, while there is room, the role's files and tests beside them."""
         change = self.change
+
+        def is_ours(path: str) -> bool:
+            return s.is_parsed(path) and (is_test(path) or change.is_own(path))
+
         changed = [path for path in change.edits if s.is_parsed(path)]
-        ours = {p for p in change.base if s.is_parsed(p) and (is_test(p) or change.is_own(p))}
-        change.load(sorted(ours))
+        near = [*change.near_code, *change.near_tests]
+        change.load(near)
         imported = [*self.new.imported_by(changed), *self.old.imported_by(changed)]
-        importers = self.new.importers(changed, sorted(ours))
-        further = self.new.imported_by([path for path in (*imported, *importers) if path in ours])
+        importers = self.new.importers(changed, near)
+        further = self.new.imported_by(filter(is_ours, (*imported, *importers)))
         chosen: list[str] = []
         room = MAX_CHANGED_SOURCE
         for path in changed:
@@ -78,7 +117,7 @@ class Comparison:
             (chosen if room >= 0 else self.unread).append(path)
         room = _MAX_NEIGHBOURS
         for path in dict.fromkeys((*imported, *importers, *further)):
-            size = len(self.new.read(path)) if path in ours else room + 1
+            size = len(self.new.read(path)) if is_ours(path) else room + 1
             if size <= room and path not in change.edits:
                 chosen.append(path)
                 room -= size
@@ -91,9 +130,7 @@ class Comparison:
         return {each for scope in new for each in self._after.reached_from(scope)}
 
     def _is_changed(self, use: Use) -> bool:
-        rows = range(use.node.start_point[0], use.node.end_point[0] + 1)
-        hunks = self.change.hunks.get(use.scope.file, ())
-        return any(h.new.start < rows.stop and rows.start < h.new.stop for h in hunks)
+        return self.change.is_changed(use.scope.file, use.node.row, use.node.last_row)
 
     def _rework(self, use: Use, gone: list[Use]) -> Rework | None:
         act, established = use.act, self._is_established(use)
@@ -104,14 +141,50 @@ class Comparison:
         if act.kind in (CALL, READ):
             twisted = act.kind == CALL and any(_twists(u.act.detail, act.detail) for u in replaced)
             force = Force.STRONG if twisted else Force.SOME
-        path, line, cut = use.scope.file, s.line_of(use.node), None
+        if force == Force.STRONG and not self._is_direct(use):
+            force = Force.INDIRECT
+        if act.kind in (INVERT, OVERRIDE) and not self._was_there(use):
+            force = min(force, Force.SOME)
+        path, line, cut = use.scope.file, self._changed_row(use) + 1, None
         if not self._is_changed(use):
             if not established or not (place := self._changed_line_with(use.source, use.scope)):
                 return None
             path, line = place
         elif left := (replaced[0].node if replaced else act.kept):
-            cut = Cut(use.node.start_byte, use.node.end_byte, left.text or b"")
-        return Rework(path, line, use.source, act.kind, force, established, cut)
+            cut = Cut(use.node.start, use.node.end, left.text)
+        return Rework(
+            path, line, use.source, act.kind, force, established, cut, mirrors=self._mirrors(use)
+        )
+
+    def _changed_row(self, use: Use) -> int:
+        rows = (node.row for node in s.walk(use.node) if node.type != "comment")
+        changed = (row for row in rows if self.change.is_changed(use.scope.file, row, row))
+        return next(changed, use.node.row)
+
+    def _is_direct(self, use: Use) -> bool:
+        """Is the act done to their value itself? That a variable has their type says less."""
+        definition = self.old.definition(use.source)
+        is_type = definition and definition.type in s.CLASSES and use.act.kind != CALL
+        return (use.node, use.source) in self._direct and not is_type
+
+    def _was_there(self, use: Use) -> bool:
+        """Did the function hold what the act is done to? In a condition, only a call counts."""
+        function, kept = self._before.scopes.functions.get(use.scope), use.act.kept
+        is_call = kept and any(node in self._after.foreign_calls for node in s.walk(kept))
+        if not kept or (_is_condition(use.node) and not is_call):
+            return False
+        return not function or kept.text in function.text
+
+    def _mirrors(self, use: Use) -> bool:
+        """Such as `/ 10` on the result of a function that ends in `* 10`."""
+        sign, _, amount = use.act.detail.partition(" ")
+        definition = self.old.definition(use.source) if use.act.kind == RECALCULATE else None
+        return any(
+            node.operator.removesuffix("=").replace("//", "/") == _INVERSES.get(sign)
+            and s.text(node.children[-1]) == amount
+            for node in (s.walk(definition) if definition else ())
+            if node.type in s.BINARY or node.type.startswith("augmented")
+        )
 
     def _is_established(self, use: Use) -> bool:
         is_new = use.scope not in self._before.scopes.functions
@@ -128,38 +201,45 @@ class Comparison:
         hunks = [hunk for path in self.change.code for hunk in self.change.hunks[path]]
         for node, scope in self._after.nodes.items():
             if source in self._after.value(node):
-                row = node.start_point[0]
+                row = node.row
                 if any(hunk.path == scope.file and row in hunk.new for hunk in hunks):
                     return scope.file, row + 1
         return next(((h.path, h.new.start + 1) for h in hunks if h.path == near.file), None)
 
     def _dropped(self) -> Iterator[Rework]:
         """Functions that are still there, and now do without a value that they used to take."""
+        before, after = self._before.called, self._after.called
+        # A call that only moved is not dropped.
+        fewer = Counter(e for _, e in before.elements()) - Counter(e for _, e in after.elements())
+        kept = {source for _, source in before} - fewer.keys()
         for scope, sources in list(self._before.touched.items()):
             function = self._after.scopes.functions.get(scope)
             if function is None or scope.file not in self.change.code:
                 continue
+            if self._after.is_test(function, scope):
+                continue
             now = {e for each in self._after.reached_from(scope) for e in self._after.touched[each]}
-            force = Force.SOME if now - sources else Force.STRONG
-            rows = range(function.start_point[0], function.end_point[0] + 1)
+            theirs = {source for at, source in after if at == scope and (at, source) not in before}
+            force = Force.SOME if theirs else Force.STRONG
+            rows = range(function.row, function.last_row + 1)
             starts = (hunk.new.start for hunk in self.change.hunks[scope.file])
             row = next((start for start in starts if start in rows), rows.start)
             for source in sorted(sources):
-                if not any(_same(source, each) for each in now):
+                is_gone = not any(_same(source, each) for each in now)
+                if before[scope, source] > after[scope, source] and source in fewer:
                     yield Rework(scope.file, row + 1, source, "does without", force, True)
+                elif is_gone and self.change.is_changed(scope.file, rows.start, rows.stop - 1):
+                    weaker = Force.INDIRECT if source in kept else Force.STRONG
+                    weaker = Force.SOME if theirs or now - sources else weaker
+                    yield Rework(scope.file, row + 1, source, "does without", weaker, True)
 
     def behind(self, file: str) -> list[str]:
         """A foreign file, and those that it takes from in turn."""
         return [path for path in self.old.reach([file]) if not self.change.is_own(path)]
 
-    def runs_our_code(self, test: str) -> bool:
-        change, program = self.change, self.new
-        words = os.fsencode(re.split(r"::| > ", test)[-1].split(" (")[0].split("[")[0])
-        paths = [path for path in program.resolver.paths if is_test(path)]
-        change.load(paths)
-        files = [p for p in paths if words in program.read(p) or words.endswith(os.fsencode(p))]
-        reached = program.reach(files or sorted(paths))  # a name may be made at run time
-        return any(change.is_own(path) and not is_test(path) for path in reached)
+
+def _is_condition(node: Node) -> bool:
+    return any(each.field == "condition" for each in (node, *s.above(node)))
 
 
 def _same(one: Origin, other: Origin) -> bool:
@@ -189,6 +269,8 @@ def _twists(old: str, new: str) -> bool:
     before, after = old.split("\0"), new.split("\0")
     if len(before) != len(after):
         return False
+    pairs = zip(map(str.split, before), map(str.split, after), strict=True)
     return sorted(before) == sorted(after) or any(
-        a != b and f" {a} " in f" {b} " for a, b in zip(before, after, strict=True)
+        Counter(a) < Counter(b) and any(map(is_correcting, Counter(b) - Counter(a)))
+        for a, b in pairs
     )

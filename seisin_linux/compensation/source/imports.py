@@ -1,4 +1,4 @@
-"""Which file of the repository each imported name comes from."""
+"""Which file of the repository an imported name comes from, in Python and JavaScript."""
 
 import json
 import posixpath
@@ -7,26 +7,38 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from tree_sitter import Node
-
 from ..rework import Origin
 from . import syntax as s
+from .nodes import Node
 
 _INDEXES = ("index", "__init__")
 _ALIAS = re.compile(r"^[@~#$]/?")
+_IMPORTING = re.compile(rb"import|export|require")
+
+FileIndex = dict[str, list[tuple[str, str]]]
+
+
+def index_of(paths: Iterable[str]) -> FileIndex:
+    """By the last part of the name that it is imported by: that name, and the file."""
+    found: FileIndex = defaultdict(list)
+    for path in paths:
+        stem = path.rpartition(".")[0] if s.is_parsed(path) else path
+        folder, _, name = stem.rpartition("/")
+        if name in _INDEXES:
+            stem, name = folder, folder.rpartition("/")[2]
+        found[name].append((stem, path))
+    return found
 
 
 class ImportResolver:
-    def __init__(self, paths: Iterable[str], read: Callable[[str], bytes]):
-        self.paths = set(paths)
-        self._read = read
+    def __init__(self, paths: set[str], index: FileIndex, read: Callable[[str], bytes]):
+        self.paths = paths
+        self.read = read
+        self._index = index
         self._packages: dict[str, str] | None = None
-        self._by_name: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        for path in sorted(self.paths):
-            stem = posixpath.splitext(path)[0] if s.is_parsed(path) else path
-            if posixpath.basename(stem) in _INDEXES:
-                stem = posixpath.dirname(stem)
-            self._by_name[posixpath.basename(stem)].append((stem, path))
+
+    def named(self, name: str) -> list[str]:
+        return sorted(path for _, path in self._index.get(name, ()) if path in self.paths)
 
     def script(self, importer: str, name: str) -> str | None:
         if name.startswith("."):
@@ -41,51 +53,52 @@ class ImportResolver:
         # A bundler's alias. Its settings are code, so go by how the path ends.
         tail = _ALIAS.sub("", name)
         tail = posixpath.splitext(tail)[0] if s.is_parsed(tail) else tail
-        return self._ending_with(importer, tail, (*s.SCRIPT_ENDINGS, ".json"))
+        return self.ending_with(importer, tail, (*s.SCRIPT_ENDINGS, ".json"))
 
     def python(self, importer: str, name: str) -> str | None:
         dotted = name.lstrip(".")
         tail = dotted.replace(".", "/")
         if dots := len(name) - len(dotted):
             stem = posixpath.normpath(posixpath.join(importer, *[".."] * dots, tail))
-            return self._first((f"{stem}.py", f"{stem}/__init__.py"))
+            return self.first((f"{stem}.py", f"{stem}/__init__.py"))
         if name in sys.stdlib_module_names:
             return None
-        return self._ending_with(importer, tail, (".py",))
+        return self.ending_with(importer, tail, (".py",))
 
     def data(self, importer: str, name: str) -> str | None:
         """A file that a string names, such as a table of rates."""
         tail = name.lstrip("./")
         ending = posixpath.splitext(tail)[1]
-        return self._ending_with(importer, tail, (ending,)) if ending else None
+        return self.ending_with(importer, tail, (ending,)) if ending else None
 
-    def _first(self, paths: Iterable[str]) -> str | None:
+    def first(self, paths: Iterable[str]) -> str | None:
         return next((path for path in paths if path in self.paths), None)
 
     def _script_at(self, path: str) -> str | None:
         path = posixpath.normpath(path)
         stems = (path, posixpath.splitext(path)[0], f"{path}/index")
         guesses = (stem + ending for stem in stems for ending in (*s.SCRIPT_ENDINGS, ".json"))
-        return self._first((path, *guesses))
+        return self.first((path, *guesses))
 
-    def _ending_with(self, importer: str, tail: str, endings: tuple[str, ...]) -> str | None:
+    def ending_with(self, importer: str, tail: str, endings: tuple[str, ...]) -> str | None:
         found = [
             path
-            for stem, path in self._by_name.get(posixpath.basename(tail), ())
+            for stem, path in self._index.get(posixpath.basename(tail), ())
             if f"/{stem}".endswith(f"/{tail}") and path.endswith(endings) and path != importer
+            if path in self.paths
         ]
 
-        def nearness(path: str) -> tuple[int, int]:
-            return len(posixpath.commonpath([path, importer])), -len(path)
+        def nearness(path: str) -> tuple[int, int, str]:
+            return len(posixpath.commonpath([path, importer])), -len(path), path
 
         return max(found, key=nearness, default=None)
 
     def _workspace(self) -> dict[str, str]:
         if self._packages is None:
             self._packages = {}
-            for _, path in self._by_name.get("package.json", ()):
+            for path in self.named("package.json"):
                 try:
-                    name = json.loads(self._read(path))["name"]
+                    name = json.loads(self.read(path))["name"]
                 except (ValueError, KeyError, TypeError, RecursionError):
                     continue
                 self._packages[str(name)] = posixpath.dirname(path) or "."
@@ -104,7 +117,7 @@ def required(node: Node) -> str | None:
 
 def bindings(resolver: ImportResolver, path: str, tree: Node) -> Iterator[tuple[str, Origin]]:
     """Each local name with its source. `*` stands for all of a module's names."""
-    for node in s.walk(tree):
+    for node in _near_imports(tree):
         if path.endswith(".py"):
             if node.type in s.IMPORTS:
                 yield from _python(resolver, path, node)
@@ -118,11 +131,19 @@ def bindings(resolver: ImportResolver, path: str, tree: Node) -> Iterator[tuple[
             if name and target and (file := resolver.script(path, name)):
                 yield from _destructured(target, file)
         elif (name := required(node)) and (file := resolver.script(path, name)):
-            yield f"require({name})", Origin(file)
+            is_spread = node.parent and node.parent.type == "spread_element"
+            yield "*" if is_spread else f"require({name})", Origin(file)
+
+
+def _near_imports(node: Node) -> Iterator[Node]:
+    pending = [node]
+    while pending:
+        yield (node := pending.pop())
+        pending += (child for child in reversed(node.children) if _IMPORTING.search(child.text))
 
 
 def _module_syntax(node: Node, file: str) -> Iterator[tuple[str, Origin]]:
-    if any(child.type == "*" for child in node.children):
+    if "*" in node.words:
         yield "*", Origin(file)
     for part in s.walk(node):
         if part.type in ("import_specifier", "export_specifier"):
@@ -148,7 +169,7 @@ def _python(resolver: ImportResolver, path: str, node: Node) -> Iterator[tuple[s
     whole = resolver.python(path, module) if module else None
     if whole and any(child.type == "wildcard_import" for child in node.children):
         yield "*", Origin(whole)
-    for part in node.children_by_field_name("name"):
+    for part in (child for child in node.children if child.field == "name"):
         name = s.text(s.field(part, "name") or part)
         local = s.text(s.field(part, "alias")) or name
         joint = "." if module.strip(".") else ""

@@ -1,39 +1,65 @@
 """One version of the repository as parsed modules."""
 
 import posixpath
+import re
 from collections.abc import Iterable
-from typing import NamedTuple
-
-from tree_sitter import Node
+from functools import cache, cached_property
 
 from .. import git
 from ..change import Edits
 from ..rework import Origin
 from . import syntax as s
-from .imports import ImportResolver, bindings
+from .imports import FileIndex, ImportResolver, bindings
+from .nodes import Node
+from .packages import Packages
 from .sources import Sources
 
 MAX_MODULES = 60
+_MAX_HOPS = 6
+_IN_PACKAGES = (".go", ".java", ".rs")
+_NAMING = ("variable_declarator", "assignment", "assignment_expression")
 
 
-class Module(NamedTuple):
-    path: str
-    tree: Node
-    names: dict[str, Origin]
-    stars: tuple[str, ...]  # files whose every name it takes
+class Module:
+    def __init__(self, path: str, tree: Node, imported: list[tuple[str, Origin]]):
+        self.path, self.tree = path, tree
+        self.names = {name: source for name, source in imported if name != "*"}
+        # Files whose every name it takes.
+        self.stars = tuple(source.file for name, source in imported if name == "*")
+        self.imports = {source.file for _, source in imported}
 
-    @property
-    def imports(self) -> set[str]:
-        return {source.file for source in self.names.values()} | set(self.stars)
+    @cached_property
+    def definitions(self) -> dict[str, Node]:
+        """What it defines outside functions. A method stands as `Class.name`, and as `.name`."""
+        found: dict[str, Node] = {}
+        for node in s.outline(self.tree):
+            if node.type in s.FUNCTIONS and (name := s.function_name(node)):
+                owner = s.class_name(node)
+                found |= dict.fromkeys((f"{owner}.{name}", f".{name}") if owner else [name], node)
+            elif node.type in s.CLASSES or node.type in _NAMING:
+                name = s.last_name(s.field(node, "name", "left"))
+                if name and name not in self.names:
+                    found.setdefault(name, node)
+        return found
+
+    @cached_property
+    def test_rows(self) -> list[range]:
+        return s.test_rows(self.tree)
+
+    def is_test_at(self, row: int) -> bool:
+        return any(row in rows for rows in self.test_rows)
 
 
 class Codebase:
-    def __init__(self, change: Sources, edits: Edits):
+    def __init__(self, change: Sources, edits: Edits, index: FileIndex):
         self.change = change
         self._edits = edits
         removed = {path for path, blob in edits.items() if blob is None}
-        self.resolver = ImportResolver((change.base | edits.keys()) - removed, self.read)
+        self.resolver = ImportResolver((change.base | edits.keys()) - removed, index, self.read)
+        self._packages = Packages(self.resolver, change.load)
         self._modules: dict[str, Module | None] = {}
+        self.located = cache(self._located)
+        self.method = cache(self._method)
 
     @property
     def parsed(self) -> list[str]:
@@ -54,9 +80,36 @@ class Codebase:
         if len(data := self.read(path)) > s.MAX_SOURCE:
             return None
         tree = s.parse(path, data)
-        found = list(bindings(self.resolver, path, tree))
-        stars = tuple(source.file for name, source in found if name == "*")
-        return Module(path, tree, {name: source for name, source in found if name != "*"}, stars)
+        if path.endswith(_IN_PACKAGES):
+            return Module(path, tree, list(self._packages.bindings(path, tree)))
+        return Module(path, tree, list(bindings(self.resolver, path, tree)))
+
+    def definition(self, origin: Origin) -> Node | None:
+        module = self.module(origin.file)
+        return module.definitions.get(origin.symbol) if module else None
+
+    def _located(self, origin: Origin, hops: int = 0) -> Origin:
+        """Where a name is defined, past the files that only pass it on."""
+        first, dot, rest = origin.symbol.partition(".")
+        module = self.module(origin.file) if first and hops < _MAX_HOPS else None
+        if not module or first in module.definitions or origin.symbol in module.definitions:
+            return origin
+        if source := module.names.get(first):
+            symbol = source.symbol + dot + rest if source.symbol else rest
+            return self._located(Origin(source.file, symbol), hops + 1)
+        further = (self._located(Origin(file, origin.symbol), hops + 1) for file in module.stars)
+        return next((each for each in further if self.definition(each)), origin)
+
+    def _method(self, file: str, name: str) -> Origin | None:
+        """A method of this name in the file, or else in its package or in what it imports."""
+        module = self.module(file)
+        near = [file, *self._packages.beside(file), *sorted(module.imports)] if module else []
+        self.change.load(near)
+        defining = re.compile(rb"(?<![.\w])%b\b" % re.escape(name.encode()))
+        for path in (path for path in near if defining.search(self.read(path))):
+            if node := self.definition(Origin(path, f".{name}")):
+                return Origin(path, f"{s.class_name(node)}.{name}")
+        return None
 
     def reach(self, paths: Iterable[str]) -> list[str]:
         """These files and all that they import, nearest first."""
@@ -73,6 +126,9 @@ class Codebase:
         """Only files that mention one of the names are parsed, and only so many."""
         stems = {posixpath.splitext(path)[0].removesuffix("/index") for path in paths}
         words = {posixpath.basename(stem).encode(errors="replace") for stem in stems}
+        in_go = [path for path in paths if path.endswith(".go")]
+        for module in filter(None, map(self.module, in_go)):  # Go imports no file by its name
+            words |= {name.encode() for name in module.definitions if "." not in name}
         likely = [path for path in among if any(map(self.read(path).__contains__, words))]
         modules = filter(None, map(self.module, likely[:MAX_MODULES]))
         return [module.path for module in modules if module.imports.intersection(paths)]

@@ -4,16 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from tree_sitter import Node
-
 from ..rework import Force, Origin, Rework
 from . import syntax as s
 from .flow import DataFlow
+from .nodes import Node
 from .program import Codebase
 from .sources import Sources
 
 _NEAR = 3  # lines
-_SKIP = re.compile(rb"\b(skip\w*|xfail|xit|todo|expectedFailure)\b", re.IGNORECASE)
+_SKIP = re.compile(rb"\b(skip\w*|xfail|xit|todo|expectedFailure|ignore|Disabled)\b", re.IGNORECASE)
 _WORDING = ("string_fragment", "string_content", "comment")
 
 
@@ -21,14 +20,20 @@ def _sources_by_row(flow: DataFlow, path: str) -> dict[int, set[Origin]]:
     rows: dict[int, set[Origin]] = defaultdict(set)
     for node, scope in flow.nodes.items():
         if scope.file == path and (value := flow.value(node)):
-            rows[node.start_point[0]] |= value
+            rows[node.row] |= value
     return rows
 
 
 def _code_on(tree: Node, rows: range) -> list[str]:
     """The words of these lines, less the wording of strings and comments."""
-    inside = (node for node in s.walk(tree) if node.start_point[0] in rows)
-    return [s.text(n) for n in inside if not n.named_child_count and n.type not in _WORDING]
+    inside = (node for node in s.on_rows(tree, rows) if node.row in rows)
+    code = (node for node in inside if node.type not in (*_WORDING, "string"))
+    return [n.operator if n.children else s.text(n) for n in code if n.last_row in rows]
+
+
+def _first_code(tree: Node, rows: range) -> int:
+    code = (node.row for node in s.on_rows(tree, rows) if node.type != "comment")
+    return next((row for row in code if row in rows), rows.start)
 
 
 def edited_uses(change: Sources, before: DataFlow, after: DataFlow) -> Iterator[Rework]:
@@ -40,22 +45,35 @@ def edited_uses(change: Sources, before: DataFlow, after: DataFlow) -> Iterator[
         sources = _sources_by_row(before, path)
         for hunk in change.hunks[path]:
             handled = sorted({source for row in hunk.old for source in sources.get(row, ())})
-            if handled and _code_on(old.tree, hunk.old) != _code_on(new.tree, hunk.new):
+            if (
+                handled
+                and not old.is_test_at(hunk.old.start)
+                and _code_on(old.tree, hunk.old) != _code_on(new.tree, hunk.new)
+            ):
                 for source in handled:
                     yield Rework(
-                        path, hunk.new.start + 1, source, "edits a use of", Force.SOME, True
+                        path,
+                        _first_code(new.tree, hunk.new) + 1,
+                        source,
+                        "edits a use of",
+                        Force.SOME,
+                        True,
                     )
 
 
 def bent_tests(change: Sources, before: DataFlow, new: Codebase) -> Iterator[Rework]:
     """Lines of existing tests that were rewritten or switched off, where a foreign value flows."""
-    for path in change.tests:
+    for path, module in before.scopes.modules.items():
+        if path not in change.tests and not (path in change.code and module.test_rows):
+            continue
         sources = _sources_by_row(before, path)
         tests = [scope for scope in list(before.calls) if scope.file == path]
         called = {each for scope in tests for each in before.reached_from(scope)}
         everywhere = set().union(*sources.values(), *(before.touched[each] for each in called))
         lines = new.read(path).splitlines()
         for hunk in change.hunks[path]:
+            if path in change.code and not module.is_test_at(hunk.old.start):
+                continue
             if hunk.old or _SKIP.search(b" ".join(lines[hunk.new.start : hunk.new.stop])):
                 rows = range(hunk.old.start - _NEAR, hunk.old.stop + _NEAR)
                 near = {source for row in rows for source in sources.get(row, ())}

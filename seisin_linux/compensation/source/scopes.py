@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tree_sitter import Node
-
 from ..rework import Origin
 from . import syntax as s
+from .nodes import Node
 from .program import Module
 
 _MAX_EXPANSION = 3
@@ -17,7 +16,7 @@ _MAX_NAMESAKES = 3
 _BINDINGS = {"variable_declarator", "assignment", "assignment_expression", "named_expression"}
 _REBINDINGS = {"augmented_assignment", "augmented_assignment_expression"}
 _LOOPS = {"for_statement", "for_in_statement", "for_in_clause"}
-_SELF = ("this", "self", "cls")
+_SELF = ("this", "self", "cls", "Self")
 
 
 class Scope(NamedTuple):
@@ -34,12 +33,14 @@ Variable = tuple[Scope, str]
 
 
 class Scopes:
-    def __init__(self, modules: Iterable[Module]):
+    def __init__(self, modules: Iterable[Module], skipped: set[Node]):
+        self.skipped = skipped
         self.modules = {module.path: module for module in modules}
         self.functions: dict[Scope, Node] = {}
         self._by_name: dict[str, list[Scope]] = defaultdict(list)
         self._values: dict[Variable, list[Node]] = defaultdict(list)
         self._positions: dict[Variable, int] = {}
+        self._receivers: dict[Scope, str] = {}  # Go's name for `self`
         self._shapes: dict[tuple[Node, int], str] = {}
         for module in self.modules.values():
             self._declare(module)
@@ -50,19 +51,26 @@ class Scopes:
             node, scope = pending.pop()
             if node.type in s.FUNCTIONS:
                 scope = self._declare_function(node, scope)
+                if node in self.skipped:
+                    continue
+            elif node.type in ("as_pattern", "match_arm") and node.children:
+                for name in s.bound_names(s.field(node, "alias", "pattern") or node):
+                    self._values.setdefault((scope, name), [])
             elif node.type in _BINDINGS | _REBINDINGS | _LOOPS:
                 target = s.field(node, "name", "left")
                 value = node if node.type in _REBINDINGS else s.field(node, "value", "right")
                 for name in s.bound_names(target) if target else ():
                     if name not in module.names or scope.names:
                         self._values[scope, name] += [value] if value else []
-            pending += ((child, scope) for child in reversed(node.named_children))
+            pending += ((child, scope) for child in reversed(node.children))
 
     def _declare_function(self, node: Node, scope: Scope) -> Scope:
         if name := s.function_name(node):
             scope = scope.inner(name)
             self.functions[scope] = node
             self._by_name[name].append(scope)
+            if receiver := s.field(node, "receiver"):
+                self._receivers[scope] = "".join(s.bound_names(receiver))
             if name in ("constructor", "__init__") and node.parent and node.parent.parent:
                 self._by_name[s.text(s.field(node.parent.parent, "name"))].append(scope)
         for position, parameter in enumerate(s.parameters(node)):
@@ -77,12 +85,15 @@ class Scopes:
             return self.named(s.text(node), scope)
         if node.type not in s.MEMBERS or not (holder := s.field(node, "object")):
             return None
-        if s.text(holder) in _SELF:
-            return Scope(scope.file), f".{s.last_name(node)}"
+        if s.text(holder) in (*_SELF, self._receivers.get(scope)):
+            dot = "" if scope.file.endswith(".java") else "."  # there, `this.` may be left out
+            return Scope(scope.file), dot + s.last_name(node)
         names = self.modules[scope.file].names
+        if source := names.get(s.text(node)):  # a whole path, such as `a.b` or `a::b::c`
+            return self._imported(source) if source.symbol else source
         if (source := names.get(s.text(holder))) and not source.symbol:
             return self._imported(Origin(source.file, s.last_name(node)))
-        return names.get(s.text(node))  # Python's `import a.b`
+        return None
 
     def named(self, name: str, scope: Scope, hops: int = 0) -> Variable | Origin | None:
         module = self.modules[scope.file]
@@ -108,8 +119,8 @@ class Scopes:
         meaning = self.meaning(callee, scope)
         if isinstance(meaning, Origin):
             return []
-        if meaning and meaning[0].inner(meaning[1]) in self.functions:
-            return [meaning[0].inner(meaning[1])]
+        if meaning and (function := meaning[0].inner(meaning[1].lstrip("."))) in self.functions:
+            return [function]
         namesakes = self._by_name.get(s.last_name(callee), [])
         if len(namesakes) > 1:
             namesakes = [each for each in namesakes if each.file == scope.file] or namesakes
@@ -147,7 +158,7 @@ class Scopes:
             return " ".join(given + later) or "_"
         if node.type in s.FUNCTIONS:
             return "_"
-        if node.type == "string" or not node.child_count:
+        if node.type == "string" or not node.children:
             return s.unquoted(node)
-        children = (child for child in node.children if child.type != "comment")
-        return " ".join(self.shape(child, scope, depth) for child in children)
+        inner = (self.shape(child, scope, depth) for child in s.parts(node))
+        return " ".join((*inner, *(word for word in node.words if word not in ",;")))

@@ -1,14 +1,14 @@
 """What the role's code does with the values that it takes from other roles' files."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from tree_sitter import Node
-
 from ..rework import Force, Origin
 from . import syntax as s
-from .flow import NOTHING, DataFlow, Value, arguments_of
+from .flow import NOTHING, DataFlow, Value
+from .nodes import Node
 from .scopes import Scope
 
 
@@ -30,6 +30,10 @@ class Use(NamedTuple):
 CALL = "changes what it passes to"
 READ = "reads another part of"
 OVERWRITE = "overwrites"
+RECALCULATE = "recalculates"
+INVERT = "inverts"
+OVERRIDE = "overrides"
+SPECIAL_CASE = "makes an exception to"
 _ARITHMETIC = {"+", "-", "*", "/", "//", "%", "**", "<<", ">>", "^", "&", "|"}
 _LOGIC = {"||", "??", "or", "&&", "and"}
 _MUTATING = {"sort", "reverse", "pop", "shift", "splice", "remove", "push", "append", "unshift"}
@@ -39,18 +43,36 @@ _RESHAPING = _MUTATING | {
     *("strip", "lstrip", "rstrip", "lower", "removeprefix", "removesuffix", "sub"),
     *("sorted", "reversed", "abs", "Set", "set", "fromkeys", "decodeURIComponent", "unquote"),
     *("unescape", "setdefault", "assign", "astimezone", "normalize", "translate", "catch"),
+    *("trimLeft", "trimRight", "toLocaleLowerCase", "lowercase", "casefold", "rsplit", "partition"),
+    *("Replace", "ReplaceAll", "ReplaceAllString", "Trim", "TrimSpace", "TrimPrefix", "TrimSuffix"),
+    *("TrimLeft", "TrimRight", "ToLower", "Sort", "Slice", "SliceStable", "Strings", "Ints"),
+    *("Reverse", "Abs", "Add", "AddDate", "Compact", "delete", "replacen", "replace_all", "rev"),
+    *("trim_start", "trim_end", "trim_matches", "trim_start_matches", "trim_end_matches", "dedup"),
+    *("strip_prefix", "strip_suffix", "to_lowercase", "to_ascii_lowercase", "retain", "truncate"),
+    *("sort_by", "sort_by_key", "sort_unstable", "skip", "swap", "insert", "or", "or_else"),
+    *("unwrap_or", "unwrap_or_else", "unwrap_or_default", "replaceFirst", "removeIf", "subList"),
+    *("distinct", "negate", "orElse", "orElseGet", "stripLeading", "stripTrailing"),
     *("setDate", "setMonth", "setHours", "setUTCDate", "setUTCMonth", "setUTCHours"),
 }
 _CONVERTING = {
     *("toUpperCase", "upper", "title", "capitalize"),
     *("round", "floor", "ceil", "trunc", "min", "max", "int", "float", "Number", "parseInt"),
     *("parseFloat", "parse", "loads", "padStart", "padEnd", "zfill", "decode", "encode", "dict"),
+    *("ToUpper", "Round", "Floor", "Ceil", "Min", "Max", "to_uppercase", "clamp", "setScale"),
 }
+# Arithmetic that is spelt as a method.
+_CALCULATING = re.compile(
+    r"(saturating|wrapping|checked)_\w+|add|subtract|multiply|divide|(plus|minus)\w*|movePoint\w+"
+)
+_FAILING = re.compile(
+    rb"\b(throw|raise|panic|bail|Err|Errorf|errors\.New|Fatal\w*)\b|return\b.*\berr\b"
+)
 _READING = {
     *("map", "forEach", "reduce", "then", "join", "toFixed", "toString", "format", "includes"),
     *("items", "keys", "values", "entries", "some", "every", "find", "startsWith", "startswith"),
 }
 _CHOICES = ("if_statement", "elif_clause", "ternary_expression", "conditional_expression")
+_JUMPS = ("return_statement", "continue_statement")
 _SPREADS = ("spread_element", "dictionary_splat")
 
 
@@ -59,6 +81,16 @@ def uses_in(flow: DataFlow) -> Iterator[Use]:
     for node, scope in flow.nodes.items():
         for act in readers[scope].acts(node) if scope in readers else ():
             yield from (Use(source, scope, node, act) for source in sorted(act.value))
+
+
+def is_correcting(word: str) -> bool:
+    """An operator or a function that makes another value of the same kind."""
+    known = word in _ARITHMETIC | _RESHAPING | _CONVERTING or word in ("!", "not")
+    return known or bool(_CALCULATING.fullmatch(word))
+
+
+def _is_slice(subscript: Node) -> bool:
+    return any(child.type == "slice" for child in subscript.children)
 
 
 class _Reader:
@@ -73,13 +105,16 @@ class _Reader:
         kind, value = node.type, self._flow.value(node)
         if kind in s.BINARY or kind.startswith("augmented_assignment"):
             yield from self._binary(node)
-        elif kind in s.UNARY and s.operator(node) != "typeof":
-            yield Act("inverts", s.operator(node), Force.STRONG, value, s.parts(node)[0])
+        elif kind in s.UNARY and node.operator in ("!", "not", "-", "~") and node.children:
+            kept = s.parts(node)[0]
+            yield Act(INVERT, node.operator, Force.STRONG, self._flow.value(kept), kept)
+        elif kind == "update_expression" and node.children:
+            yield Act(RECALCULATE, f"{node.operator[:1]} 1", Force.STRONG, value)
         elif kind in s.CALLS:
             yield from self._call(node)
-        elif kind in s.SUBSCRIPTS and (cut := s.field(node, "subscript")) and cut.type == "slice":
-            whole = s.field(node, "value")
-            yield Act("reshapes", self._shape(cut), Force.STRONG, self._flow.value(whole), whole)
+        elif kind == "slice_expression" or (kind in s.SUBSCRIPTS and _is_slice(node)):
+            kept, *cut = s.parts(node)
+            yield Act("reshapes", self._shape(*cut), Force.STRONG, self._flow.value(kept), kept)
         elif kind in s.MEMBERS | s.SUBSCRIPTS:
             key = s.field(node, "index", "subscript")
             whole = s.field(node, "object", "value")
@@ -89,8 +124,8 @@ class _Reader:
             if whole and self._flow.value(key):
                 yield Act("translates", self._shape(whole), Force.SOME, self._flow.value(key), key)
         elif kind in ("assignment", "assignment_expression"):
-            yield from self._overwrite(s.field(node, "left"))
-        elif kind in ("object", "dictionary", "array", "list"):
+            yield from self._overwrite(s.field(node, "left"), s.field(node, "right"))
+        elif kind in ("object", "dictionary", "array", "list", "arguments"):
             yield from self._literal(node)
         elif kind in _CHOICES:
             yield from self._choice(node)
@@ -98,20 +133,20 @@ class _Reader:
             c.type[:5] in ("catch", "excep") for c in s.parts(node)
         ):
             yield Act(
-                "catches the errors of", "", Force.STRONG, self._flow.within(s.parts(node)[0])
+                "catches the errors of", "", Force.STRONG, self._flow.within(s.field(node, "body"))
             )
         elif kind in ("template_substitution", "interpolation") and node.parent:
             words = (s.text(p) for p in s.parts(node.parent) if p.type != kind)
             yield Act("adds text to", "".join(words), Force.PLAIN, value)
-        elif kind in ("switch_statement", "match_statement"):
+        elif kind in ("switch_statement", "match_statement", "match_expression"):
             subject = self._flow.value(s.field(node, "value", "subject"))
-            cases = self._shape(*s.parts(s.field(node, "body"))) if subject else ""
+            cases = self._shape(*s.parts(node)[1:]) if subject else ""
             yield Act("changes the cases of", cases, Force.SOME, subject)
         elif kind == "if_clause" and node.parent:
             yield Act("reshapes", "filter", Force.STRONG, self._flow.within(node))
 
     def _binary(self, node: Node) -> Iterator[Act]:
-        sides, sign = s.parts(node), s.operator(node)
+        sides, sign = s.parts(node), node.operator
         if len(sides) != 2:
             return
         in_place = node.type.startswith("augmented")
@@ -122,24 +157,28 @@ class _Reader:
             fixed = self._flow.scopes.constant(other, self._scope)
             detail = f"{sign} {self._shape(other) if fixed else '_'}"
             if sign in _LOGIC:
-                yield Act("overrides", sign, Force.STRONG, value, side)
+                yield Act(OVERRIDE, sign, Force.STRONG, value, side)
             elif sign not in _ARITHMETIC:
                 yield Act("compares", f"{sign} {self._shape(other)}", Force.SOME, value)
             elif s.bare(other).type in s.STRINGS:
                 yield Act("adds text to", sign, Force.PLAIN, value, side)
             else:
-                yield Act(
-                    "recalculates", detail, Force.STRONG if fixed else Force.SOME, value, side
-                )
+                yield Act(RECALCULATE, detail, Force.STRONG if fixed else Force.SOME, value, side)
 
     def _call(self, node: Node) -> Iterator[Act]:
-        callee, arguments = s.field(node, "function", "constructor"), arguments_of(node)
-        if callee is None or self._flow.scopes.callees(s.bare(callee), self._scope):
+        callee, arguments = s.callee_of(node), s.arguments_of(node)
+        if callee is None or node in self._flow.own_calls:
             return
         name, holder = s.last_name(callee), s.field(callee, "object")
-        imported = isinstance(self._flow.scopes.meaning(callee, self._scope), Origin)
-        if not imported and name in _RESHAPING | _CONVERTING:
-            operands = [holder] if holder and name in _MUTATING else [holder, *arguments]
+        imported = node in self._flow.foreign_calls
+        fixed = arguments and self._flow.scopes.constant(arguments[0], self._scope)
+        if not imported and fixed and _CALCULATING.fullmatch(name):
+            detail = f"{name} {self._shape(*arguments)}"
+            yield Act(RECALCULATE, detail, Force.STRONG, self._flow.value(holder), holder)
+        elif not imported and name in _RESHAPING | _CONVERTING:
+            operands = [holder, *arguments]
+            if name in _MUTATING - {"sort", "reverse"} or name in ("insert", "Add"):
+                operands = [holder or next(iter(arguments), None)]
             if kept := next(filter(self._flow.value, operands), None):
                 force = Force.STRONG if name in _RESHAPING else Force.SOME
                 yield Act("reshapes", name, force, self._flow.value(kept), kept)
@@ -150,30 +189,60 @@ class _Reader:
                 force = Force.SOME if name == "get" else Force.PLAIN
                 yield Act("converts", name, force, self._flow.value(arguments[0]), arguments[0])
 
-    def _overwrite(self, target: Node | None) -> Iterator[Act]:
+    def _overwrite(self, target: Node | None, given: Node | None) -> Iterator[Act]:
         if target is None or target.type not in s.MEMBERS | s.SUBSCRIPTS:
             return
         meaning = self._flow.scopes.meaning(target, self._scope)
         holder = target if isinstance(meaning, Origin) else s.field(target, "object", "value")
-        yield Act(OVERWRITE, s.last_name(target), Force.STRONG, self._flow.value(holder))
+        # To fill in their object with something of one's own is an ordinary use of it.
+        root = next((n for n in s.walk(target) if n.type in s.NAMES), target)
+        is_shared = isinstance(self._flow.scopes.meaning(root, self._scope), Origin)
+        value = self._flow.value(holder)
+        force = Force.STRONG if is_shared or value & self._flow.within(given) else Force.INDIRECT
+        yield Act(OVERWRITE, s.last_name(target), force, value)
 
     def _literal(self, node: Node) -> Iterator[Act]:
         """`{...theirs, field: mine}` and `[...theirs, more]`."""
         members = s.parts(node)
+        if node.type == "arguments" and not node.text.startswith(b"{"):
+            return
         spread = [part for part in members if part.type in (*_SPREADS, "list_splat")]
         if spread and len(members) > 1:
             yield Act(OVERWRITE, "", Force.STRONG, NOTHING.union(*map(self._flow.value, spread)))
 
     def _choice(self, node: Node) -> Iterator[Act]:
         """A branch that gives another answer, depending on their value or on what it is made of."""
-        branches = s.parts(node)
+        if not (branches := s.parts(node)):
+            return
         condition = s.field(node, "condition") or branches[min(1, len(branches) - 1)]
-        inside = [n for branch in branches if branch != condition for n in s.walk(branch)]
-        if any(n.type in ("throw_statement", "raise_statement") for n in inside):
+        if any(_FAILING.search(branch.text) for branch in branches if branch != condition):
             return
         words = {s.text(n) for n in s.walk(condition) if n.type in s.NAMES}
-        value = self._flow.within(condition) | self._given(words)
-        yield Act("makes an exception to", self._shape(*branches), Force.STRONG, value)
+        # One of their constants or classes is what a value is compared with, not the value.
+        meaning = self._flow.scopes.meaning
+        tested = (n for n in s.walk(condition) if not isinstance(meaning(n, self._scope), Origin))
+        named = (n for n in tested if n.type in s.NAMES | s.CALLS)
+        inside = [n for branch in branches if branch != condition for n in s.walk(branch)]
+        targets = [s.field(n, "left") for n in inside if "assignment" in n.type]
+        leaves = node.type.endswith("expression") or any(n.type in _JUMPS for n in inside)
+        passed = self._given(words if leaves else words.intersection(map(s.text, targets)))
+        value = passed.union(*map(self._flow.value, named))
+        # It corrects a value only if it stands in for it; else it just decides by it.
+        replaced = NOTHING.union(*map(self._flow.value, targets), *map(self._held_by, targets))
+        if node.type.endswith("expression"):
+            replaced |= NOTHING.union(*(self._flow.within(b) for b in branches if b != condition))
+        if any(n.type == "continue_statement" for n in inside):
+            replaced |= value
+        if any(n.type == "return_statement" for n in inside):
+            replaced |= self._flow.result(self._scope)
+        replaced |= self._given(words.intersection(map(s.text, targets)))
+        shape = self._shape(*branches)
+        yield Act(SPECIAL_CASE, shape, Force.STRONG, value & replaced)
+        weaker = Force.INDIRECT if leaves or targets else Force.SOME
+        yield Act(SPECIAL_CASE, shape, weaker, value - replaced)
+
+    def _held_by(self, target: Node | None) -> Value:
+        return self._flow.held_by(target, self._scope) if target else NOTHING
 
     def _given(self, words: set[str]) -> Value:
         """Their functions that this function passes one of these variables to."""
@@ -184,9 +253,12 @@ class _Reader:
         function = self._flow.scopes.functions.get(self._scope)
         found = []
         for call in (n for n in s.walk(function) if n.type in s.CALLS) if function else ():
-            callee = s.field(call, "function", "constructor")
-            value = self._flow.value(callee)
-            if value and s.last_name(callee) not in _READING | _RESHAPING:
-                inside = (n for argument in arguments_of(call) for n in s.walk(argument))
+            if value := self._flow.foreign_calls.get(call):
+                inside = (
+                    n
+                    for each in s.arguments_of(call)
+                    if each.type not in s.FUNCTIONS
+                    for n in s.walk(each)
+                )
                 found.append(({s.text(n) for n in inside if n.type in s.NAMES}, value))
         return found

@@ -1,5 +1,6 @@
 """The analyser's own process. `compensation/analyser.py` starts it, and is the far end."""
 
+import gc
 import json
 import pickle
 import resource
@@ -9,6 +10,7 @@ from ...linux.syscalls import MACHINE
 from ...sandbox import seccomp
 from .comparison import Comparison
 from .sources import Sources
+from .subjects import TestIndex
 
 _MAX_MEMORY = 2 * 2**30
 _MAX_CPU_SECONDS = 300
@@ -44,15 +46,18 @@ def _exchange(kind: str, value: object) -> object:
 
 
 def main() -> None:
+    gc.disable()  # little here is garbage, and each search walks every node
     confine()
-    base, own, edits, hunks = pickle.load(sys.stdin.buffer)
-    sources = Sources(base, own, edits, hunks, fetch=lambda paths: _exchange("fetch", paths))
+    base, own, edits, hunks, others = pickle.load(sys.stdin.buffer)
+    sources = Sources(base, own, edits, hunks, others, lambda paths: _exchange("fetch", paths))
     comparison = Comparison(sources)
+    tests = TestIndex(comparison.new)
     answer: object = {
         "reworks": comparison.reworks,
         "bent_tests": comparison.bent_tests,
         "taken": sorted(comparison.taken),
         "unread": comparison.unread,
+        "blamed": comparison.blamed,
         "read": comparison.old.parsed,
     }
     while True:
@@ -60,7 +65,9 @@ def main() -> None:
             case "behind", str(file):
                 answer = comparison.behind(file)
             case "runs_our_code", str(test):
-                answer = comparison.runs_our_code(test)
+                answer = tests.runs_our_code(test)
+            case "subject", str(test):
+                answer = tests.subject(test)
 
 
 if __name__ == "__main__":

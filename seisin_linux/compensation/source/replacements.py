@@ -1,0 +1,100 @@
+"""Another role's code is put out of action: patched, overridden, or mocked in a test."""
+
+import re
+from collections.abc import Iterator
+
+from ..rework import Force, Origin, Rework
+from . import syntax as s
+from .flow import NOTHING, DataFlow, Value
+from .nodes import Node
+from .scopes import Scope
+
+_REPLACING = re.compile(
+    r"(^|\.)(setattr|setitem|patch|patch\.(object|dict|multiple)|defineProperty|Object\.assign"
+    r"|Reflect\.set|mock|doMock|mockModule|unstable_mockModule|mock\.(method|module|getter)|spyOn"
+    r"|stub|sinon\.replace|proxyquire|spy|mockStatic|mockConstruction|when|create_autospec"
+    r"|getDeclaredField|setField|ApplyFunc|ApplyMethod)$"
+)
+_REGISTRIES = re.compile(r"sys\.modules|require\.cache")
+_ASSIGNMENTS = ("assignment", "assignment_expression")
+_CONSTRUCTORS = ("__init__", "constructor")
+
+
+def patches(flow: DataFlow) -> Iterator[Rework]:
+    for node, scope, source, is_code in _replaced(flow):
+        if not flow.is_test(node, scope):
+            force = Force.DECISIVE if is_code else Force.STRONG
+            yield Rework(scope.file, node.row + 1, source, "patches", force, True)
+
+
+def mocks(flow: DataFlow) -> Iterator[Rework]:
+    for node, scope, source, _ in _replaced(flow):
+        if flow.is_test(node, scope):
+            yield Rework(scope.file, node.row + 1, source, "mocks", Force.STRONG, True)
+
+
+def overrides(before: DataFlow, after: DataFlow) -> Iterator[Rework]:
+    """A new subclass redefines a method, and is made where the class itself was."""
+    made, still = ({e for _, e in flow.called.elements()} for flow in (before, after))
+    for scope, function in after.scopes.functions.items():
+        old = before.scopes.modules.get(scope.file)
+        if after.is_test(function, scope) or (old and s.class_name(function) in old.definitions):
+            continue
+        for base in after.bases(function, scope) & made:
+            source = base._replace(symbol=f"{base.symbol}.{scope.names[-1]}")
+            if after.program.definition(source) and not scope.names[-1].endswith(_CONSTRUCTORS):
+                force = Force.SOME if base in still else Force.STRONG
+                line = (s.field(function, "name") or function).row + 1
+                yield Rework(scope.file, line, source, "overrides", force, True)
+
+
+def _replaced(flow: DataFlow) -> Iterator[tuple[Node, Scope, Origin, bool]]:
+    """Each with whether what is replaced is code, as opposed to a setting or a table."""
+    for node, scope in flow.written():
+        found = NOTHING
+        if node.type in _ASSIGNMENTS and (target := s.field(node, "left")):
+            found = _assigned(flow, target, scope)
+        elif node.type in s.CALLS and _REPLACING.search(s.text(s.callee_of(node))):
+            found = _named(flow, s.arguments_of(node), scope)
+        for source in sorted(found):
+            definition = flow.program.definition(source)
+            is_code = definition and definition.type in s.FUNCTIONS | s.CLASSES
+            yield node, scope, source, bool(is_code)
+
+
+def _assigned(flow: DataFlow, target: Node, scope: Scope) -> Value:
+    if target.type in s.SUBSCRIPTS and _REGISTRIES.match(s.text(target)):
+        return _named(flow, [n for n in s.walk(target) if n.type == "string"], scope)
+    if target.type not in s.MEMBERS:
+        return NOTHING
+    if isinstance(meaning := flow.scopes.meaning(target, scope), Origin):
+        return flow.foreign(*meaning)
+    name = s.last_name(target)
+    holders = flow.value(s.field(target, "object"))
+    methods = (flow.program.method(holder.file, name) for holder in holders)
+    return NOTHING.union(*(flow.foreign(*method) for method in methods if method))
+
+
+def _named(flow: DataFlow, arguments: list[Node], scope: Scope) -> Value:
+    """What `patch("a.b.c")`, `mock("../a/b")`, `mock(B.class)` or `setattr(b, "c")` replaces."""
+    if not arguments:
+        return NOTHING
+    first, *rest = arguments
+    name = s.unquoted(rest[0]) if rest and rest[0].type == "string" else ""
+    resolver = flow.program.resolver
+    if first.type == "string" and not scope.file.endswith(".py"):
+        return flow.foreign(resolver.script(scope.file, s.unquoted(first)))
+    if first.type == "string":
+        names = s.unquoted(first).split(".")
+        for size in range(len(names), 0, -1):
+            if file := resolver.python(scope.file, ".".join(names[:size])):
+                return flow.foreign(file, ".".join(names[size:]))
+        return NOTHING
+    module = flow.scopes.modules[scope.file].names.get(s.text(first))
+    if module and not module.symbol:  # also one of the role's own, which imported the name
+        return flow.foreign(module.file, name)
+    holders = flow.value(first)
+    methods = {flow.program.method(each.file, name) for each in holders if name}
+    if found := NOTHING.union(*(flow.foreign(*method) for method in methods if method)):
+        return found
+    return holders if flow.is_test(first, scope) or module else NOTHING
