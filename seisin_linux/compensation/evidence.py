@@ -95,9 +95,9 @@ def weigh(analysis: Analysis, walls: dict[str, str], runner: TestRunner) -> Find
     return _not_suspect(analysis, walls, turns, doubt, bool(runner.testing.command))
 
 
-def _rank(change: Change, score: int, rework: Rework) -> tuple[bool, int, int]:
+def _rank(change: Change, score: int, rework: Rework) -> tuple[bool, int, int, int]:
     """The likeliest cause first. A file that has an owner goes before one that has none."""
-    return not change.owners(rework.source.file), -score, -rework.force
+    return not change.owners(rework.source.file), -score, -rework.remark, -rework.force
 
 
 def _not_suspect(

@@ -18,7 +18,18 @@ from .reworks import bent_tests, edited_uses
 from .routes import Routes
 from .scopes import Scope, Scopes
 from .sources import Sources
-from .uses import CALL, INVERT, OVERRIDE, OVERWRITE, READ, RECALCULATE, Use, is_correcting, uses_in
+from .uses import (
+    CALL,
+    INVERT,
+    OVERRIDE,
+    OVERWRITE,
+    READ,
+    RECALCULATE,
+    Use,
+    is_arithmetic,
+    is_correcting,
+    uses_in,
+)
 
 MAX_CHANGED_SOURCE = 2**20
 _MAX_NEIGHBOURS = 96 * 1024
@@ -45,9 +56,7 @@ class Comparison:
     def _compare(self) -> None:
         change, paths, routes = self.change, self._neighbourhood(), Routes(self.change)
         left_out = skipped(self.old, self.new, paths)
-        old, new = (
-            Scopes(filter(None, map(p.module, paths)), left_out) for p in (self.old, self.new)
-        )
+        old, new = (Scopes(p, paths, left_out) for p in (self.old, self.new))
         self._before = before = DataFlow(self.old, old, routes, direct=False)
         self._after = after = DataFlow(self.new, new, routes, direct=False)
         direct = DataFlow(self.new, new, routes, direct=True)
@@ -140,7 +149,7 @@ class Comparison:
         force = min(act.force, Force.SOME) if replaced else act.force
         if act.kind in (CALL, READ):
             twisted = act.kind == CALL and any(_twists(u.act.detail, act.detail) for u in replaced)
-            force = Force.STRONG if twisted else Force.SOME
+            force = Force.STRONG if twisted and not self._calls_more(use) else Force.SOME
         if force == Force.STRONG and not self._is_direct(use):
             force = Force.INDIRECT
         if act.kind in (INVERT, OVERRIDE) and not self._was_there(use):
@@ -155,6 +164,12 @@ class Comparison:
         return Rework(
             path, line, use.source, act.kind, force, established, cut, mirrors=self._mirrors(use)
         )
+
+    def _calls_more(self, use: Use) -> bool:
+        """Does an argument now go through a function of theirs? That is a use, not a correction."""
+        calls = (self._after.foreign_calls.get(node, ()) for node in s.walk(use.node))
+        before, after = self._before.called, self._after.called
+        return any(after[use.scope, e] > before[use.scope, e] for each in calls for e in each)
 
     def _changed_row(self, use: Use) -> int:
         rows = (node.row for node in s.walk(use.node) if node.type != "comment")
@@ -270,7 +285,8 @@ def _twists(old: str, new: str) -> bool:
     if len(before) != len(after):
         return False
     pairs = zip(map(str.split, before), map(str.split, after), strict=True)
+    # One more step in a sum of its own is how a role mends that sum.
+    plain = ((Counter(a), Counter(b)) for a, b in pairs if not any(map(is_arithmetic, a)))
     return sorted(before) == sorted(after) or any(
-        Counter(a) < Counter(b) and any(map(is_correcting, Counter(b) - Counter(a)))
-        for a, b in pairs
+        a < b and any(map(is_correcting, b - a)) for a, b in plain
     )

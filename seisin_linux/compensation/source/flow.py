@@ -36,6 +36,7 @@ _FIELDS = ("field_definition", "public_field_definition")
 _STATEMENTS = ("statement", "block", "declaration", "definition", "clause", "body")
 _PROPERTY_MARKS = ("accessibility_modifier", "readonly")  # TypeScript's `constructor(private x)`
 _COLLECTING = {"push", "append", "add", "extend", "set", "unshift", "insert", "update"}
+_NO_BASE = ("name", "interfaces", "arguments")
 _COMPUTED = {*s.BINARY, *s.UNARY, *s.STRINGS, "object", "dictionary"}
 # Every language's own types have such methods, so the name does not tell whose method it is.
 _COMMON = _COLLECTING | {
@@ -203,8 +204,8 @@ class DataFlow:
 
     def bases(self, inside: Node, scope: Scope) -> Value:
         """The foreign classes that the class around a node extends."""
-        around = next((node for node in s.above(inside) if node.type in s.CLASSES), None)
-        heads = (n for n in s.parts(around) if n.field not in ("name", "body", "interfaces"))
+        around = next((n.parent for n in s.above(inside) if _is_class_body(n)), None)
+        heads = (n for n in s.parts(around) if n.field not in _NO_BASE and not _is_class_body(n))
         meant = (self.scopes.meaning(node, scope) for head in heads for node in s.walk(head))
         return NOTHING.union(*(self.foreign(*each) for each in meant if isinstance(each, Origin)))
 
@@ -215,6 +216,9 @@ class DataFlow:
             return self.foreign(source.file, name)
         definition = self.program.definition(source)
         is_class = bool(definition and definition.type in s.CLASSES)
+        sibling = source._replace(symbol=f"{source.symbol.partition('.')[0]}.{name}")
+        if is_called and self.program.definition(sibling):  # such as `next().String()`
+            return self.foreign(*sibling)
         if is_called and (is_class or name not in _COMMON) and not is_route(source):
             exact = source._replace(symbol=f"{source.symbol}.{name}")
             method = exact if self.program.definition(exact) else None
@@ -345,6 +349,12 @@ class DataFlow:
         elif argument.type in s.NAMES or s.field(argument, "property"):
             for function in self.scopes.callees(argument, scope):
                 self._enter(function, [argument], [value], scope)
+
+
+def _is_class_body(node: Node) -> bool:
+    """Also that of Java's `new Base() {}`."""
+    is_body = node.field == "body" and node.parent and node.parent.type in s.CLASSES
+    return bool(is_body) or node.type == "class_body"
 
 
 def _routes_in(value: Value) -> Value:

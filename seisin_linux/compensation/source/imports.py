@@ -76,7 +76,7 @@ class ImportResolver:
 
     def _script_at(self, path: str) -> str | None:
         path = posixpath.normpath(path)
-        stems = (path, posixpath.splitext(path)[0], f"{path}/index")
+        stems = (path, posixpath.splitext(path)[0], posixpath.normpath(f"{path}/index"))
         guesses = (stem + ending for stem in stems for ending in (*s.SCRIPT_ENDINGS, ".json"))
         return self.first((path, *guesses))
 

@@ -16,6 +16,7 @@ from .sources import Sources
 
 MAX_MODULES = 60
 _MAX_HOPS = 6
+_MEMBER = re.compile(r"(\w+)\.(\w+)")
 _IN_PACKAGES = (".go", ".java", ".rs")
 _NAMING = ("variable_declarator", "assignment", "assignment_expression")
 
@@ -103,13 +104,21 @@ class Codebase:
     def _method(self, file: str, name: str) -> Origin | None:
         """A method of this name in the file, or else in its package or in what it imports."""
         module = self.module(file)
-        near = [file, *self._packages.beside(file), *sorted(module.imports)] if module else []
+        near = [file, *self._packages.beside(file), *self.taken_from(module)] if module else []
         self.change.load(near)
         defining = re.compile(rb"(?<![.\w])%b\b" % re.escape(name.encode()))
         for path in (path for path in near if defining.search(self.read(path))):
             if node := self.definition(Origin(path, f".{name}")):
                 return Origin(path, f"{s.class_name(node)}.{name}")
         return None
+
+    def taken_from(self, module: Module) -> list[str]:
+        """The files that define what it imports, also by way of a module's members."""
+        origins = set(module.names.values())
+        for holder, member in set(_MEMBER.findall(s.text(module.tree))):
+            if (whole := module.names.get(holder)) and not whole.symbol:
+                origins.add(whole._replace(symbol=member))
+        return sorted(module.imports | {self.located(origin).file for origin in origins})
 
     def reach(self, paths: Iterable[str]) -> list[str]:
         """These files and all that they import, nearest first."""
@@ -120,7 +129,8 @@ class Codebase:
         return found
 
     def imported_by(self, paths: Iterable[str]) -> list[str]:
-        return [file for m in filter(None, map(self.module, paths)) for file in sorted(m.imports)]
+        modules = filter(None, map(self.module, paths))
+        return [file for module in modules for file in self.taken_from(module)]
 
     def importers(self, paths: list[str], among: Iterable[str]) -> list[str]:
         """Only files that mention one of the names are parsed, and only so many."""

@@ -38,12 +38,16 @@ def overrides(before: DataFlow, after: DataFlow) -> Iterator[Rework]:
     made, still = ({e for _, e in flow.called.elements()} for flow in (before, after))
     for scope, function in after.scopes.functions.items():
         old = before.scopes.modules.get(scope.file)
-        if after.is_test(function, scope) or (old and s.class_name(function) in old.definitions):
+        is_unnamed = any(node.type == "new_expression" for node in s.above(function))
+        is_old = old and s.class_name(function) in old.definitions
+        if after.is_test(function, scope) or (
+            scope in before.scopes.functions if is_unnamed else is_old
+        ):
             continue
         for base in after.bases(function, scope) & made:
             source = base._replace(symbol=f"{base.symbol}.{scope.names[-1]}")
             if after.program.definition(source) and not scope.names[-1].endswith(_CONSTRUCTORS):
-                force = Force.SOME if base in still else Force.STRONG
+                force = Force.SOME if base in still and not is_unnamed else Force.STRONG
                 line = (s.field(function, "name") or function).row + 1
                 yield Rework(scope.file, line, source, "overrides", force, True)
 

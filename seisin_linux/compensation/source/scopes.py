@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..rework import Origin
 from . import syntax as s
 from .nodes import Node
-from .program import Module
+from .program import Codebase, Module
 
 _MAX_EXPANSION = 3
 _MAX_SHAPE = 400
@@ -33,7 +33,9 @@ Variable = tuple[Scope, str]
 
 
 class Scopes:
-    def __init__(self, modules: Iterable[Module], skipped: set[Node]):
+    def __init__(self, program: Codebase, paths: Iterable[str], skipped: set[Node]):
+        self._located = program.located
+        modules = filter(None, map(program.module, paths))
         self.skipped = skipped
         self.modules = {module.path: module for module in modules}
         self.functions: dict[Scope, Node] = {}
@@ -109,7 +111,10 @@ class Scopes:
 
     def _imported(self, source: Origin, hops: int = 0) -> Variable | Origin | None:
         if source.file not in self.modules:
-            return source
+            defined = self._located(source)  # a foreign file may pass on a name of ours
+            if defined.file not in self.modules:
+                return source
+            source = defined
         if hops > _MAX_HOPS:
             return None
         return self.named(source.symbol or "default", Scope(source.file), hops + 1)

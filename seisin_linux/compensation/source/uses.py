@@ -83,10 +83,20 @@ def uses_in(flow: DataFlow) -> Iterator[Use]:
             yield from (Use(source, scope, node, act) for source in sorted(act.value))
 
 
+def is_arithmetic(word: str) -> bool:
+    return word in ("+", "-", "/", "//", "%")  # `*` may be a pointer
+
+
 def is_correcting(word: str) -> bool:
     """An operator or a function that makes another value of the same kind."""
     known = word in _ARITHMETIC | _RESHAPING | _CONVERTING or word in ("!", "not")
     return known or bool(_CALCULATING.fullmatch(word))
+
+
+def _is_whole(node: Node) -> bool:
+    """A variable that is passed itself, as opposed to one of its fields."""
+    member = node.parent if node.field == "object" else None
+    return node.type in s.NAMES and not (member and member.field != "function")
 
 
 def _is_slice(subscript: Node) -> bool:
@@ -124,7 +134,10 @@ class _Reader:
             if whole and self._flow.value(key):
                 yield Act("translates", self._shape(whole), Force.SOME, self._flow.value(key), key)
         elif kind in ("assignment", "assignment_expression"):
-            yield from self._overwrite(s.field(node, "left"), s.field(node, "right"))
+            target, given = s.field(node, "left"), s.field(node, "right")
+            yield from self._overwrite(target, given)
+            if target and given and s.text(target) in s.words_in(given.text):
+                yield Act("rebuilds", "", Force.SOME, self._held_by(target))
         elif kind in ("object", "dictionary", "array", "list", "arguments"):
             yield from self._literal(node)
         elif kind in _CHOICES:
@@ -260,5 +273,5 @@ class _Reader:
                     if each.type not in s.FUNCTIONS
                     for n in s.walk(each)
                 )
-                found.append(({s.text(n) for n in inside if n.type in s.NAMES}, value))
+                found.append(({s.text(n) for n in inside if _is_whole(n)}, value))
         return found
