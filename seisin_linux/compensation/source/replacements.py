@@ -73,10 +73,11 @@ def _assigned(flow: DataFlow, target: Node, scope: Scope) -> Value:
         return NOTHING
     if isinstance(meaning := flow.scopes.meaning(target, scope), Origin):
         return flow.foreign(*meaning)
-    name = s.last_name(target)
-    holders = flow.value(s.field(target, "object"))
-    methods = (flow.program.method(holder.file, name) for holder in holders)
-    return NOTHING.union(*(flow.foreign(*method) for method in methods if method))
+    if not scope.file.endswith((".py", *s.SCRIPT_ENDINGS)):
+        return NOTHING  # there, a field may share a method's name, and no method can be assigned
+    files = {holder.file for holder in flow.value(s.field(target, "object"))}
+    methods = (flow.program.method(file, s.last_name(target)) for file in files)
+    return NOTHING.union(*(flow.foreign(*each) for each in methods if each and each.file in files))
 
 
 def _named(flow: DataFlow, arguments: list[Node], scope: Scope) -> Value:
