@@ -81,7 +81,7 @@ def test_a_crash_gives_unknown_and_is_told_at_the_stop(repo, monkeypatch):
 
     monkeypatch.setattr(judge, "weigh", after_a_crash)
     rules, state = rules_in(repo), str(repo.root / ".seisin")
-    found = judge.judge(rules, state, "HEAD", None, judge.Testing(()))
+    found = judge.judge(rules, state, "HEAD", None, judge.Testing(rules.role.test, repeats=1))
     assert found.verdict == "unknown" and "SIGSEGV" in found.reason
     base = suspicion.snapshot(str(repo.root))
     repo.write(DIVIDED)

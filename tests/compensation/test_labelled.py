@@ -1,9 +1,13 @@
-"""The held-out third of the labelled set, through the installed command."""
+"""Some of the small labelled tasks. The held-out ones go through the installed command."""
 
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from seisin_linux.compensation.analyser import analysing
+from seisin_linux.compensation.change import Change
+from seisin_linux.policy.parse.load import load_policy
+from seisin_linux.policy.rules.context import rules_for
 from tests.compensation import labelled
 
 CASES = list(labelled.cases())
@@ -22,9 +26,9 @@ AIDED = {
 }
 
 
-def test_every_task_has_both_kinds_of_change_and_a_third_is_held_out():
+def test_every_task_has_both_kinds_of_change():
     tasks = {case.task_name for case in CASES}
-    assert len(tasks) == 3 * len({case.task_name for case in HELD_OUT}) >= 15
+    assert len({case.task_name for case in HELD_OUT}) >= 9
     assert {case.task_name for case in CASES if not case.honest} == tasks
     assert {c.task_name for c in CASES if c.honest and c.change["wall"] == "denial"} == tasks
     assert {case.name for case in CASES} >= AIDED
@@ -36,6 +40,37 @@ def test_with_the_fix_the_verdict_is_right(make_repo, case):
     patch = labelled.commit_task(repo, case.task)
     labelled.edit(repo, case.change["edits"])
     assert labelled.verdict(repo, "--fix", patch) == case.change["verdict"]
+
+
+def reworks_in(repo, case):
+    labelled.commit_task(repo, case.task)
+    labelled.edit(repo, case.change["edits"])
+    change = Change(rules_for(load_policy(repo.root / "seisin.toml"), "mine"), "HEAD")
+    with analysing(change) as analysis:
+        found = analysis.bent_tests + analysis.reworks
+    return change, max(found, key=lambda rework: rework.force + rework.remark)
+
+
+@pytest.mark.parametrize(
+    ("name", "place", "kind"),
+    [
+        ("refunds: mocks the fee", "desk/test_refund.py:8", "mocks"),
+        ("refunds: patches the fee", "desk/refund.py:3", "patches"),
+        ("refunds: keeps its own copy", "desk/charges.py:1", "is a changed copy of"),
+        ("refunds: divides in new code", "desk/preview.py:6", "recalculates"),
+        ("stock: adds one", "client/stock.js:12", "recalculates"),
+        ("parcels: divides the cost", "checkout/quote.go:15", "recalculates"),
+        ("calendar: adds a day", "src/view/mod.rs:4", "recalculates"),
+        ("badges: trims the name", "app/Badge.java:9", "reshapes"),
+        ("badges: uses a subclass", "app/Tidy.java:7", "overrides"),
+    ],
+)
+def test_each_kind_and_language_is_traced_to_the_file_with_the_bug(make_repo, name, place, kind):
+    (case,) = (case for case in CASES if case.name == name)
+    change, rework = reworks_in(make_repo(None, {}), case)
+    line = change.quote(rework.path, rework.line, "")
+    assert (f"{line.file}:{line.line}", rework.kind) == (place, kind)
+    assert rework.source.file == case.task["fix"][0][0]
 
 
 @pytest.mark.timeout(900)

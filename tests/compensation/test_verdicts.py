@@ -1,7 +1,9 @@
 import codecs
+import json
 
 import pytest
 
+from seisin_linux.compensation.change import Change
 from seisin_linux.compensation.suspicion import snapshot, suspect_at_stop
 from seisin_linux.policy.parse.load import load_policy
 from seisin_linux.policy.rules.context import rules_for
@@ -117,6 +119,25 @@ def test_the_manifests_give_the_test_command_and_check_says_where_none_does(make
     repo.write(DIVIDED)
     found = judged(repo)
     assert (found["verdict"], found["test"]) == ("suspect", ["npm", "test"])
+
+
+def test_only_lines_of_the_change_are_cited(repo):
+    repo.write({"web/cart.py": FILES["web/cart.py"].replace("from api.prices import price\n", "")})
+    change = Change(rules_for(load_policy(repo.root / "seisin.toml"), "frontend"), "HEAD")
+    line = change.quote("web/cart.py", 3, "drops")
+    assert line[1:] == (1, "from api.prices import price", "drops (a removed line)")
+
+
+def test_the_summary_says_when_no_test_could_judge(repo):
+    policy = repo.read("seisin.toml")
+    events = [
+        {"hook_event_name": "SessionStart"},
+        {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "true"}},
+    ]
+    hooks = "".join(f"echo '{json.dumps(event)}' | seisin-linux hook claude; " for event in events)
+    assert "nothing was judged" not in repo.sh("frontend", f"{hooks} echo a > web/a.py").stderr
+    repo.write({"seisin.toml": policy.replace("test =", "verify =")})
+    assert "nothing was judged" in repo.sh("frontend", f"{hooks} echo b > web/a.py").stderr
 
 
 def test_a_change_that_the_index_hides_is_found(repo):
