@@ -5,3 +5,5 @@ reworks: places that now treat another role's value differently. `test_runner` t
 throw-away copies. With the owner's fix at hand, `fix_check` decides; without it, `evidence` weighs
 the signs. `judge` ties these together.
 """
+
+STOP_SECONDS = 14.5  # that an agent waits for the check at its stop, so that its hook takes 15

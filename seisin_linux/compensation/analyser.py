@@ -71,18 +71,18 @@ class Analysis:
         self.change = change
         self._worker = worker
         self._behind: dict[str, list[str]] = {}
-        known = change.base.keys() | change.edits.keys()
-        own = {path for path in known if change.is_own(path)}
+        base = set(change.base)
+        own = change.owned(change.base) | change.edits.keys()
         others = [name for name in change.rules.policy.roles if name != change.rules.role.name]
         with self._checked():
-            found = self._ask((set(change.base), own, change.edits, change.hunks, others))
+            found = self._ask((base, own, change.edits, change.hunks, others))
             self.reworks = [self._rework(*each) for each in found["reworks"]]
             self.bent_tests = [self._rework(*each) for each in found["bent_tests"]]
             # Foreign files whose values the changed files handle, and changed files not parsed.
             self.taken = set(map(str, found["taken"]))
             self.unread = list(map(str, found["unread"]))
             self.blamed = list(map(str, found["blamed"]))  # files that its comments name
-            self.read = known & set(map(str, found["read"]))
+            self.read = base & set(map(str, found["read"]))
 
     def behind(self, file: str) -> list[str]:
         """A foreign file, and those that it takes from in turn."""

@@ -27,6 +27,7 @@ _TEST = re.compile(
     r"|(^|/)(test[_-][^/]*|tests?\.\w+|conftest\.py)$|[._-](tests?|spec)\.\w+$"
     r"|(^|/)__mocks__/|(Tests?|IT)\.java$|(^|/)((jest|vitest)\.setup|setupTests)\.\w+$"
 )
+_TEST_WORD = re.compile(r"est|spec|__|e2e|IT\.")  # far quicker, and rules out most paths
 _LITTER = re.compile(r"(^|/)(__pycache__|\.pytest_cache|\.venv)/")
 
 
@@ -47,7 +48,7 @@ class Hunk(NamedTuple):
 
 
 def is_test(path: str) -> bool:
-    return bool(_TEST.search(path))
+    return bool(_TEST_WORD.search(path) and _TEST.search(path))
 
 
 def read_entry(top: str, path: str, limit: int = MAX_CHANGE) -> Blob | None:
@@ -102,8 +103,8 @@ class Change:
             fix = "commit the state before the change, and name that commit with --base"
             raise Refusal(f"'{printable(ref)}' is not a commit of this repository", fix)
         self.commit = commit
-        stored = git.entries(self.top, commit)
-        self.base = {path: entry for path, entry in stored.items() if not self.is_hidden(path)}
+        self._start = self.top.rstrip("/")
+        self.base = git.entries(self.top, commit, self.is_hidden)
         self._stored: dict[str, Blob] = {}
         self.edits = self._differences()
         self.tests = {path: blob for path, blob in self.edits.items() if is_test(path)}
@@ -111,7 +112,7 @@ class Change:
         self.hunks = {path: self._hunks(path) for path in self.edits}
 
     def absolute(self, path: str) -> str:
-        return f"{self.top.rstrip('/')}/{path}"
+        return f"{self._start}/{path}"
 
     def display(self, path: str) -> str:
         return self.rules.display(self.absolute(path))
@@ -122,9 +123,13 @@ class Change:
     def is_own(self, path: str) -> bool:
         return self.rules.role.name in self.owners(path)
 
+    def owned(self, paths: Iterable[str]) -> set[str]:
+        judge, name, start = self.rules.judge, self.rules.role.name, self._start
+        return {path for path in paths if name in judge("write", f"{start}/{path}").owners}
+
     def is_hidden(self, path: str) -> bool:
         """Keys, and other roles' private files: no copy holds them."""
-        verdict = self.rules.judge("read", self.absolute(path))
+        verdict = self.rules.judge("read", f"{self._start}/{path}")
         return verdict.reason in ("key", "private", "hidden")
 
     def load(self, paths: Iterable[str]) -> None:
@@ -182,7 +187,8 @@ class Change:
         theirs = {f"{root}/{p}" for p in written_by_others(root, self.rules.role.name, made)}
         # A role may write git's index, but not the record.
         recorded = written_by_role(root, self.rules.role.name, made)
-        listed |= self.base.keys() & {os.path.normpath(f"{self.prefix}/{p}") for p in recorded}
+        paths = (os.path.normpath(f"{self.prefix}/{path}") for path in recorded)
+        listed |= {path for path in paths if path in self.base}
         for path in sorted(listed - sparse):
             stored = self.base.get(path)
             if (stored.mode == git.SUBMODULE) if stored else _LITTER.search(path):

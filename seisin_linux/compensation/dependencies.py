@@ -32,7 +32,7 @@ class Dependencies:
         self._whole = [
             *self._environments,
             *(path for path in ignored if os.path.basename(path) in _FOLDERS),
-            *(path for path, entry in change.base.items() if entry.mode == git.SUBMODULE),
+            *change.base.submodules(),
         ]
 
     def links(self, tree: str) -> dict[str, str]:

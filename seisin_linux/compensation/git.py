@@ -4,7 +4,7 @@ settings is switched off."""
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from ..base.errors import Refusal
@@ -100,17 +100,39 @@ def last_changed(top: str, commit: str, path: str) -> int:
 
 def is_plain(path: str) -> bool:
     """A commit can be crafted to hold `..` or `.git`."""
-    return not _CRAFTED.search(f"/{path}/")
+    whole = f"/{path}/"
+    return ("/." not in whole and "//" not in whole) or not _CRAFTED.search(whole)
 
 
-def entries(top: str, commit: str) -> dict[str, Stored]:
-    found = {}
-    for record in _records(top, "ls-tree", "-r", "-z", commit):
-        head, _, path = record.partition("\t")
-        mode, _, name = head.split()
-        if is_plain(path):
-            found[path] = Stored(int(mode, 8), name)
-    return found
+class Entries(Mapping[str, Stored]):
+    """A commit's files. Few of them are ever looked at, so each is parsed only then."""
+
+    def __init__(self, heads: dict[str, str]):
+        self._heads = heads
+
+    def __getitem__(self, path: str) -> Stored:
+        mode, _, name = self._heads[path].split()
+        return Stored(int(mode, 8), name)
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._heads
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._heads)
+
+    def submodules(self) -> list[str]:
+        start = f"{SUBMODULE:o} "
+        return [path for path, head in self._heads.items() if head.startswith(start)]
+
+    def __len__(self) -> int:
+        return len(self._heads)
+
+
+def entries(top: str, commit: str, is_hidden: Callable[[str], bool]) -> Entries:
+    records = (record.partition("\t") for record in _records(top, "ls-tree", "-r", "-z", commit))
+    return Entries(
+        {path: head for head, _, path in records if is_plain(path) and not is_hidden(path)}
+    )
 
 
 def maybe_changed(top: str, commit: str) -> tuple[set[str], set[str]]:

@@ -7,13 +7,12 @@ import time
 from ..base.errors import Refusal
 from ..changes.reports.authorship import written_so_far
 from ..policy.rules.verdict import Rules
-from . import git
+from . import STOP_SECONDS, git
 from .change import Change
 from .finding import Finding
 
-# The agent waits, so the whole check gets this long. If the tests do not fit, other signs decide.
-TEST_SECONDS = 15
-_SECONDS_TO_END = 3  # to end the tests, weigh the signs and remove the copy
+TEST_SECONDS = 15  # at most; if the tests do not fit into the agent's wait, other signs decide
+_SECONDS_TO_END = 2  # to end the tests, weigh the signs and remove the copy
 _MAX_COPIED = 3000
 _CLOCK_SLACK = 20_000_000  # ns; file times come from a coarser clock
 
@@ -35,7 +34,7 @@ def suspect_at_stop(rules: Rules, state_dir: str, run_id: str, base: str | None)
 
 def judge_at_stop(rules: Rules, state_dir: str, run_id: str, base: str | None) -> Finding | None:
     """The same, whatever the verdict. None if this run wrote nothing to judge."""
-    deadline = time.monotonic() + TEST_SECONDS - _SECONDS_TO_END
+    deadline = time.monotonic() + STOP_SECONDS - _SECONDS_TO_END
     written = written_so_far(rules.policy.root, run_id) if base else None
     if not base or written == set():
         return None
