@@ -3,12 +3,15 @@ BIN := .venv/bin
 SUDO ?= $(if $(filter 0,$(shell id -u)),,$(shell command -v sudo))
 PYTEST := $(BIN)/pytest -q -n auto --dist loadfile
 
-.PHONY: demo test test-agents test-repos test-kernels lint bench fuzz man dist lock setup setup-tests
+.PHONY: demo test test-all test-agents test-repos test-kernels lint bench fuzz man dist lock setup setup-tests
 
 demo: setup
 	$(SUDO) $(BIN)/seisin-linux demo
 
 test: lint
+	$(PYTEST) -m 'not thorough'
+
+test-all: lint
 	$(PYTEST)
 
 test-agents: setup-tests

@@ -9,11 +9,19 @@ import pytest
 from hypothesis import settings
 
 from tests.support import NOBODY, SHOP, SHOP_FILES, Repo, need
+from tests.thorough import is_thorough
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 CHECKOUT = Path(__file__).resolve().parent.parent
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if is_thorough(item.nodeid):
+            item.add_marker("thorough")
 
 
 @pytest.hookimpl(wrapper=True)

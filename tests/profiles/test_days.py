@@ -1,10 +1,6 @@
-"""Each profile with its real tools: install, build, test, format, serve and add a dependency.
-
-SEISIN_TEST_ALL_CASES=1 tries each shape of project from each kind of HOME.
-"""
+"""Each profile with its real tools: install, build, test, format, serve and add a dependency."""
 
 import json
-import os
 
 import pytest
 
@@ -12,9 +8,7 @@ from seisin_linux.policy.rules.profiles import toolchain_profiles
 from tests.profiles.days import KINDS, project_of, script_of, sibling_is_shut, works
 from tests.profiles.registry import HOST
 
-CASES = [("single", "empty"), ("workspace", "used")]
-if os.environ.get("SEISIN_TEST_ALL_CASES"):
-    CASES += [("single", "used"), ("workspace", "empty")]
+CASES = [(shape, home) for shape in ("single", "workspace") for home in ("empty", "used")]
 POLICY = """\
 [runtime]
 isolate = "credentials"

@@ -74,6 +74,7 @@ _NEWCOMER = f"{_INSTALLED}a_newcomer_has_two_roles_running_within_five_commands"
 ELSEWHERE = {
     ".ci/run": _CI,
     "make test": _CI,
+    "make test-all": "Makefile::test-all:",
     "make test-agents": _SESSION,
     "make test-repos": "tests/profiles/test_repos.py::test_the_proposed_policy_does_a_days_work",
     "make test-kernels": _CI_KERNELS,

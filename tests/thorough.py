@@ -1,0 +1,22 @@
+"""The tests that `make test` leaves to `make test-all`, so that CI ends in time on two cores.
+
+Each is a costly second case of something that `make test` also tries.
+"""
+
+import re
+
+_ROOT = r".*[\[-]root[\]-]"
+_PATTERNS = (
+    # Root changes only the tracer, which the tests of the sandbox and of tracing try both ways.
+    rf"(agents|authoring|cli|compensation|control|profiles|supervisor|team|teamwork)/{_ROOT}",
+    # Of the four pairs of a git and a user, two stay.
+    r"git/.*\[(debian-root|root-debian|newest-user|user-newest)[\]-]",
+    r"git/test_at_once.py::test_four_roles_commit_at_once_and_all_land\[debian",
+    # test_repos.py does a day's work in each kind of workspace too.
+    r"profiles/test_days.py::.*-(workspace-used|single-used|workspace-empty)\]",
+    r"release/test_installation.py::test_a_git_url_installed_with_pipx",
+)
+
+
+def is_thorough(test_id):
+    return any(re.match(f"tests/{pattern}", test_id) for pattern in _PATTERNS)
