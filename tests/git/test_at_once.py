@@ -107,9 +107,10 @@ def test_a_git_that_was_killed_with_its_run_holds_up_nobody(team):
 
 
 # Stands in for git outside and inside the run. Its Nth call waits until the supervisor is dead.
+# Two calls can start at once and both count N + 1, so the first that counts N or more is taken.
 KILLER = """#!/bin/sh
 echo >> {calls}
-if [ $(wc -l < {calls}) = $(cat {calls}.fatal) ]; then
+if [ $(wc -l < {calls}) -ge $(cat {calls}.fatal) ] && mkdir {calls}.$(cat {calls}.fatal); then
     touch {calls}.reached
     until [ ! -e {calls}.reached ]; do sleep 0.01; done
 fi
