@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import seisin_linux
+from seisin_linux.policy.rules.profiles import SHIPPED
 from seisin_linux.trace.service.unit import NAME, first_unsafe
 from tests.support import NOBODY, need
 
@@ -19,6 +20,7 @@ def installation(make_repo):
     subprocess.run([repo.python, "-m", "venv", "--without-pip", venv], check=True)
     (packages,) = venv.glob("lib/*/site-packages")
     subprocess.run(["cp", "-r", Path(seisin_linux.__file__).parent, packages], check=True)
+    subprocess.run(["cp", "-r", SHIPPED, packages / "seisin_linux"], check=True)
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     need(first_unsafe([Path(sysconfig.get_path("purelib"))]) is None, "a checkout that root owns")
 
