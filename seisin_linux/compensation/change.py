@@ -19,6 +19,7 @@ from . import git
 from .finding import Line
 
 MAX_CHANGE = 256 * 2**20
+MAX_SEARCHED = 20_000  # files
 _MAX_DIFFED_LINES = 20_000
 _MAX_QUOTED = 160
 _LFS_POINTER = b"version https://git-lfs"
@@ -94,7 +95,9 @@ def _lines(blob: Blob | None) -> list[bytes]:
 
 
 class Change:
-    def __init__(self, rules: Rules, ref: str):
+    def __init__(self, rules: Rules, ref: str, *, is_recorded: bool = False):
+        """`is_recorded`: the record of changes holds all that is to be judged. A large working
+        tree is then not searched."""
         self.rules = rules
         self.top = git.top_of(rules.context.root)
         self.prefix = os.path.relpath(rules.context.root, self.top)
@@ -106,7 +109,7 @@ class Change:
         self._start = self.top.rstrip("/")
         self.base = git.entries(self.top, commit, self.is_hidden)
         self._stored: dict[str, Blob] = {}
-        self.edits = self._differences()
+        self.edits = self._differences(is_recorded and len(self.base) > MAX_SEARCHED)
         self.tests = {path: blob for path, blob in self.edits.items() if is_test(path)}
         self.code = {path: blob for path, blob in self.edits.items() if not is_test(path)}
         self.hunks = {path: self._hunks(path) for path in self.edits}
@@ -177,8 +180,7 @@ class Change:
             undone[path] = blob._replace(data=b"".join(new))
         return undone
 
-    def _differences(self) -> dict[str, Blob | None]:
-        listed, sparse = git.maybe_changed(self.top, self.commit)
+    def _differences(self, by_record: bool) -> dict[str, Blob | None]:
         found: dict[str, Blob | None] = {}
         room = MAX_CHANGE
         # In a territory that roles share, the record of changes tells whose edit a file is.
@@ -187,7 +189,13 @@ class Change:
         theirs = {f"{root}/{p}" for p in written_by_others(root, self.rules.role.name, made)}
         # A role may write git's index, but not the record.
         recorded = written_by_role(root, self.rules.role.name, made)
-        paths = (os.path.normpath(f"{self.prefix}/{path}") for path in recorded)
+        paths = set(
+            filter(git.is_plain, (os.path.normpath(f"{self.prefix}/{p}") for p in recorded))
+        )
+        if by_record:
+            listed, sparse = git.not_ignored(self.top, paths), set[str]()
+        else:
+            listed, sparse = git.maybe_changed(self.top, self.commit)
         listed |= {path for path in paths if path in self.base}
         for path in sorted(listed - sparse):
             stored = self.base.get(path)

@@ -147,6 +147,12 @@ def maybe_changed(top: str, commit: str) -> tuple[set[str], set[str]]:
     return set(filter(is_plain, paths)), {record[2:] for record in unusual if record[0] in "Ss"}
 
 
+def not_ignored(top: str, paths: set[str]) -> set[str]:
+    asked = b"".join(os.fsencode(f"./{path}\0") for path in paths)
+    done = call(top, "check-ignore", "--no-index", "-z", "--stdin", data=asked)
+    return paths - {path[2:] for path in os.fsdecode(done.stdout).split("\0")}
+
+
 def _without_filters(top: str) -> dict[str, str]:
     """Git does read a file that is as young as its index, and would run its filter."""
     done = call(top, "config", "-z", "--name-only", "--get-regexp", r"^filter\.")

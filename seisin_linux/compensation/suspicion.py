@@ -39,7 +39,7 @@ def judge_at_stop(rules: Rules, state_dir: str, run_id: str, base: str | None) -
     if not base or written == set():
         return None
     commit, _, started = base.partition("@")
-    change = Change(rules, commit)
+    change = Change(rules, commit, is_recorded=written is not None)
     if written is None:
         moment = int(started or 0)
         written = {change.display(p) for p in change.edits if _written_since(change, p, moment)}

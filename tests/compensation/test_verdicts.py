@@ -140,6 +140,15 @@ def test_the_summary_says_when_no_test_could_judge(repo):
     assert "nothing was judged" in repo.sh("frontend", f"{hooks} echo b > web/a.py").stderr
 
 
+def test_in_a_large_repository_the_record_tells_the_change(repo, monkeypatch):
+    monkeypatch.setattr("seisin_linux.compensation.change.MAX_SEARCHED", 0)
+    repo.sh("frontend", "cd web; echo >> cart.py; echo > new.py; echo > node_modules")
+    repo.write(UNRELATED)
+    rules = rules_for(load_policy(repo.root / "seisin.toml"), "frontend")
+    assert set(Change(rules, "HEAD", is_recorded=True).edits) == {"web/cart.py", "web/new.py"}
+    assert "web/footer.py" in Change(rules, "HEAD").edits
+
+
 def test_a_change_that_the_index_hides_is_found(repo):
     repo.git("update-index", "--assume-unchanged", "web/cart.py")
     repo.write(DIVIDED)
