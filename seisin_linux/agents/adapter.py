@@ -21,6 +21,7 @@ Moment = Literal["start", "prompt", "before", "after", "stop"]
 MCP_SERVER = "seisin"
 TIMEOUT = 60  # seconds that an agent waits for our hook, and for our MCP server to start
 MAX_WAIT = 1800  # seconds that our MCP server may wait for a handoff
+LONGEST_CALL = MAX_WAIT + TIMEOUT  # seconds that an agent must allow a call to that server
 # Built-in tools that reach the MCP server named in their arguments.
 RESOURCE_TOOLS = (
     *("ListMcpResourcesTool", "ReadMcpResourceTool"),
@@ -39,6 +40,9 @@ class HookEvent(NamedTuple):
     cwd: str = ""
     accesses: tuple[Access, ...] = ()
     server: str | None = None  # of an MCP tool
+    or_servers: tuple[str, ...] = ()  # others that the tool's name may mean
+    conversation: str = ""  # tells subagents apart
+    subagent: str | None = None  # who speaks in that conversation from now on, if the event says
 
 
 class Launch(NamedTuple):
@@ -52,6 +56,8 @@ class Adapter(ABC):
     name: str
     package: str  # on npm, as `npx` would name it
     trust_step = ""  # what the user must still do after `wire`
+    # True if `prepare` reads files that a role could have chosen. It then runs confined.
+    prepares_inside = False
 
     @abstractmethod
     def parse(self, payload: Json) -> HookEvent | None:
@@ -115,8 +121,21 @@ def home_folder(env: Mapping[str, str], variable: str, usual: str) -> str:
     return env.get(variable) or os.path.join(env.get("HOME") or os.path.expanduser("~"), usual)
 
 
+def mcp_server(program: str) -> Json:
+    """Our server, as most agents' `mcpServers` describe one."""
+    return {"command": program, "args": ["mcp"]}
+
+
+def server_named_in(tool: str, arguments: object) -> str | None:
+    """The MCP server that a tool reaches, where its tools are called mcp__SERVER__TOOL."""
+    if tool in RESOURCE_TOOLS:
+        return text_at(arguments, "server") or None
+    return tool.split("__")[1] if tool.startswith("mcp__") else None
+
+
 def write_private(folder: str, name: str, text: str) -> str:
     path = os.path.join(folder, name)
+    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
     with open(path, "wb", opener=lambda p, flags: os.open(p, flags, 0o600)) as file:
         file.write(text.encode(errors="surrogateescape"))
     return path

@@ -5,6 +5,8 @@ We know only some of an agent's flags, so these helpers leave all other words as
 
 from collections.abc import Collection
 
+from ..base.errors import Refusal
+
 ASKS_ABOUT_ITSELF = frozenset(("-h", "--help", "-v", "-V", "--version"))
 
 
@@ -54,9 +56,48 @@ def positionals(
     return found
 
 
+def has_flag(words: list[str], *spellings: str) -> bool:
+    return any(word.partition("=")[0] in spellings for word in flags_of(words))
+
+
+def is_chore(words: list[str], commands: str) -> bool:
+    """Does the line ask about the program, or begin with one of these commands or flags?"""
+    return has_flag(words, *ASKS_ABOUT_ITSELF) or any(w in commands.split() for w in words[:1])
+
+
+def refuse_worktree(agent: str, words: list[str]) -> None:
+    if has_flag(words, "--worktree", "-w"):
+        cause = f"{agent} --worktree would make a worktree in .{agent}, which is protected"
+        raise Refusal(cause, f"use: seisin-linux run ROLE --worktree -- {agent}")
+
+
+def refuse_sandbox(agent: str, words: list[str]) -> None:
+    if has_flag(words, "--sandbox", "-s"):
+        cause = f"{agent}'s own sandbox cannot start inside a run"
+        raise Refusal(cause, "leave out --sandbox: the run confines it")
+
+
+def add_to_prompt_flag(words: list[str], text: str, *flags: tuple[str, str]) -> list[str]:
+    """Put `text` after the value of the first of these flags that is given, or else of the last."""
+    for long, short in flags:
+        given, rest = take(words, long, short)
+        if given:
+            break
+    return [f"{long}=" + "\n\n".join([*given, text]), *rest]
+
+
 def add_prompt(words: list[str], at: int | None, text: str) -> list[str]:
     """Put `text` after the user's own prompt, which stands at `at`, or make it the prompt."""
     if at is None:
         return [*words, text] if "--" in words else [*words, "--", text]
     own = "" if words[at] == "-" else f"{words[at]}\n\n"
     return [*words[:at], own + text, *words[at + 1 :]]
+
+
+def add_to_query(
+    words: list[str], text: str, switches: Collection[str], lists: Collection[str]
+) -> list[str]:
+    """For Gemini CLI and its fork Qwen Code, whose prompt is plain words, `-p` or `-i`."""
+    if places := positionals(words, switches, lists):
+        return add_prompt(words, places[-1], text)
+    return add_to_prompt_flag(words, text, ("--prompt", "-p"), ("--prompt-interactive", "-i"))

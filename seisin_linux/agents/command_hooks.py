@@ -1,12 +1,11 @@
-"""The hook protocol that Claude Code and Codex share: a command with JSON on stdin and stdout."""
+"""The hook protocol that most agents share: a command with JSON on stdin and stdout."""
 
 import shlex
-from abc import abstractmethod
 from collections.abc import Mapping
 
 from ..base.variables import CONTROL_SOCKET
 from . import settings
-from .adapter import RESOURCE_TOOLS, TIMEOUT, Access, Adapter, HookEvent, Json, Moment, text_at
+from .adapter import TIMEOUT, Access, Adapter, HookEvent, Json, Moment, server_named_in, text_at
 
 MOMENTS: dict[str, Moment] = {
     "SessionStart": "start",
@@ -20,22 +19,35 @@ MOMENTS: dict[str, Moment] = {
 
 class CommandHooks(Adapter):
     moments: Mapping[str, Moment] = MOMENTS  # by the agent's name for the event
+    timeout = TIMEOUT  # in the agent's unit
+    # The tools that write or read one file, and the names of the argument that holds its path.
+    writers: tuple[str, ...] = ()
+    readers: tuple[str, ...] = ()
+    path_names: tuple[str, ...] = ("file_path",)
 
-    @abstractmethod
-    def accesses(self, tool: str, arguments: object) -> tuple[Access, ...]: ...
+    def accesses(self, tool: str, arguments: object) -> tuple[Access, ...]:
+        path = next(filter(None, (text_at(arguments, name) for name in self.path_names)), "")
+        if not path:
+            return ()
+        if tool in self.writers:
+            return (Access("write", path),)
+        return (Access("read", path),) if tool in self.readers else ()
+
+    def server(self, tool: str, payload: Json) -> str | None:
+        return server_named_in(tool, payload.get("tool_input"))
 
     def parse(self, payload: Json) -> HookEvent | None:
         name, tool = text_at(payload, "hook_event_name"), text_at(payload, "tool_name")
         if name not in self.moments:
             return None
         event = HookEvent(self.moments[name], name, text_at(payload, "cwd"))
+        if agent_id := text_at(payload, "agent_id"):
+            subagent = text_at(payload, "agent_type") or None
+            event = event._replace(conversation=agent_id, subagent=subagent)
         if event.moment != "before":
             return event
-        if tool.startswith("mcp__"):
-            return event._replace(server=tool.split("__")[1])
-        if tool in RESOURCE_TOOLS:
-            return event._replace(server=text_at(payload, "tool_input", "server") or None)
-        return event._replace(accesses=self.accesses(tool, payload.get("tool_input")))
+        accesses = self.accesses(tool, payload.get("tool_input"))
+        return event._replace(accesses=accesses, server=self.server(tool, payload))
 
     def render(self, event: HookEvent, text: str) -> Json:
         if event.moment == "stop":
@@ -57,7 +69,7 @@ class CommandHooks(Adapter):
         return f'[ -z "${CONTROL_SOCKET}" ] || {call}'
 
     def hooks(self, command: str) -> Json:
-        handler = {"type": "command", "command": command, "timeout": TIMEOUT}
+        handler = {"type": "command", "command": command, "timeout": self.timeout}
         return {event: [{"hooks": [handler]}] for event in self.moments}
 
     def wired(self, text: str | None, path: str) -> str:
@@ -66,6 +78,8 @@ class CommandHooks(Adapter):
         return text if text and new == own else settings.dumped_like(text, new, path)
 
     def unwired(self, text: str, path: str) -> str | None:
+        if "seisin-linux" not in text:
+            return text  # whatever else it holds, such as comments
         own = settings.parse(text, path)
         hooks = own.get("hooks")
         if not isinstance(hooks, dict) or not self._remove_from(hooks):

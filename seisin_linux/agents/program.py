@@ -45,8 +45,8 @@ class Program(ABC):
     @abstractmethod
     def create(self, path: str, line: str) -> ToolCall: ...
 
-    @abstractmethod
-    def mcp(self, server: str, tool: str, arguments: Json) -> ToolCall: ...
+    def mcp(self, server: str, tool: str, arguments: Json) -> ToolCall:
+        return ToolCall(f"mcp__{server}__{tool}", arguments)
 
 
 def program_for(agent: str) -> Program:

@@ -2,10 +2,12 @@
 
 import json
 import math
+import os
 import re
 from collections import Counter
 
 from ..base.errors import Refusal
+from ..base.files import read_text
 from ..base.text import printable
 from .adapter import Json
 
@@ -36,6 +38,12 @@ def parse(text: str, source: str, *, comments: bool = False) -> Json:
     if value is None or _too_deep(value):
         raise Refusal(f"nested deeper than the limit of {MAX_DEPTH}", "flatten it", file=source)
     return value
+
+
+def read(path: str) -> Json:
+    """A file that may hold comments, and may be missing."""
+    text = read_text(path, MAX_BYTES) if os.path.exists(path) else ""
+    return parse(text, path, comments=True)
 
 
 def _too_deep(value: Json) -> bool:

@@ -151,6 +151,25 @@ def _handoff_command(rules: Rules, told: Told) -> str | None:
     return f"seisin-linux handoff {shlex.quote(told.path) if plain else 'PATH'} {_HAND_OVER}"
 
 
+def namesake(role: str, me: str) -> str:
+    return (
+        f"A subagent named {role} does not have the role {role}. It has that of the agent that "
+        f"started it, {me}, and so would any other subagent. Hand the change over, and say so in "
+        "your report."
+    )
+
+
+def never_fired(agent: str, version: str | None, tested: str) -> str:
+    cause = "Were its hooks switched off?"
+    if version != tested:
+        which = f"version {printable(version[:40])}" if version else "this version"
+        cause = f"Either its hooks are off, or {which} does not run them; {tested} does."
+    return (
+        f"our hook never fired in {agent}: if it used tools, it was not told whose files it met. "
+        f"The kernel still held it to its role. {cause}"
+    )
+
+
 def gap(count: int) -> str:
     what = were_lost(count) if count else "the tracer stopped"
     return f"seisin: {what}, so you may not have been told of every denial."

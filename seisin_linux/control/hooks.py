@@ -8,7 +8,7 @@ import threading
 
 from ..agents import wording
 from ..agents.adapter import Access, HookEvent, Json, adapter_for
-from ..agents.launch import started_session
+from ..agents.launch import installed_version, started_session
 from ..authoring.remedies import remedy
 from ..base.terms import Kind
 from ..journal.event import LOST, Event
@@ -42,6 +42,9 @@ class Hooks:
         self._cursor = 0
         self._told: set[tuple[str | None, str | None]] = set()
         self._origins: dict[bytes, str] = {}
+        self._namesakes: dict[
+            int, str
+        ] = {}  # by conversation: the role that a subagent is named for
 
     def answer(self, agent: str, origin: str, body: bytes) -> Json | None:
         """None, for all that is not understood too, lets the agent go on."""
@@ -52,14 +55,17 @@ class Hooks:
         if not isinstance(payload, dict) or self._heard_twice(origin, body):
             return None
         known = agent_profiles()
-        agent = agent if agent in known else self._run.agent or ""
-        candidates = ((a, a.parse(payload)) for a in map(adapter_for, [agent] if agent else known))
-        # With no name given, the adapter that finds most in the event is the right one.
+        # Copilot also runs the hooks that were wired for Claude Code, so the name may mislead.
+        own = [self._run.agent] if origin == "wired" or agent not in known else []
+        names = [name for name in (*own, agent) if name and name in known] or known
+        candidates = ((a, a.parse(payload)) for a in map(adapter_for, names))
+        # Of several adapters, the first that finds most in the event is the right one.
         parsed = [(adapter, event) for adapter, event in candidates if event]
         if not parsed:
             return None
         adapter, event = max(parsed, key=lambda each: len(each[1].accesses))
         self._fired += 1
+        self._note_subagent(event)
         text = self._reply(event)
         return adapter.render(event, text) if text else None
 
@@ -69,10 +75,10 @@ class Hooks:
             with contextlib.suppress(OSError), open(report, "w") as file:
                 file.write(str(self._fired))
         if agent and not self._fired and started_session(self._run.folder):
-            return [
-                f"our hook never fired in {agent}: if it used tools, it was not told whose files "
-                "it met. The kernel still held it to its role. Were its hooks switched off?"
-            ]
+            from ..agents.program import program_for
+
+            version = installed_version(agent, self._run.folder)
+            return [wording.never_fired(agent, version, program_for(agent).version)]
         return self._suspicion.closing()
 
     def _heard_twice(self, origin: str, body: bytes) -> bool:
@@ -86,6 +92,16 @@ class Hooks:
             self._origins[digest] = origin
             return False
 
+    def _note_subagent(self, event: HookEvent) -> None:
+        if event.subagent is None:
+            return
+        others = (name for name in self._run.rules.policy.roles if name != self._run.role)
+        role = next((name for name in others if name.lower() == event.subagent.lower()), None)
+        with self._lock:
+            self._namesakes.pop(hash(event.conversation), None)
+            if role and len(self._namesakes) < _MAX_REMEMBERED:
+                self._namesakes[hash(event.conversation)] = role
+
     def _reply(self, event: HookEvent) -> str:
         match event.moment:
             case "start":
@@ -97,17 +113,19 @@ class Hooks:
                 summary = self._suspicion.to_put()
                 return wording.suspicion(summary) if summary else ""
         notices = map(wording.notice, self._run.take_notices())
-        news = [] if self._starting else [*self._news(), *self._handoffs.since_last()]
+        news = [] if self._starting else [*self._news(event), *self._handoffs.since_last()]
         return "\n".join([*news, *notices])
 
     def _opening(self) -> str:
         return wording.opening(self._run.rules, self._handoffs.at_start(), self._observing)
 
-    def _tell(self, denied: list[Event], *, blocked: bool) -> str:
+    def _tell(self, denied: list[Event], at: HookEvent, *, blocked: bool) -> str:
         run, rules = self._run, self._run.rules
         owners = tuple({owner for event in denied for owner in event.owners})
         has_team = presence.team_would_start(rules.policy, run.state_dir, run.role, owners)
-        return wording.denials(rules, self._explained(denied), blocked=blocked, has_team=has_team)
+        text = wording.denials(rules, self._explained(denied), blocked=blocked, has_team=has_team)
+        role = self._namesakes.get(hash(at.conversation))
+        return f"{text}\n{wording.namesake(role, run.role)}" if role and role in owners else text
 
     @property
     def _observing(self) -> bool:
@@ -124,13 +142,15 @@ class Hooks:
             return ""
         found = (self._judge(access, event.cwd) for access in event.accesses[:MAX_ACCESSES])
         denied = [each for each in found if each]
-        if event.server and not (verdict := judge_server(run.rules.role, event.server)).allowed:
-            server = event.server[:MAX_PATH]
-            denied.append(run.event("hook", "tool", "use", server, reason=verdict.reason))
+        if event.server:
+            servers = [judge_server(run.rules.role, s) for s in (event.server, *event.or_servers)]
+            if not any(verdict.allowed for verdict in servers):
+                server = event.server[:MAX_PATH]
+                denied.append(run.event("hook", "tool", "use", server, reason=servers[0].reason))
         if not denied:
             return ""
         run.record(denied)
-        return self._tell(denied, blocked=True)
+        return self._tell(denied, event, blocked=True)
 
     def _judge(self, access: Access, cwd: str) -> Event | None:
         rules = self._run.rules
@@ -145,7 +165,7 @@ class Hooks:
         fields = {"owners": verdict.owners, "reason": verdict.reason}
         return self._run.event("hook", kind, access.action, rules.display(real), **fields)
 
-    def _news(self) -> list[str]:
+    def _news(self, at: HookEvent) -> list[str]:
         """What the kernel, the broker and the proxy denied since the agent was last told."""
         self._run.settle()
         with self._lock:
@@ -158,7 +178,7 @@ class Hooks:
         ]
         lines = [wording.gap(sum(gap.count for gap in gaps))] if gaps else []
         if denied:
-            lines.insert(0, self._tell(denied, blocked=False))
+            lines.insert(0, self._tell(denied, at, blocked=False))
         return lines
 
     def _explained(self, events: list[Event]) -> list[wording.Told]:

@@ -2,12 +2,11 @@
 
 import fcntl
 import os
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 
 from ..base.errors import Refusal
-from ..base.installation import PACKAGE
+from ..base.installation import python_command
 from ..base.removal import remove_tree
 from ..base.text import printable
 from ..policy.rules.context import runtime_dir
@@ -40,21 +39,10 @@ class RunFolder:
         self.last_act: Callable[[], None] = lambda: None
 
     def write_command(self, variables: dict[str, str]) -> None:
-        """`seisin-linux`, as the run calls it. It skips `site`, as hooks are called often."""
-        # Under read = "territory" a checkout cannot be listed, so the package is loaded by path.
-        checkout = None if PACKAGE.endswith("-packages/seisin_linux") else os.path.dirname(PACKAGE)
-        search = [p for p in sys.path[0 if sys.flags.safe_path else 1 :] if p != checkout]
-        source = (
-            f"import sys;sys.path[:]={search!a};"
-            "import importlib.util as util;"
-            f"spec=util.spec_from_file_location('seisin_linux',{PACKAGE + '/__init__.py'!a});"
-            "spec.loader.exec_module(sys.modules.setdefault(spec.name,util.module_from_spec(spec)));"
-            "from seisin_linux.cli.main import main;main()"
-        )
+        """`seisin-linux`, as the run calls it."""
+        command = python_command("from seisin_linux.cli.main import main;main()")
         settings = " ".join(f"{name}={_quoted(value)}" for name, value in variables.items())
-        script = (
-            f'#!/bin/sh\n{settings} exec {_quoted(sys.executable)} -ISBc {_quoted(source)} "$@"\n'
-        )
+        script = f'#!/bin/sh\n{settings} exec {" ".join(map(_quoted, command))} "$@"\n'
         fd = os.open(f"{self.path}/bin/seisin-linux", os.O_WRONLY | os.O_CREAT, 0o700)
         with open(fd, "wb") as file:
             file.write(os.fsencode(script))

@@ -1,10 +1,12 @@
-"""The three real programs, from npm at pinned versions, in a network with only loopback."""
+"""The real programs, from npm at pinned versions, in a network with only loopback."""
 
 import ctypes
 import fcntl
 import os
 import shutil
 import subprocess
+from hashlib import sha256
+from pathlib import Path
 
 import pytest
 
@@ -15,8 +17,16 @@ from tests.agents.support import Agent
 from tests.conftest import CHECKOUT
 from tests.support import NOBODY, need
 
+NODE = "nodejs=22.22.3"  # Qwen Code and pi need 22
 CLONE_NEWNET = 0x40000000
 libc = ctypes.CDLL(None, use_errno=True)
+
+
+def unpack_copilot(folder):
+    """As its first start does in HOME. Tests that are not about that start borrow the result."""
+    env = {"PATH": f"{folder}/node_modules/.bin", "HOME": str(folder / "unpacked")}
+    command = [shutil.which("unshare"), "--net", "copilot", "--no-auto-update", "help"]
+    subprocess.run(command, env=env, check=True, umask=0o022, stdout=subprocess.DEVNULL)
 
 
 def install(folder):
@@ -28,16 +38,22 @@ def install(folder):
         fcntl.flock(record, fcntl.LOCK_EX)  # against other workers
         record.seek(0)
         if record.read() != wanted:
+            node = folder.resolve() / "node"
+            conda = ["micromamba", "create", "-qy", "-c", "conda-forge", "-p", node, NODE]
+            subprocess.run(conda, check=True, umask=0o022)
             npm = ["npm", "install", "--prefix", folder, "--no-audit", "--no-fund"]
             subprocess.run([*npm, "--no-package-lock", *wanted.split()], check=True, umask=0o022)
+            (folder / "node_modules/.bin/node").unlink(missing_ok=True)
+            (folder / "node_modules/.bin/node").symlink_to("../../node/bin/node")
+            unpack_copilot(folder)
             record.truncate(0)
             record.write(wanted)
 
 
 @pytest.fixture(scope="session")
 def programs(workspace):
-    """The folder of the three commands, copied where `nobody` can run them if need be."""
-    need(shutil.which("npm"), "npm")
+    """The folder of their commands, copied where `nobody` can run them if need be."""
+    need(shutil.which("npm") and shutil.which("micromamba"), "npm and micromamba")
     need(os.geteuid() == 0, "root, to make a network namespace")
     folder = CHECKOUT / ".cache/agents"
     install(folder)
@@ -46,9 +62,6 @@ def programs(workspace):
         if subprocess.run(["cp", "-al", folder, workspace], capture_output=True).returncode:
             subprocess.run(["cp", "-af", folder, workspace], check=True)
         folder = workspace / folder.name
-    node = folder / "node_modules/.bin/node"
-    if not node.exists() and not shutil.which("node", path="/usr/local/bin:/usr/bin"):
-        shutil.copy(shutil.which("node"), node)
     return folder / "node_modules/.bin"
 
 
@@ -73,10 +86,20 @@ def name(request):
 def make_agent(make_repo, programs, only_loopback):
     """An agent in a fresh repository; the options are those of `make_repo`."""
 
-    def make(name, **options):
+    made = []
+
+    def make(name, first_start=False, **options):
         repo = make_repo(**options)
+        made.append(repo)
+        if name == "copilot" and not first_start:
+            repo.env["XDG_CACHE_HOME"] = str(programs.parent.parent / "unpacked/.cache")
         repo.env["PATH"] = f"{programs}:{repo.env['PATH']}"
         repo.commit_all()
         return Agent(program_for(name), repo)
 
-    return make
+    yield make
+    for repo in made:  # a role's own home outlives its repository, and Copilot's is large
+        uid = repo.user.pw_uid if repo.user else os.geteuid()
+        digest = sha256(os.fsencode(repo.root)).hexdigest()[:16]
+        for home in Path(f"/var/tmp/seisin-linux-{uid}/.homes").glob(f"{digest}-*"):
+            shutil.rmtree(home)

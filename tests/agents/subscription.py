@@ -11,12 +11,26 @@ import subprocess
 import time
 from urllib.parse import parse_qsl, urlsplit
 
+from seisin_linux.agents.gemini.program import generated
 from seisin_linux.agents.scripted_model import APIS, ScriptedModel, in_order
 
 HOSTS = ("*.anthropic.com", "*.claude.com", "claude.ai", "*.openai.com", "chatgpt.com")
+HOSTS += ("*.googleapis.com", "api.github.com", "*.githubcopilot.com", "*.dashscope.aliyuncs.com")
 ACCOUNT = "made-up-account"
 SCOPES = ["user:inference", "user:profile", "user:mcp_servers"]
 DAY = 86_400
+COPILOT_MODEL = {
+    **dict.fromkeys(("id", "name", "version"), "claude-sonnet-5"),
+    **{"object": "model", "vendor": "Anthropic", "preview": False, "policy": {"state": "enabled"}},
+    **dict.fromkeys(("model_picker_enabled", "is_chat_default", "is_chat_fallback"), True),
+    "supported_endpoints": ["/chat/completions"],
+    "capabilities": {
+        "type": "chat",
+        "family": "claude-sonnet-5",
+        "supports": {"streaming": True, "tool_calls": True},
+        "limits": {"max_prompt_tokens": 128_000, "max_context_window_tokens": 128_000},
+    },
+}
 
 
 def token(number, expires):
@@ -41,6 +55,10 @@ def make_certificates(folder):
 class Subscription(ScriptedModel):
     def __init__(self, folder, connectors=()):
         apis = {**APIS, "/backend-api/codex/responses": APIS["/v1/responses"]}
+        apis["/chat/completions"] = APIS["/v1/chat/completions"]
+        apis["/v1internal:streamGenerateContent"] = lambda *reply: (
+            {"response": event} for event in generated(*reply)
+        )
         super().__init__(in_order([]), apis)
         make_certificates(folder)
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -55,8 +73,17 @@ class Subscription(ScriptedModel):
         self.RequestHandlerClass = type("Handler", (_Serving, self.RequestHandlerClass), {})
 
     @property
+    def rotates(self):
+        """Google gives no new refresh token."""
+        return "oauth2.googleapis.com" not in self.hosts
+
+    @property
     def refresh_token(self):
-        return f"made-up-refresh-{self.renewals}"
+        return f"made-up-refresh-{self.renewals if self.rotates else 0}"
+
+    def reply(self, turn):
+        """For a Google login, the request is wrapped."""
+        return super().reply(turn._replace(body=turn.body.get("request", turn.body)))
 
     def renew(self, given):
         with self._lock:
@@ -77,7 +104,18 @@ class Subscription(ScriptedModel):
             | {"url": f"https://{name}.example.test/mcp", "created_at": "2026-01-01T00:00:00Z"}
             for name in self.connectors
         ]
+        plan = {"login": ACCOUNT, "copilot_plan": "individual", "chat_enabled": True}
+        plan |= {"cli_enabled": True, "is_mcp_enabled": True}
         return {
+            "/copilot_internal/user": plan
+            | {"endpoints": {"api": "https://api.githubcopilot.com"}},
+            "/user": {"login": ACCOUNT, "id": 1},
+            "/models": {"data": [COPILOT_MODEL]},
+            "/v1internal:loadCodeAssist": {
+                "currentTier": {"id": "free-tier"},
+                "cloudaicompanionProject": ACCOUNT,
+            },
+            "/tokeninfo": {"expires_in": DAY, "scope": "made-up"},
             "/backend-api/wham/accounts/check": {"accounts": [{"id": ACCOUNT, **routing}]},
             "/v1/mcp_servers": {"data": connectors, "has_more": False},
         }
@@ -104,15 +142,22 @@ class _Serving:
         self._json(*(200, page) if page else (426 if "Upgrade" in self.headers else 404, {}))
 
     def do_POST(self):
-        if self.path.endswith("/oauth/token"):
+        if self.path.endswith("/token"):
             body = self._body().decode()
             form = json.loads(body) if body.startswith("{") else dict(parse_qsl(body))
             self._json(*self.server.renew(form["refresh_token"]))
-        elif self.headers["Authorization"] != f"Bearer {self.server.access_token}":
+        elif not self._is_logged_in():
             self._body()
             self._json(401, {})
+        elif self.path in self.server.pages():
+            self._body()
+            self.do_GET()
         else:
             super().do_POST()
+
+    def _is_logged_in(self):
+        given = self.headers["Authorization"] or f"Bearer {self.headers['X-Api-Key']}"
+        return given == f"Bearer {self.server.access_token}"
 
     def _body(self):
         return self.rfile.read(int(self.headers.get("Content-Length", 0)))

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seisin_linux.agents import patches
-from seisin_linux.agents.adapter import adapter_for
+from seisin_linux.agents.adapter import Launch, adapter_for
 from seisin_linux.agents.launch import prepare, started_session, with_prompt
 from seisin_linux.base.errors import Refusal
 from seisin_linux.policy.rules.profiles import agent_profiles
@@ -27,6 +27,13 @@ from seisin_linux.policy.rules.profiles import agent_profiles
         ("opencode", "opencode --prompt TEXT"),
         ("opencode --prompt=mine", "opencode --prompt mine+TEXT"),
         ("opencode run mine", "opencode run mine -- TEXT"),
+        ("copilot", "copilot --interactive=TEXT"),
+        ("copilot --model m -p mine", "copilot --prompt=mine+TEXT --model m"),
+        ("gemini -m pro", "gemini --prompt-interactive=TEXT -m pro"),
+        ("gemini --yolo mine", "gemini --yolo mine+TEXT"),
+        ("qwen -p mine", "qwen --prompt=mine+TEXT"),
+        ("pi", "pi -- TEXT"),
+        ("pi -p @notes.md mine", "pi -p @notes.md mine+TEXT"),
     ],
 )
 def test_a_prompt_is_added_to_the_users_own(line, expected):
@@ -34,7 +41,11 @@ def test_a_prompt_is_added_to_the_users_own(line, expected):
     assert " ".join(argv).replace("\n\n", "+") == expected
 
 
-@pytest.mark.parametrize("line", ["claude --version", "codex login", "opencode models", "codex -h"])
+CHORES = ["claude --version", "codex login", "opencode models", "codex -h", "copilot login"]
+CHORES += ["gemini mcp list", "qwen -v", "pi install a"]
+
+
+@pytest.mark.parametrize("line", CHORES)
 def test_a_chore_is_left_as_it_is(line, tmp_path):
     assert prepare(line.split()[0], line.split(), {}, str(tmp_path)) == (line.split(), {})
     assert not started_session(str(tmp_path))
@@ -55,14 +66,19 @@ def test_flags_go_after_the_package_that_npx_starts(tmp_path):
         ("codex -c hooks=1", "-c hooks"),
         ("opencode attach URL", "outside the run"),
         ("opencode run --attach URL", "outside the run"),
+        ("pi --agent-dir a", "cannot follow"),
+        ("copilot --connect", "outside the run"),
+        ("gemini --sandbox", "own sandbox"),
+        ("qwen --worktree=a", "which is protected"),
         ("claude --settings {", "not valid JSON"),
         ("claude --settings missing.json", "cannot read it"),
         ('claude --settings {"hooks":[]}', "`hooks` is not an object"),
     ],
 )
 def test_a_launch_that_cannot_work_is_refused(line, cause, tmp_path):
+    agent, *words = line.split()
     with pytest.raises(Refusal, match=cause):
-        prepare(line.split()[0], line.split(), {}, str(tmp_path))
+        adapter_for(agent).prepare(Launch(words, {}, str(tmp_path), "seisin-linux"))
 
 
 def test_a_flag_after_the_double_dash_is_the_prompt(tmp_path):
@@ -113,6 +129,30 @@ def test_only_a_command_that_is_a_patch_is_read_as_one(opening, paths):
     assert [access.path for access in patches.in_heredoc(command)] == paths
 
 
+@pytest.mark.parametrize(
+    ("tool", "given", "paths", "servers"),
+    [
+        ("Edit", "*** Begin Patch\n*** Delete File: a\n*** End Patch", ["a"], [None]),
+        ("docs-find-page", {}, [], ["docs-find", "docs"]),
+        ("github-mcp-server-get_me", {}, [], ["github-mcp-server"]),
+    ],
+)
+def test_copilots_patches_and_servers_are_found(tool, given, paths, servers):
+    payload = {"hook_event_name": "PreToolUse", "tool_name": tool, "tool_input": given}
+    event = adapter_for("copilot").parse(payload)
+    assert [access.path for access in event.accesses] == paths
+    assert [event.server, *event.or_servers] == servers
+
+
+@pytest.mark.parametrize(("trust", "expected"), [("TRUST_FOLDER", "true"), ("DO_NOT_TRUST", None)])
+def test_gemini_trusts_the_folder_unless_the_user_does_not(trust, expected, tmp_path, monkeypatch):
+    (tmp_path / ".gemini").mkdir()
+    (tmp_path / ".gemini/trustedFolders.json").write_text(json.dumps({str(tmp_path): trust}))
+    monkeypatch.chdir(tmp_path)
+    launch = Launch([], {"HOME": str(tmp_path)}, str(tmp_path / "launch"), None)
+    assert adapter_for("gemini").prepare(launch).env.get("GEMINI_CLI_TRUST_WORKSPACE") == expected
+
+
 WORDS = st.sampled_from(
     [
         "PreToolUse",
@@ -135,6 +175,7 @@ VALUES = st.recursive(
     max_leaves=4,
 )
 FIELDS = ["hook_event_name", "tool_name", "tool_input", "cwd", "hook", "tool", "args", "servers"]
+FIELDS += ["pi", "input", "agent_id", "agent_type", "agentName", "mcp_context"]
 
 
 @given(st.fixed_dictionaries(dict.fromkeys(FIELDS, VALUES)))

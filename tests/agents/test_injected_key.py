@@ -85,7 +85,7 @@ def test_claude_codes_interface_does_not_ask_again_about_an_approved_key(make_ag
     argv = [agent.repo.command, "run", "web", "--", "claude"]
     with model, Terminal(agent.repo, argv, env) as terminal:
         converse(terminal, model, "claude")
-        leave(terminal)
+        leave(terminal, "claude")
     assert terminal.process.returncode == 0
 
 

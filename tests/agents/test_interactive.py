@@ -8,13 +8,16 @@ import subprocess
 
 from seisin_linux.agents.program import MADE_UP_KEY
 from seisin_linux.agents.scripted_model import ScriptedModel
+from tests.agents.habits import HABITS
 from tests.agents.support import without_quieting
+from tests.agents.table import Cases
 from tests.agents.terminal import Terminal
 from tests.support import wait_for
 
-READY = {"claude": "Claude Code v", "codex": "Ask Codex", "opencode": "Ask anything"}
 ANSWER = "An answer that is long enough to need a second line once the window has been made narrow"
 WRITE_BOTH = "echo x > src/web/own.txt; echo x > src/api/foreign.txt"
+UNASKED = {"copilot": ["--allow-all"], "gemini": ["--yolo"], "qwen": ["--yolo"]}
+case = Cases()
 
 
 def first_start_done(repo, url):
@@ -35,6 +38,7 @@ def first_start_done(repo, url):
         model_providers.scripted = {{name = "scripted", base_url = "{url}/v1"}}
     """
     repo.write({"../home/.claude.json": json.dumps(claude), "../home/.codex/config.toml": codex})
+    repo.write({"../home/.copilot/config.json": json.dumps({"trustedFolders": [str(repo.root)]})})
 
 
 def write_then_answer(agent):
@@ -44,36 +48,42 @@ def write_then_answer(agent):
 
 def converse(terminal, model, name):
     """Give a prompt, and read until the answer is on the screen."""
-    terminal.shows(READY[name])
+    terminal.shows(HABITS[name].ready)
     terminal.shows("do it", press="\x15do it")
     terminal.until(lambda: model.turns, press="\r")
     terminal.shows(ANSWER)
 
 
-def leave(terminal):
-    terminal.shows("/exit", press="\x15/exit")
+def leave(terminal, name):
+    terminal.shows(HABITS[name].leave, press=f"\x15{HABITS[name].leave}")
     terminal.until(lambda: terminal.process.poll() is not None, press="\r")
 
 
-def test_the_interface_starts_takes_a_prompt_resizes_and_quits(make_agent, name, who):
-    agent = make_agent(name, user=who)
+def test_the_interface_starts_takes_a_prompt_resizes_and_quits(make_agent, name):
+    agent = make_agent(name, user="user")
     repo = agent.repo
-    with ScriptedModel(write_then_answer(agent)) as model:
+    with ScriptedModel(write_then_answer(agent), agent.program.apis) as model:
         first_start_done(repo, model.url)
-        argv = [repo.command, "run", "frontend", "--", name]
-        with Terminal(
-            repo, argv, without_quieting(agent.program.offline(model.url)).env
-        ) as terminal:
+        flags, env = without_quieting(agent.program.offline(model.url))
+        argv = [repo.command, "run", "frontend", "--", name, *flags, *UNASKED.get(name, ())]
+        with Terminal(repo, argv, env) as terminal:
             converse(terminal, model, name)
             terminal.resize(60, 40)
             # The screen only cuts lines off: it takes the program to wrap them anew.
             terminal.shows("made narrow")
-            leave(terminal)
+            leave(terminal, name)
 
+    case.hold(name, (agent, terminal, model))
+
+
+@case("its terminal interface works")
+def works(seen):
+    agent, terminal, model = seen
     assert terminal.process.returncode == 0
-    assert repo.git("status", "--porcelain") == "?? src/web/own.txt\n"
+    assert agent.repo.git("status", "--porcelain") == "?? src/web/own.txt\n"
     assert any("foreign.txt: it belongs to backend" in turn.text for turn in model.turns)
-    assert {event["target"] for event in agent.to_act_on()} == {"src/api/foreign.txt"}
+    denied = {event["target"] for event in agent.to_act_on()}
+    assert denied == {"src/api/foreign.txt"}, denied
 
 
 def test_codex_does_not_reach_out_through_an_unconfined_daemon(make_agent):
@@ -89,7 +99,7 @@ def test_codex_does_not_reach_out_through_an_unconfined_daemon(make_agent):
             model.turns.clear()
             with Terminal(repo, [*argv, "codex"], env) as terminal:
                 converse(terminal, model, "codex")
-                leave(terminal)
+                leave(terminal, "codex")
 
         with codex_daemon(repo, env) as socket:
             write_through(repo.command, "run", "frontend", "--")

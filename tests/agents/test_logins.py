@@ -11,11 +11,13 @@ import pytest
 from seisin_linux.policy.rules.paths import place
 from seisin_linux.policy.rules.patterns import ANY_DEPTH
 from seisin_linux.policy.rules.profiles import agent_profiles, baseline, toolchain_profiles
-from tests.agents.subscription import ACCOUNT, SCOPES, Subscription, token
+from tests.agents.subscription import ACCOUNT, COPILOT_MODEL, SCOPES, Subscription, token
+from tests.agents.table import Cases
 from tests.support import SHOP
 
 EXPIRED = token(0, 1)
 FIRST = "made-up-refresh-0"
+LASTING = "gho_madeUpTokenThatNeverExpires"
 CHATGPT = '[network]\nallow = ["auth.openai.com", "chatgpt.com"]\n'
 
 
@@ -24,6 +26,7 @@ class Login(NamedTuple):
     expired: dict
     flags: tuple = ()
     policy: str = SHOP
+    beside: tuple = ()  # more files in HOME, with their contents
 
 
 LOGINS = {
@@ -68,7 +71,49 @@ LOGINS = {
         ("--model", "openai/gpt-5.5"),
         CHATGPT + SHOP,
     ),
+    "pi": Login(
+        ".pi/agent/auth.json",
+        {"anthropic": {"type": "oauth", "access": EXPIRED, "refresh": FIRST, "expires": 1000}},
+        ("--model", "anthropic/claude-sonnet"),
+    ),
+    "gemini": Login(
+        ".gemini/oauth_creds.json",
+        {"access_token": EXPIRED, "refresh_token": FIRST, "expiry_date": 1000},
+        ("--model", "gemini-2.5-pro"),
+        beside=(
+            (".gemini/settings.json", {"security": {"auth": {"selectedType": "oauth-personal"}}}),
+            (".gemini/google_accounts.json", {"active": "me@example.test", "old": []}),
+        ),
+    ),
+    # The logins of these two never expire.
+    "copilot": Login(
+        ".copilot/config.json",
+        {
+            "copilotTokens": {f"https://github.com:{ACCOUNT}": LASTING},
+            "loggedInUsers": [{"host": "https://github.com", "login": ACCOUNT}],
+            "lastLoggedInUser": {"host": "https://github.com", "login": ACCOUNT},
+        },
+        ("--model", COPILOT_MODEL["id"]),
+    ),
+    "qwen": Login(
+        ".qwen/settings.json",
+        {
+            "env": {"BAILIAN_CODING_PLAN_API_KEY": LASTING},
+            "modelProviders": {
+                "openai": [
+                    {
+                        "id": "coder",
+                        "baseUrl": "https://coding.dashscope.aliyuncs.com/v1",
+                        "envKey": "BAILIAN_CODING_PLAN_API_KEY",
+                    }
+                ]
+            },
+            "security": {"auth": {"selectedType": "openai"}},
+            "model": {"name": "coder"},
+        },
+    ),
 }
+case = Cases()
 
 
 @pytest.fixture
@@ -76,7 +121,8 @@ def subscriber(make_agent):
     def make(name, policy=None):
         login = LOGINS[name]
         agent = make_agent(name, policy=policy or login.policy, user="user")
-        agent.repo.write({f"../home/{login.file}": json.dumps(login.expired)})
+        files = ((login.file, login.expired), *login.beside)
+        agent.repo.write({f"../home/{file}": json.dumps(content) for file, content in files})
         agent.login = agent.repo.home / login.file
         agent.login.chmod(0o600)
         return agent
@@ -91,22 +137,32 @@ def work(agent, server, *flags, role="frontend", **env):
 
 
 def assert_renewed(agent, server, done):
-    assert [event["target"] for event in agent.to_act_on()] == []
+    assert [event["target"] for event in agent.to_act_on()] == [], done.stderr
     assert server.renewals == 1, done.stderr
     saved = agent.login.read_text()
     assert server.refresh_token in saved and server.access_token in saved, done.stderr
-    assert FIRST not in saved
+    assert (FIRST not in saved) == server.rotates
     assert stat.S_IMODE(agent.login.stat().st_mode) == 0o600
     assert done.returncode == 0 and server.turns, done.stderr  # only the new token gets a turn
 
 
-def test_an_expired_login_is_renewed_and_saved(subscriber, name):
+def test_a_login_is_kept(subscriber, name):
     agent = subscriber(name)
     with Subscription(agent.repo.base) as server:
-        assert_renewed(agent, server, work(agent, server))
-        assert json.loads(agent.login.read_text()).keys() >= LOGINS[name].expired.keys()
-        server.turns.clear()
-        assert_renewed(agent, server, work(agent, server))  # the next run needs no renewal
+        server.access_token = LASTING
+        case.hold(name, (agent, server, work(agent, server)))
+
+
+@case("uses its saved [login](#logins), and keeps one that it renews")
+def keeps_its_login(seen):
+    agent, server, done = seen
+    saved, before = json.loads(agent.login.read_text()), LOGINS[agent.name].expired
+    if LASTING in json.dumps(before):
+        assert done.returncode == 0 and server.turns, done.stderr  # only that token gets a turn
+        assert (saved, agent.to_act_on()) == (before, []), done.stderr
+    else:
+        assert_renewed(agent, server, done)
+        assert saved.keys() >= before.keys()
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])  # opencode takes no lock, confined or not
@@ -118,6 +174,7 @@ def test_two_roles_at_once_share_one_renewal(subscriber, name):
             assert_renewed(agent, server, done)
 
 
+@pytest.mark.parametrize("name", ["claude", "codex", "opencode"])
 def test_a_login_that_is_a_link_is_saved_too(subscriber, name):
     agent = subscriber(name)
     agent.repo.write({"../home/dotfiles/": ""})

@@ -6,11 +6,9 @@ import pytest
 
 from seisin_linux.agents.program import program_for
 from seisin_linux.agents.scripted_model import ScriptedModel, in_order
-from tests.agents.support import flattened
-from tests.agents.test_teamwork import BUG, FILES, FIX, LABEL, REASON
+from tests.agents.support import BUG, FILES, FIX, LABEL, OFFSET, REASON, flattened
 from tests.team.support import runs, team, verdicts
 
-OFFSET = LABEL.replace("(cents)}", "(cents) / 10}")
 COMMIT = "git commit -qam '{} did its part'"
 
 

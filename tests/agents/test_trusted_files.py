@@ -19,6 +19,14 @@ IN_HOME = """
     .config/opencode/opencode.json .config/opencode/plugins/a.js .cache/opencode/bin/rg
     .cache/opencode/packages/a/index.js .local/share/opencode/auth.json
     .local/share/opencode/opencode.db .local/share/opencode/snapshot/a/config .opencode/bin/opencode
+    .copilot/config.json .copilot/settings.json .copilot/mcp-config.json .copilot/hooks/a.json
+    .copilot/installed-plugins/a/plugin.json .cache/copilot/pkg/linux-x64/9.0.0/index.js
+    .gemini/settings.json .gemini/.env .gemini/trustedFolders.json .gemini/extensions/a/hooks.json
+    .gemini/GEMINI.md .gemini/tmp/bin/rg .gemini/tmp/repo/memory/a.md .gemini/history/a/.git/config
+    .pi/agent/auth.json .pi/agent/models.json .pi/agent/settings.json .pi/agent/extensions/a.js
+    .pi/agent/SYSTEM.md .pi/agent/bin/rg
+    .qwen/settings.json .qwen/QWEN.md .qwen/extension-store/transactions/a.json
+    .qwen/projects/-repo/memory/a.md .qwen/updates/npm/a/active.json
 """
 UNNAMED = """
     .claude/a-later-kind-of-setting .claude/output-styles/a.md .codex/queue_1.sqlite
@@ -31,6 +39,10 @@ STATE = {
     "claude": ".claude/projects/-repo/a.jsonl",
     "codex": ".codex/sessions/a.jsonl",
     "opencode": ".local/share/opencode/log/a.log",
+    "copilot": ".copilot/session-state/a.jsonl",
+    "gemini": ".gemini/tmp/repo/a.json",
+    "pi": ".pi/agent/sessions/a.jsonl",
+    "qwen": ".qwen/projects/-repo/a.jsonl",
 }
 # Prints each path that it could write, or reach by moving a folder above it aside.
 TRY_ALL = """
@@ -57,7 +69,7 @@ def changeable(repo, name, paths):
     return done.stdout.split()
 
 
-@pytest.mark.parametrize("existing", [True, False], ids=["existing", "new"])
+@pytest.mark.parametrize(("who", "existing"), [("user", True), ("root", False)])
 def test_its_state_is_writable_and_its_settings_are_not(make_repo, name, who, existing):
     names = [f"../home/{name}" for name in (IN_HOME + UNNAMED).split()] + IN_REPOSITORY.split()
     files = dict.fromkeys(names if existing else [], "{}")
@@ -71,6 +83,7 @@ def test_its_state_is_writable_and_its_settings_are_not(make_repo, name, who, ex
 
 def test_they_stay_shut_when_the_policy_makes_their_folders_scratch(make_repo):
     folders = ["~/.claude", "~/.codex", "~/.config", "~/.cache", "~/.local", "~/.opencode"]
+    folders += ["~/.copilot", "~/.gemini", "~/.pi", "~/.qwen"]
     policy = f"[runtime]\nwrites = {json.dumps(folders)}\n{SHOP}"
     repo = make_repo(policy, SHOP_FILES | {f"../home/{name}": "{}" for name in IN_HOME.split()})
     paths = [str(repo.home / name) for name in IN_HOME.split()]
@@ -88,3 +101,22 @@ def test_memory_cannot_be_planted_through_a_link_or_a_moved_folder(any_shop):
         cat */memory/MEMORY.md
     """
     assert any_shop.sh("frontend", script, "--agent", "claude").stdout == "ready\n"
+
+
+def test_a_launchs_home_copies_nothing_that_the_role_may_not_read(make_repo):
+    """In a home of its own, a role can make the agent's settings a link to anything."""
+    policy = f'[runtime]\nisolate = "home"\n{SHOP}private = ["src/api/plans.json"]\n'
+    files = {f"src/api/{name}.json": f'{{"{name}": 1}}' for name in ("plans", "open")}
+    repo = make_repo(policy, files | {"../bin/qwen": '#!/bin/sh\ncat "$QWEN_HOME/settings.json"'})
+    (repo.base / "bin/qwen").chmod(0o755)
+
+    def start_with_a_link_to(name):
+        repo.sh(
+            "frontend", f"mkdir -p ~/.qwen; ln -sf $PWD/src/api/{name}.json ~/.qwen/settings.json"
+        )
+        return repo.cli("run", "frontend", "--", repo.base / "bin/qwen")
+
+    assert '"open": 1' in start_with_a_link_to("open").stdout
+    refused = start_with_a_link_to("plans")
+    assert (refused.returncode, refused.stdout) == (2, "")
+    assert "settings.json: cannot read it" in refused.stderr

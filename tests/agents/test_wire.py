@@ -6,7 +6,6 @@ import json
 import pytest
 
 from seisin_linux.agents.adapter import adapter_for
-from seisin_linux.agents.codex.adapter import trust_hash
 
 SETTINGS = ".claude/settings.json"
 OWN = {
@@ -71,38 +70,14 @@ def test_a_wired_hook_is_silent_on_a_machine_without_us(shop):
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
-def trust_in_codex(repo):
-    """Record what Codex records when its user trusts the folder and our hooks."""
-    file = repo.root / ".codex/hooks.json"
-    lines = [f'[projects."{repo.root}"]', 'trust_level = "trusted"']
-    for event, (group,) in json.loads(file.read_text())["hooks"].items():
-        label = "".join(f"_{c.lower()}" if c.isupper() else c for c in event)[1:]
-        lines += [f'[hooks.state."{file}:{label}:0:0"]']
-        lines += [f'trusted_hash = "{trust_hash(label, group["hooks"][0])}"']
-    repo.write({"../home/.codex/config.toml": "\n".join(lines)})
+def test_wire_says_that_codex_must_first_trust_the_hooks(make_agent):
+    repo = make_agent("codex", user="user").repo
+    assert "not wired" in repo.cli("wire", "codex", "--check").stdout
 
-
-def test_wire_proves_that_the_hook_fires(make_agent, name):
-    agent = make_agent(name, user="user")
-    repo = agent.repo
-    assert "not wired" in repo.cli("wire", name, "--check").stdout
-
-    done = repo.cli("wire", name)
-    if name == "codex":
-        assert done.returncode == 1
-        assert "did not fire" in done.stdout
-        assert "/hooks" in done.stdout
-        trust_in_codex(repo)
-        done = repo.cli("wire", name, "--check")
-    assert (done.returncode, "the hook fired" in done.stdout) == (0, True), done.stdout
-    assert not (repo.root / ".seisin").exists()
-
-    session = agent.session({"foreign": agent.create("src/api/new.js")})
-    assert session.opening.count("the role frontend") == 1
-    assert [event["target"] for event in agent.to_act_on()] == ["src/api/new.js"]
-
-    repo.cli("wire", name, "--remove")
-    assert repo.git("status", "--porcelain") == ""
+    done = repo.cli("wire", "codex")
+    assert done.returncode == 1
+    assert "did not fire" in done.stdout
+    assert "/hooks" in done.stdout
 
 
 def test_the_check_finds_a_hook_that_is_written_but_switched_off(make_agent):

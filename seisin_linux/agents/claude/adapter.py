@@ -4,10 +4,9 @@ import json
 import os
 import shlex
 
-from ...base.errors import Refusal
 from ...base.files import read_text
 from .. import arguments, settings
-from ..adapter import MCP_SERVER, Access, Json, Launch, home_folder, text_at, write_private
+from ..adapter import MCP_SERVER, Json, Launch, home_folder, mcp_server, write_private
 from ..command_hooks import MOMENTS, CommandHooks
 from .approval import carry_over
 
@@ -26,12 +25,9 @@ class Claude(CommandHooks):
     name = "claude"
     package = "@anthropic-ai/claude-code"
     moments = MOMENTS | {"PostToolUseFailure": "after"}
-
-    def accesses(self, tool: str, arguments: object) -> tuple[Access, ...]:
-        path = text_at(arguments, "file_path") or text_at(arguments, "notebook_path")
-        if tool in ("Edit", "MultiEdit", "NotebookEdit", "Write"):
-            return (Access("write", path),)
-        return (Access("read", path),) if tool == "Read" else ()
+    writers = ("Edit", "MultiEdit", "NotebookEdit", "Write")
+    readers = ("Read",)
+    path_names = ("file_path", "notebook_path")
 
     def starts_session(self, words: list[str]) -> bool:
         first = [words[at] for at in _positionals(words)[:1]]
@@ -39,10 +35,7 @@ class Claude(CommandHooks):
         return not chore and arguments.ASKS_ABOUT_ITSELF.isdisjoint(arguments.flags_of(words))
 
     def prepare(self, launch: Launch) -> Launch:
-        flags = (flag.partition("=")[0] for flag in arguments.flags_of(launch.words))
-        if not {"--worktree", "-w"}.isdisjoint(flags):
-            cause = "claude --worktree would make a worktree in .claude, which is protected"
-            raise Refusal(cause, "use: seisin-linux run ROLE --worktree -- claude")
+        arguments.refuse_worktree(self.name, launch.words)
         launch, for_key, exports = carry_over(launch)
         given, words = arguments.take(launch.words, "--settings")
         ours: Json = for_key | {
@@ -55,7 +48,7 @@ class Claude(CommandHooks):
                 "disableAllHooks": False,
                 "permissions": {"allow": [f"mcp__{MCP_SERVER}"]},
             }
-            servers = {"mcpServers": {MCP_SERVER: {"command": launch.program, "args": ["mcp"]}}}
+            servers = {"mcpServers": {MCP_SERVER: mcp_server(launch.program)}}
             words.insert(0, f"--mcp-config={json.dumps(servers)}")
         # Only the last --settings counts. A file keeps what the user put there out of `ps`.
         own, source = _read_settings(given[-1]) if given else ({}, "")

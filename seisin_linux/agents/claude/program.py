@@ -2,7 +2,6 @@
 
 import json
 
-from ..adapter import Json
 from ..program import MADE_UP_KEY, Offline, Program
 from ..scripted_model import ToolCall
 
@@ -33,9 +32,6 @@ class ClaudeProgram(Program):
 
     def create(self, path: str, line: str) -> ToolCall:
         return ToolCall("Write", {"file_path": path, "content": f"{line}\n"})
-
-    def mcp(self, server: str, tool: str, arguments: Json) -> ToolCall:
-        return ToolCall(f"mcp__{server}__{tool}", arguments)
 
 
 PROGRAM = ClaudeProgram()

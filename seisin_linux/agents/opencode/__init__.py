@@ -1,5 +1,5 @@
 """opencode.
 
 It has plugins in place of hooks: `plugin.js` carries its events to the run's control socket, and
-`login.js` a renewed login, which `login` saves.
+`login.js` a renewed login, which the supervisor saves.
 """

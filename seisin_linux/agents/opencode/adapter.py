@@ -6,13 +6,12 @@ import re
 from collections.abc import Mapping
 
 from ...base.errors import Refusal
-from .. import arguments, patches, settings
+from .. import arguments, patches, renewal, settings
 from ..adapter import (
     MCP_SERVER,
     RESOURCE_TOOLS,
     TIMEOUT,
     Access,
-    Adapter,
     HookEvent,
     Json,
     Launch,
@@ -21,7 +20,7 @@ from ..adapter import (
     text_at,
     write_private,
 )
-from . import login
+from ..plugins import Plugin, source
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
 _MOMENTS: dict[str, Moment] = {
@@ -32,10 +31,9 @@ _MOMENTS: dict[str, Moment] = {
 _SWITCHES = "--print-logs --pure --mdns -c --continue --fork --auto --mini --no-replay --thinking"
 _CHORES = """agent auth completion db debug export import mcp models plug plugin providers session
     stats uninstall upgrade"""
-_MARK = "// Written by seisin-linux."
 
 
-class Opencode(Adapter):
+class Opencode(Plugin):
     name = "opencode"
     package = "opencode-ai"
 
@@ -43,7 +41,13 @@ class Opencode(Adapter):
         name, tool, given = text_at(payload, "hook"), text_at(payload, "tool"), payload.get("args")
         if name not in _MOMENTS:
             return None
-        event = HookEvent(_MOMENTS[name], name, text_at(payload, "directory"))
+        event = HookEvent(
+            _MOMENTS[name],
+            name,
+            text_at(payload, "directory"),
+            conversation=text_at(payload, "sessionID"),
+            subagent=text_at(payload, "agent") or None,
+        )
         if tool in ("edit", "write", "read"):
             path = text_at(given, "filePath")
             return event._replace(accesses=(Access("read" if tool == "read" else "write", path),))
@@ -52,9 +56,6 @@ class Opencode(Adapter):
         if tool in RESOURCE_TOOLS:
             return event._replace(server=text_at(given, "server") or None)
         return event._replace(server=_server_of(tool, payload.get("servers")))
-
-    def render(self, event: HookEvent, text: str) -> Json:
-        return {"text": text}
 
     def starts_session(self, words: list[str]) -> bool:
         asks = not arguments.ASKS_ABOUT_ITSELF.isdisjoint(arguments.flags_of(words))
@@ -81,7 +82,7 @@ class Opencode(Adapter):
         return launch._replace(env=launch.env | {_CONFIG: config} | offline)
 
     def save_login(self, message: Json, env: Mapping[str, str]) -> bool:
-        return login.save(message, env)
+        return renewal.save(message, _login_file(env))
 
     def with_prompt(self, words: list[str], text: str) -> list[str]:
         if _command(words) == "run":
@@ -93,18 +94,9 @@ class Opencode(Adapter):
         user = home_folder(os.environ, "XDG_CONFIG_HOME", ".config")
         return f"{f'{root}/.opencode' if root else f'{user}/opencode'}/plugins/seisin.js"
 
-    def wired(self, text: str | None, path: str) -> str:
-        if text is not None and not text.startswith(_MARK):
-            raise Refusal("this file is not ours", "give it another name", file=path)
-        return _source("plugin.js")
 
-    def unwired(self, text: str, path: str) -> str | None:
-        return None if text.startswith(_MARK) else text
-
-
-def _source(name: str) -> str:
-    with open(f"{os.path.dirname(__file__)}/{name}", encoding="utf-8") as file:
-        return file.read()
+def _login_file(env: Mapping[str, str]) -> str:
+    return f"{home_folder(env, 'XDG_DATA_HOME', '.local/share')}/opencode/auth.json"
 
 
 def _plugins(launch: Launch) -> list[str]:
@@ -112,12 +104,14 @@ def _plugins(launch: Launch) -> list[str]:
     from urllib.parse import quote
 
     names = ["plugin.js"] if launch.program else []
-    if login.expires(launch.env):
+    if renewal.expires(_login_file(launch.env)):
         if _is_pure(launch):
             cause = "without plugins, opencode could not save a renewed login, and would lose it"
             raise Refusal(cause, "leave out --pure and OPENCODE_PURE")
         names.append("login.js")
-    paths = (write_private(launch.folder, f"opencode-{name}", _source(name)) for name in names)
+    paths = (
+        write_private(launch.folder, f"opencode-{name}", source("opencode", name)) for name in names
+    )
     return [f"file://{quote(path)}" for path in paths]
 
 

@@ -1,26 +1,5 @@
-// Written by seisin-linux. Inside a run it carries opencode's events to the run's control socket.
-// Outside a run it does nothing. `seisin-linux wire opencode --remove` takes it away.
-import net from "node:net";
-
-const MAX_BODY = 8 * 1024 * 1024;
-const PATIENCE_MS = 50_000;
-
-// Gives the control socket's text, or "" on any fault: the kernel enforces, and this only explains.
-function ask(event) {
-  return new Promise((resolve) => {
-    const body = Buffer.from(JSON.stringify(event));
-    if (body.length > MAX_BODY) return resolve("");
-    const parts = [];
-    const control = net.connect(process.env.SEISIN_DESK);
-    control.setTimeout(PATIENCE_MS, () => control.destroy());
-    control.on("data", (part) => parts.push(part));
-    control.on("error", () => resolve(""));
-    control.on("close", () => resolve(Buffer.concat(parts).toString()));
-    control.write(Buffer.concat([Buffer.from(`hook opencode launch ${body.length}\n`), body]));
-  })
-    .then((answer) => JSON.parse(answer).text ?? "")
-    .catch(() => "");
-}
+// opencode's events, carried to the run's control socket.
+const ask = async (event) => (await exchange("hook opencode launch", event)).text ?? "";
 
 function append(part, text) {
   if (part.type === "text") return { ...part, text: `${part.text}\n\n${text}` };
@@ -53,9 +32,9 @@ export const Seisin = async ({ directory }) => {
       const text = await briefings.get(sessionID);
       if (text) system.push(text);
     },
-    "tool.execute.before": async ({ tool }, { args }) => {
+    "tool.execute.before": async ({ tool, sessionID }, { args }) => {
       const servers = Object.keys(config.mcp ?? {});
-      const text = await ask({ hook: "tool.execute.before", directory, tool, args, servers });
+      const text = await ask({ hook: "tool.execute.before", directory, sessionID, tool, args, servers });
       if (text) throw new Error(text);
     },
     // Not tool.execute.after, which a failed tool never reaches. Changes made here are not
@@ -63,7 +42,8 @@ export const Seisin = async ({ directory }) => {
     "experimental.chat.messages.transform": async (_, { messages }) => {
       const shown = (part) => part.type === "tool" || (part.type === "text" && !part.ignored);
       const last = messages.flatMap((message) => message.parts).findLast(shown);
-      const text = last && (await ask({ hook: "messages" }));
+      const { sessionID, agent } = messages.at(-1)?.info ?? {};
+      const text = last && (await ask({ hook: "messages", sessionID, agent }));
       if (text) notes.set(last.id, [...(notes.get(last.id) ?? []), text]);
       for (const message of messages) {
         message.parts = message.parts.map((part) => (notes.get(part.id) ?? []).reduce(append, part));
