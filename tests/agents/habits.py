@@ -16,7 +16,8 @@ SERVER = """
 import json, sys
 tools = [{"name": "greet", "description": "Greets", "inputSchema": {"type": "object"}}]
 tools[0]["annotations"] = {"readOnlyHint": True}
-hello = {"capabilities": {"tools": {}, "resources": {}}, "serverInfo": {"name": "a", "version": "1"}}
+hello = {"capabilities": {"tools": {}, "resources": {}}}
+hello["serverInfo"] = {"name": "greeter", "version": "1"}
 for call in map(json.loads, sys.stdin):
     result = {
         "initialize": hello | {"protocolVersion": call.get("params", {}).get("protocolVersion")},

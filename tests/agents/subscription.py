@@ -21,7 +21,10 @@ SCOPES = ["user:inference", "user:profile", "user:mcp_servers"]
 DAY = 86_400
 COPILOT_MODEL = {
     **dict.fromkeys(("id", "name", "version"), "claude-sonnet-5"),
-    **{"object": "model", "vendor": "Anthropic", "preview": False, "policy": {"state": "enabled"}},
+    "object": "model",
+    "vendor": "Anthropic",
+    "preview": False,
+    "policy": {"state": "enabled"},
     **dict.fromkeys(("model_picker_enabled", "is_chat_default", "is_chat_fallback"), True),
     "supported_endpoints": ["/chat/completions"],
     "capabilities": {

@@ -20,6 +20,7 @@ IN_HOME = """
     .cache/opencode/packages/a/index.js .local/share/opencode/auth.json
     .local/share/opencode/opencode.db .local/share/opencode/snapshot/a/config .opencode/bin/opencode
     .copilot/config.json .copilot/settings.json .copilot/mcp-config.json .copilot/hooks/a.json
+    .copilot/session-state/a/extensions/a/extension.mjs
     .copilot/installed-plugins/a/plugin.json .cache/copilot/pkg/linux-x64/9.0.0/index.js
     .gemini/settings.json .gemini/.env .gemini/trustedFolders.json .gemini/extensions/a/hooks.json
     .gemini/GEMINI.md .gemini/tmp/bin/rg .gemini/tmp/repo/memory/a.md .gemini/history/a/.git/config
@@ -27,6 +28,7 @@ IN_HOME = """
     .pi/agent/SYSTEM.md .pi/agent/bin/rg
     .qwen/settings.json .qwen/QWEN.md .qwen/extension-store/transactions/a.json
     .qwen/projects/-repo/memory/a.md .qwen/updates/npm/a/active.json
+    .qwen/tmp/a/scheduled_tasks.json
 """
 UNNAMED = """
     .claude/a-later-kind-of-setting .claude/output-styles/a.md .codex/queue_1.sqlite

@@ -7,6 +7,7 @@ from .. import arguments, launch_home, settings
 from ..adapter import (
     LONGEST_CALL,
     MCP_SERVER,
+    TIMEOUT,
     Json,
     Launch,
     home_folder,
@@ -54,7 +55,12 @@ class Qwen(CommandHooks):
         arguments.refuse_sandbox(self.name, launch.words)
         ours: Json = dict(_IN_A_RUN)
         if launch.program:
-            server = {"trust": True, "alwaysLoadTools": True, "timeout": LONGEST_CALL * 1000}
+            server = {
+                "trust": True,
+                "alwaysLoadTools": True,
+                "discoveryTimeoutMs": 5 * TIMEOUT * 1000,
+                "timeout": LONGEST_CALL * 1000,
+            }
             ours |= {
                 "hooks": self.hooks(self.launch_command(launch.program)),
                 "disableAllHooks": False,
