@@ -40,7 +40,7 @@ ADAPTER = Wren()
 """
 PROGRAM = """
 from ..program import Offline, Program
-from ..scripted_model import Call
+from ..scripted_model import ToolCall
 
 def talk(reply, key):
     yield {"done": reply} if isinstance(reply, str) else {"tool": reply.tool, **reply.arguments}
@@ -52,13 +52,13 @@ class Wren(Program):
     def headless(self, prompt):
         return [prompt]
     def shell(self, command):
-        return Call("sh", {"command": command})
+        return ToolCall("sh", {"command": command})
     def edit(self, path, old_line, new_line):
         return [self.create(path, new_line)]
     def create(self, path, line):
-        return Call("put", {"path": path, "line": line})
+        return ToolCall("put", {"path": path, "line": line})
     def mcp(self, server, tool, arguments):
-        return Call(f"mcp__{server}__{tool}", arguments)
+        return ToolCall(f"mcp__{server}__{tool}", arguments)
 
 PROGRAM = Wren()
 """
