@@ -28,7 +28,6 @@ IN_HOME = """
     .pi/agent/SYSTEM.md .pi/agent/bin/rg
     .qwen/settings.json .qwen/QWEN.md .qwen/extension-store/transactions/a.json
     .qwen/projects/-repo/memory/a.md .qwen/updates/npm/a/active.json
-    .qwen/tmp/a/scheduled_tasks.json
 """
 UNNAMED = """
     .claude/a-later-kind-of-setting .claude/output-styles/a.md .codex/queue_1.sqlite
@@ -122,3 +121,13 @@ def test_a_launchs_home_copies_nothing_that_the_role_may_not_read(make_repo):
     refused = start_with_a_link_to("plans")
     assert (refused.returncode, refused.stdout) == (2, "")
     assert "settings.json: cannot read it" in refused.stderr
+
+
+def test_no_task_can_be_scheduled_for_an_unconfined_qwen(shop):
+    script = """
+        cd ~/.qwen/tmp && mkdir a "$TMPDIR/b" && echo {} > a/logs.json && echo ready
+        echo [] > a/scheduled_tasks.json
+        echo [] > "$TMPDIR/b/scheduled_tasks.json"; mv "$TMPDIR/b" b
+        cat */scheduled_tasks.json
+    """
+    assert shop.sh("frontend", script, "--agent", "qwen").stdout == "ready\n"
