@@ -9,6 +9,10 @@ _ROOT = r".*[\[-]root[\]-]"
 _PATTERNS = (
     # Root changes only the tracer, which the tests of the sandbox and of tracing try both ways.
     rf"(agents|authoring|cli|compensation|control|profiles|supervisor|team|teamwork)/{_ROOT}",
+    # The slowest agents to start. Each still does a day's work, and uses its login.
+    r"agents/test_table.py::test_an_owners_work\[qwen",
+    r"agents/test_interactive.py::test_the_interface_starts.*\[(gemini|qwen)",
+    r"agents/test_sessions.py::test_an_agent_works_in_the_strictest_run\[opencode",
     # Of the four pairs of a git and a user, two stay.
     r"git/.*\[(debian-root|root-debian|newest-user|user-newest)[\]-]",
     r"git/test_at_once.py::test_four_roles_commit_at_once_and_all_land\[debian",

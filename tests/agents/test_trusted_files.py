@@ -70,7 +70,7 @@ def changeable(repo, name, paths):
     return done.stdout.split()
 
 
-@pytest.mark.parametrize(("who", "existing"), [("user", True), ("root", False)])
+@pytest.mark.parametrize("existing", [True, False], ids=["existing", "new"])
 def test_its_state_is_writable_and_its_settings_are_not(make_repo, name, who, existing):
     names = [f"../home/{name}" for name in (IN_HOME + UNNAMED).split()] + IN_REPOSITORY.split()
     files = dict.fromkeys(names if existing else [], "{}")
