@@ -72,7 +72,9 @@ def opening(rules: Rules, handoffs: str, observing: bool) -> str:
     lines = [f"seisin: {OPENING} {me.name}.", f"You may write: {_territory(me)}."]
     others = [role for role in rules.policy.roles.values() if role.name != me.name]
     owners = [f"{role.name} owns: {_territory(role)}." for role in others[:_MAX_ROLES]]
-    room = MAX_CONTEXT - _FRAME - len(handoffs) - len(lines[1])
+    if hidden := _listed([pattern.text for pattern in rules.policy.hide]):
+        lines.append(f"Do not read, make or change these, unless they are your keys: {hidden}.")
+    room = MAX_CONTEXT - _FRAME - len(handoffs) - sum(map(len, lines[1:]))
     while owners and sum(len(line) + 1 for line in owners) > room:
         owners.pop()
     lines += owners

@@ -28,13 +28,13 @@ _SHOWN_DENIALS = 10
 
 
 def _hidden(copies: Copies) -> list[str]:
-    """All keys, the role's own too, and what is private to other roles."""
+    """All keys and hidden files, the role's own too, and what is private to other roles."""
     rules = copies.change.rules
     return sorted(
         {
             os.path.realpath(join(pattern.prefix))
             for pattern, mark in rules.marks
-            if mark.kind == MarkKind.KEY
+            if mark.kind in (MarkKind.KEY, MarkKind.OWN_KEY, MarkKind.SECRET)
             or (mark.kind == MarkKind.PRIVATE and mark.role != rules.role.name)
         }
     )

@@ -78,7 +78,8 @@ def test_git_runs_no_program_that_the_repository_names(repo):
 
 def test_the_tests_reach_nothing_but_their_copy(make_repo, who):
     repo = open_shop(make_repo, {"node_modules/pad/index.js": "1"}, user=who)
-    repo.write(UNRELATED)
+    policy = f'[runtime]\nhide = ["**/.env"]\n{repo.read("seisin.toml")}'
+    repo.write({"seisin.toml": policy, "web/.env": "KEY=made-up", **UNRELATED})
     with socket.create_server(("127.0.0.1", 0)) as server:
         allowed = {
             "copy": "open('web/output', 'w')",
@@ -88,6 +89,7 @@ def test_the_tests_reach_nothing_but_their_copy(make_repo, who):
         stopped = {
             "change dependency": "open('node_modules/pad/index.js', 'a')",
             "key": f"open('{repo.root}/.secrets/token')",
+            "hidden": f"open('{repo.root}/web/.env')",
             "network": f"socket.create_connection({server.getsockname()})",
             "original": f"open('{repo.root}/web/cart.py', 'a')",
             "private": f"open('{repo.root}/notes/plan')",

@@ -24,6 +24,7 @@ _RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+")
 _WORDS = ("tmp", "temp", "new", "part", "partial")
 _SAYS_TEMPORARY = re.compile(r"(?<![a-z])te?mp(?![a-z])", re.I)
 _TMP_AND_ANY_DRAW = re.compile(r"(?:^|[._-])(?:tmp|temp[._-])[._-]?\w{6,}\Z", re.A)
+_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
 _RUST = re.compile(r"\.tmp[A-Za-z0-9]{6}")
 DRAW = 6  # the random characters of mkstemp(3). No library draws fewer.
 
@@ -65,8 +66,8 @@ def _looks_random(token: str, runs: int) -> bool:
     """`runs` is how many a token needs in its last six characters."""
     if len(token) < DRAW or not (token.isascii() and token.isalnum()):
         return False
-    if token.isdigit():
-        return len(token) > 8  # eight could be a date
+    if token.isdigit():  # one in forty draws of eight hexadecimal digits has no letter
+        return len(token) >= 8 and not _DATE.fullmatch(token)
     if len(token) >= 8 and _is_hex(token):
         return True
     return len(_RUN.findall(token[-DRAW:])) >= runs

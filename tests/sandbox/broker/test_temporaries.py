@@ -65,6 +65,7 @@ tempfile.TemporaryFile(dir=".").close()
 def test_the_names_of_package_managers_and_scripts_are_temporary(repo):
     before = listing(repo)
     names = ["_tmp_12349_87f9fa1f02af022f944b4eb726b9e675", "_tmp_7_07c19d6d", "bun.lock.new"]
+    names.append("_tmp_7_31252128")  # hexadecimal, though it happens to have no letter
     names += [".lock-3e72bb462ad85467.tmp", "bun.lock.$$", ".bun.lock.k3Xp9a", ".tmpAbcdef"]
     names += ["bun.lock.3f2b8c1e-77aa-4c1d-9e0f-1b2c3d4e5f60", "bun.lock.tmp.4.0a1b2c"]
     saves = [f"echo x > {name} && mv {name} bun.lock" for name in names]
