@@ -22,7 +22,8 @@ denied(socket.socket().connect, ('127.0.0.1', {port}))
 denied(socket.socket(socket.AF_INET6).bind, ('::1', {port}))
 denied(socket.socket(socket.AF_UNIX).connect, '\\0{name}')
 denied(socket.socket(socket.AF_UNIX).connect, 'foreign/daemon')
-denied(os.kill, os.getppid(), 0)
+denied(os.kill, os.getppid(), 0)  # it only asks whether the process is there, so it makes no event
+denied(os.kill, os.getppid(), 18)
 os.kill(os.getpid(), 0)
 """
         denials = traced(tracer, base, source)

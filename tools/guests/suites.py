@@ -35,19 +35,30 @@ FEATURES = {
 }
 _ON_ARM64 = (_EVENTS, _SAME, _EXACT, _TRUNCATE, "tests/sandbox/broker/test_signals.py")
 
-# One test of each part whose code differs between kernels.
+# One test of each part whose code differs between kernels. What an old ABI changes runs on 6.1,
+# and the rest on 6.12, so that both guests end at about the same time.
 _SHORT = (
-    _SAME,
-    f"{_TRUNCATE}::test_a_foreign_file_cannot_be_truncated[user-broker]",
-    "tests/sandbox/keys/test_keys.py::test_a_role_reads_its_own_key_and_no_other[user]",
-    "tests/sandbox/inject/test_runs.py::test_the_server_gets_the_key_and_the_run_never_does",
-    "tests/sandbox/test_network.py::test_direct_connections_are_denied_and_journalled[user]",
+    f"{_SAME}[root-ebpf]",
+    f"{_SAME}[user-seccomp]",
     "tests/sandbox/broker/test_sockets.py::test_sockets_from_outside_are_unreachable_unless_listed[user]",
     "tests/sandbox/broker/test_signals.py::test_every_way_to_signal_works_inside_a_run[user]",
     f"{_EXACT}::test_what_happens_equals_the_verdict[user]",
-    f"{_CGROUPS}::test_a_run_is_held_to_its_limits_and_says_so",
 )
-_SHORT_ON_ARM64 = (_SAME, f"{_FIVE_ACTS}[auto-broker-sh]")
+_SHORT_BY_GUEST = {
+    "6.1": (
+        *_SHORT,
+        f"{_SAME}[root-bcc]",
+        f"{_TRUNCATE}::test_a_foreign_file_cannot_be_truncated[user-broker]",
+    ),
+    "6.12": (
+        *_SHORT,
+        "tests/sandbox/keys/test_keys.py::test_a_role_reads_its_own_key_and_no_other[user]",
+        "tests/sandbox/inject/test_runs.py::test_the_server_gets_the_key_and_the_run_never_does",
+        "tests/sandbox/test_network.py::test_direct_connections_are_denied_and_journalled[user]",
+        f"{_CGROUPS}::test_a_run_is_held_to_its_limits_and_says_so",
+    ),
+    "arm64": (_SAME, f"{_FIVE_ACTS}[auto-broker-sh]"),
+}
 
 
 def arguments_for(guest, short):
@@ -55,7 +66,7 @@ def arguments_for(guest, short):
     if guest and not guest.landlock:
         return [_NO_LANDLOCK]
     if short:
-        return list(_SHORT_ON_ARM64 if guest and guest.archive == ARM64 else _SHORT)
+        return list(_SHORT_BY_GUEST[guest.name] if guest else _SHORT)
     # A guest's kernel has only the one attach point, and the arm64 root has no C compiler.
     if guest and guest.archive == ARM64:
         return [*_ON_ARM64, "-k", "not sys_exit and not static"]
