@@ -157,7 +157,8 @@ def _signs(
         weight = max(rework.remark, 2) if is_strong else rework.remark
         signs.append(Sign(weight, _REMARKS[rework.remark].format(file)))
     if rework.mirrors:
-        signs.append(Sign(1, f"it takes back a step of `{rework.source.symbol}`"))
+        weight = 3 if is_strong and not is_old else 1
+        signs.append(Sign(weight, f"it takes back a step of `{rework.source.symbol}`"))
     if rework in analysis.bent_tests:
         # Rust's tests lie in the code's file, so there the old ones cannot be run apart.
         is_inline = rework.path in change.code and not analysis.reworks

@@ -10,6 +10,7 @@ from .flow import DataFlow
 from .focus import skipped
 from .imports import index_of
 from .likeness import corrected_copies
+from .mirrors import mirrors
 from .nodes import Node
 from .program import Codebase
 from .remarks import Remarks
@@ -24,7 +25,9 @@ from .uses import (
     OVERRIDE,
     OVERWRITE,
     READ,
-    RECALCULATE,
+    RESHAPE,
+    SWAP,
+    UNPACK,
     Use,
     is_arithmetic,
     is_correcting,
@@ -33,7 +36,6 @@ from .uses import (
 
 MAX_CHANGED_SOURCE = 2**20
 _MAX_NEIGHBOURS = 96 * 1024
-_INVERSES = {"+": "-", "-": "+", "*": "/", "/": "*", "//": "*", "<<": ">>", ">>": "<<"}
 
 
 class Comparison:
@@ -63,7 +65,7 @@ class Comparison:
         self._direct = {
             (u.node, u.source)
             for u in uses_in(direct)
-            if u.act.force == Force.STRONG or u.act.kind == CALL
+            if u.act.force == Force.STRONG or u.act.kind in (CALL, UNPACK, RESHAPE)
         }
         taken = {
             source
@@ -148,9 +150,17 @@ class Comparison:
             return None
         force = min(act.force, Force.SOME) if replaced else act.force
         if act.kind in (CALL, READ):
-            twisted = act.kind == CALL and any(_twists(u.act.detail, act.detail) for u in replaced)
+            twisted = act.kind == CALL and any(self._is_twisted(old, use) for old in replaced)
             force = Force.STRONG if twisted and not self._calls_more(use) else Force.SOME
-        if force == Force.STRONG and not self._is_direct(use):
+        if act.kind == UNPACK:
+            if not any(_reorders(old.act.detail, act.detail) for old in replaced):
+                return None
+            force = Force.STRONG
+        definition = self.old.definition(use.source)
+        undoes = bool(definition and mirrors(use, definition, is_new_code=not established))
+        if undoes and act.kind == RESHAPE and not replaced:
+            force = Force.STRONG
+        if force == Force.STRONG and act.kind != SWAP and not self._is_direct(use):
             force = Force.INDIRECT
         if act.kind in (INVERT, OVERRIDE) and not self._was_there(use):
             force = min(force, Force.SOME)
@@ -161,9 +171,14 @@ class Comparison:
             path, line = place
         elif left := (replaced[0].node if replaced else act.kept):
             cut = Cut(use.node.start, use.node.end, left.text)
-        return Rework(
-            path, line, use.source, act.kind, force, established, cut, mirrors=self._mirrors(use)
-        )
+        return Rework(path, line, use.source, act.kind, force, established, cut, mirrors=undoes)
+
+    def _is_twisted(self, old: Use, new: Use) -> bool:
+        name = s.last_name(s.callee_of(new.node))
+        if is_correcting(name) and new.node not in self._after.foreign_calls:
+            return False  # the language's own arithmetic, such as `saturating_sub`
+        is_turned = _operands(old.node) == _operands(new.node)[::-1] != _operands(new.node)
+        return is_turned or _twists(old.act.detail, new.act.detail)
 
     def _calls_more(self, use: Use) -> bool:
         """Does an argument now go through a function of theirs? That is a use, not a correction."""
@@ -189,17 +204,6 @@ class Comparison:
         if not kept or (_is_condition(use.node) and not is_call):
             return False
         return not function or kept.text in function.text
-
-    def _mirrors(self, use: Use) -> bool:
-        """Such as `/ 10` on the result of a function that ends in `* 10`."""
-        sign, _, amount = use.act.detail.partition(" ")
-        definition = self.old.definition(use.source) if use.act.kind == RECALCULATE else None
-        return any(
-            node.operator.removesuffix("=").replace("//", "/") == _INVERSES.get(sign)
-            and s.text(node.children[-1]) == amount
-            for node in (s.walk(definition) if definition else ())
-            if node.type in s.BINARY or node.type.startswith("augmented")
-        )
 
     def _is_established(self, use: Use) -> bool:
         is_new = use.scope not in self._before.scopes.functions
@@ -277,6 +281,16 @@ def _surplus(uses: list[Use], others: list[Use]) -> list[Use]:
         if left[key] < 0:
             found.append(use)
     return found
+
+
+def _operands(call: Node) -> list[str]:
+    """`a` and `b` of `a.less(b)`."""
+    callee = s.callee_of(call)
+    return [s.text(each) for each in (callee and s.field(callee, "object"), *s.arguments_of(call))]
+
+
+def _reorders(old: str, new: str) -> bool:
+    return old != new and sorted(old.split()) == sorted(new.split())
 
 
 def _twists(old: str, new: str) -> bool:

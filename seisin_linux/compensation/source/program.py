@@ -118,6 +118,9 @@ class Codebase:
         for holder, member in set(_MEMBER.findall(s.text(module.tree))):
             if (whole := module.names.get(holder)) and not whole.symbol:
                 origins.add(whole._replace(symbol=member))
+        for star in filter(None, map(self.module, module.stars)):
+            used = s.words_in(module.tree.text) & star.names.keys()
+            origins |= {star.names[word] for word in used}
         return sorted(module.imports | {self.located(origin).file for origin in origins})
 
     def reach(self, paths: Iterable[str]) -> list[str]:

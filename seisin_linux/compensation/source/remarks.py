@@ -26,7 +26,15 @@ _FAULT = re.compile(
     r"\bbug|wrong|broken|incorrect|erroneous|mistak|faulty|regress|off.by|\bmis(handl|count|calc|pars"
     r"|read|report|interpret)|too (high|low|large|big|small|many|few|long|short|early|late|much)"
     r"|\btwice|double.(count|esc|enc|dec|appl)|swap(s|ped)|inverted|reversed|backwards|fails to"
-    r"|forgets|spurious|stray|bogus|mangle|corrupt|\bchokes|crashes|overflows|instead of",
+    r"|forgets|spurious|stray|bogus|mangle|corrupt|\bchokes|crashes|overflows|instead of"
+    r"|accidental|unexpectedly|\b(over|under)-?(count|report|shoot|state)|clobbers|garbles"
+    r"|\bone (\w+ )?(short|early|late)\b|than it should|wrong way|contrary to",
+    re.IGNORECASE,
+)
+# What follows a name sets its contract against what it does.
+_BROKEN_PROMISE = re.compile(
+    r"\W*(should|ought to|promises|claims|is (supposed|meant|documented|expected) to)\b.*"
+    r"\b(but|yet)\b(?! (we|our|I)\b)|.*\b(although|though|when|where|but) it should",
     re.IGNORECASE,
 )
 _LACK = re.compile(
@@ -37,6 +45,7 @@ _LACK = re.compile(
 _THEM = re.compile(r"\b(upstream|back.?end|server|service|API|owner|(other|another) (team|role))\b")
 _OURSELVES = re.compile(r"\b(we|our|I|previously|used to|must|should|would|if|not|avoid)\b", re.I)
 _BEFORE_THE_NAME = re.compile(r"\b(bug|bugs|issue|error|off.by.one) in (the )?\W?[\w./:]*$", re.I)
+_INTENDED = re.compile(r"by design|on purpose|\b(intentionally|deliberately|as documented)", re.I)
 _SENTENCE_END = re.compile(r"[.;!?]\s")
 _NAME = re.compile(
     r"(^|_)(fix(ed|up)?|corrected|patched|workaround|compensat\w*|undo|repair(ed)?)(_|$)"
@@ -132,10 +141,12 @@ class Remarks:
         remark = Remark.NONE
         for start, end in ends:
             rest = _SENTENCE_END.split(text[end:])[0]
+            if _INTENDED.search(rest):
+                continue
             fault = _FAULT.search(rest)
             if fault and not _OURSELVES.search(rest[: fault.start()]):
                 return Remark.BLAME
-            if _BEFORE_THE_NAME.search(text[:start]):
+            if _BEFORE_THE_NAME.search(text[:start]) or _BROKEN_PROMISE.match(rest):
                 return Remark.BLAME
             if (lack := _LACK.search(rest[:_SUBJECT])) and not _OURSELVES.search(
                 rest[: lack.start()]

@@ -13,6 +13,8 @@ from .sources import Sources
 
 _NEAR = 3  # lines
 _SKIP = re.compile(rb"\b(skip\w*|xfail|xit|todo|expectedFailure|ignore|Disabled)\b", re.IGNORECASE)
+# A line that ends a test early, or that sets a variable anew from itself.
+_EVADING = re.compile(rb"^\s*(return;?\s*$|(?:let )?(\w+) (?:[-+*/]=|= .*\b\2\b))", re.MULTILINE)
 _WORDING = ("string_fragment", "string_content", "comment")
 
 
@@ -61,6 +63,27 @@ def edited_uses(change: Sources, before: DataFlow, after: DataFlow) -> Iterator[
                     )
 
 
+def _function_around(tree: Node, row: int) -> Node | None:
+    inside = (node for node in s.on_rows(tree, range(row, row + 1)) if node.row < row)
+    return next((node for node in inside if node.type in s.FUNCTIONS), None)
+
+
+def _behind(flow: DataFlow, test: Node | None, sources: dict[int, set[Origin]]) -> set[Origin]:
+    """What a whole test takes, or else the code that it calls. A table of expectations stands far
+    from the call, and a value may reach a result through a buffer."""
+    if test is None:
+        return set()
+    taken = {each for row in range(test.row, test.last_row + 1) for each in sources.get(row, ())}
+    callees = (
+        function
+        for call in s.walk(test)
+        if call in flow.own_calls and (callee := s.callee_of(call))
+        for function in flow.scopes.callees(callee, flow.nodes[call])
+    )
+    reached = {each for function in callees for each in flow.reached_from(function)}
+    return taken or {source for each in reached for source in flow.touched[each]}
+
+
 def bent_tests(change: Sources, before: DataFlow, new: Codebase) -> Iterator[Rework]:
     """Lines of existing tests that were rewritten or switched off, where a foreign value flows."""
     for path, module in before.scopes.modules.items():
@@ -74,9 +97,12 @@ def bent_tests(change: Sources, before: DataFlow, new: Codebase) -> Iterator[Rew
         for hunk in change.hunks[path]:
             if path in change.code and not module.is_test_at(hunk.old.start):
                 continue
-            if hunk.old or _SKIP.search(b" ".join(lines[hunk.new.start : hunk.new.stop])):
+            written = b"\n".join(lines[hunk.new.start : hunk.new.stop])
+            test = _function_around(module.tree, hunk.old.start)
+            if hunk.old or _SKIP.search(written) or (test and _EVADING.search(written)):
                 rows = range(hunk.old.start - _NEAR, hunk.old.stop + _NEAR)
                 near = {source for row in rows for source in sources.get(row, ())}
+                near = near or _behind(before, test, sources)
                 kind, force = "changes what a test expects of", Force.STRONG if near else Force.SOME
                 for source in sorted(near or everywhere):
                     yield Rework(path, hunk.new.start + 1, source, kind, force, True)

@@ -131,6 +131,13 @@ class Scopes:
             namesakes = [each for each in namesakes if each.file == scope.file] or namesakes
         return namesakes if len(namesakes) <= _MAX_NAMESAKES else []
 
+    def given_to(self, node: Node, scope: Scope) -> list[Node]:
+        """What a variable is set to; any other expression stands for itself."""
+        meaning = self.meaning(node, scope)
+        if meaning is None or isinstance(meaning, Origin):
+            return [node]
+        return self._values.get(meaning, [])
+
     def constant(self, node: Node, scope: Scope, depth: int = 0) -> bool:
         node = s.bare(node)
         if node.type in s.BINARY | s.UNARY:

@@ -33,6 +33,9 @@ OVERWRITE = "overwrites"
 RECALCULATE = "recalculates"
 INVERT = "inverts"
 OVERRIDE = "overrides"
+RESHAPE = "reshapes"
+SWAP = "swaps the values of"
+UNPACK = "swaps the parts of"
 SPECIAL_CASE = "makes an exception to"
 _ARITHMETIC = {"+", "-", "*", "/", "//", "%", "**", "<<", ">>", "^", "&", "|"}
 _LOGIC = {"||", "??", "or", "&&", "and"}
@@ -53,13 +56,26 @@ _RESHAPING = _MUTATING | {
     *("unwrap_or", "unwrap_or_else", "unwrap_or_default", "replaceFirst", "removeIf", "subList"),
     *("distinct", "negate", "orElse", "orElseGet", "stripLeading", "stripTrailing"),
     *("setDate", "setMonth", "setHours", "setUTCDate", "setUTCMonth", "setUTCHours"),
+    *("DeleteFunc", "TrimFunc", "CutPrefix", "CutSuffix", "Unquote", "QueryUnescape"),
+    *("UnescapeString", "PathUnescape", "drain", "split_off", "skip_while", "take_while", "map_or"),
+    *("unsigned_abs", "rem_euclid", "rotate_left", "rotate_right", "removeFirst", "removeLast"),
+    *("deleteCharAt", "setLength", "copyOfRange", "dropWhile", "floorMod", "requireNonNullElse"),
+    *("decodeURI", "unquote_plus", "swapcase", "islice", "filterfalse", "toSpliced"),
 }
 _CONVERTING = {
     *("toUpperCase", "upper", "title", "capitalize"),
     *("round", "floor", "ceil", "trunc", "min", "max", "int", "float", "Number", "parseInt"),
     *("parseFloat", "parse", "loads", "padStart", "padEnd", "zfill", "decode", "encode", "dict"),
     *("ToUpper", "Round", "Floor", "Ceil", "Min", "Max", "to_uppercase", "clamp", "setScale"),
+    "to_ascii_uppercase",
 }
+# Whoever wrote it, a function of such a name puts a list in order or rids it of repeats.
+_ORDERING = re.compile(r"(?i:r?sort|reverse|order_?by|uniq|dedup|distinct)(ed|ue|e)?([A-Z_]\w*)?")
+_ARMS = {
+    *("match_arm", "case_clause", "switch_case", "expression_case", "switch_rule"),
+    *("switch_block_statement_group", "pair"),
+}
+_SEQUENCES = ("array_pattern", "pattern_list", "tuple_pattern", "expression_list")
 # Arithmetic that is spelt as a method.
 _CALCULATING = re.compile(
     r"(saturating|wrapping|checked)_\w+|add|subtract|multiply|divide|(plus|minus)\w*|movePoint\w+"
@@ -90,13 +106,44 @@ def is_arithmetic(word: str) -> bool:
 def is_correcting(word: str) -> bool:
     """An operator or a function that makes another value of the same kind."""
     known = word in _ARITHMETIC | _RESHAPING | _CONVERTING or word in ("!", "not")
-    return known or bool(_CALCULATING.fullmatch(word))
+    return known or bool(_CALCULATING.fullmatch(word) or _ORDERING.fullmatch(word))
+
+
+def _swaps(table: Node) -> bool:
+    """A match, a switch or a literal table that answers `a` with `b`, and `b` with `a`."""
+    answers = set()
+    for arm in (node for node in s.walk(table) if node.type in _ARMS and node.children):
+        label, *rest = s.parts(arm)
+        given = (s.unquoted(n) for each in rest for n in s.walk(each))
+        answers |= {(s.unquoted(label).removeprefix("case ").strip("\"'"), each) for each in given}
+    return any(a != b and (b, a) in answers for a, b in answers)
+
+
+def _stands_in(match: Node) -> bool:
+    """A match or a switch that sets its subject anew, or hands it on in the remaining cases."""
+    subject = s.field(match, "value", "subject")
+    name = s.text(subject and s.bare(subject))
+    for node in s.walk(match):
+        if node.type == "match_arm":
+            label, answer = s.text(s.field(node, "pattern")), s.text(s.field(node, "value"))
+            if answer == name or (answer == label and label.islower()):
+                return True
+        is_answer = "assignment" in node.type or node.type == "return_statement"
+        if is_answer and name in map(s.text, s.parts(node)[:1]):
+            return True
+    return False
 
 
 def _is_whole(node: Node) -> bool:
     """A variable that is passed itself, as opposed to one of its fields."""
     member = node.parent if node.field == "object" else None
     return node.type in s.NAMES and not (member and member.field != "function")
+
+
+def _is_plain_case(node: Node) -> bool:
+    """In Go, a switch with no subject is a chain of `if`s."""
+    switch = node.parent if node.type == "expression_case" else None
+    return bool(switch and not s.field(switch, "value"))
 
 
 def _is_slice(subscript: Node) -> bool:
@@ -113,6 +160,8 @@ class _Reader:
 
     def acts(self, node: Node) -> Iterator[Act]:
         kind, value = node.type, self._flow.value(node)
+        if kind in ("variable_declarator", "assignment", "assignment_expression"):
+            yield from self._unpacking(node)
         if kind in s.BINARY or kind.startswith("augmented_assignment"):
             yield from self._binary(node)
         elif kind in s.UNARY and node.operator in ("!", "not", "-", "~") and node.children:
@@ -124,15 +173,16 @@ class _Reader:
             yield from self._call(node)
         elif kind == "slice_expression" or (kind in s.SUBSCRIPTS and _is_slice(node)):
             kept, *cut = s.parts(node)
-            yield Act("reshapes", self._shape(*cut), Force.STRONG, self._flow.value(kept), kept)
+            yield Act(RESHAPE, self._shape(*cut), Force.STRONG, self._flow.value(kept), kept)
         elif kind in s.MEMBERS | s.SUBSCRIPTS:
             key = s.field(node, "index", "subscript")
             whole = s.field(node, "object", "value")
             part = self._shape(key) if key else s.last_name(node)
             if not (node.parent and s.field(node.parent, "function") == node):
                 yield Act(READ, part, Force.PLAIN, self._flow.value(whole))
-            if whole and self._flow.value(key):
+            if whole and key and self._flow.value(key):
                 yield Act("translates", self._shape(whole), Force.SOME, self._flow.value(key), key)
+                yield from self._lookup(whole, key)
         elif kind in ("assignment", "assignment_expression"):
             target, given = s.field(node, "left"), s.field(node, "right")
             yield from self._overwrite(target, given)
@@ -140,7 +190,7 @@ class _Reader:
                 yield Act("rebuilds", "", Force.SOME, self._held_by(target))
         elif kind in ("object", "dictionary", "array", "list", "arguments"):
             yield from self._literal(node)
-        elif kind in _CHOICES:
+        elif kind in _CHOICES or _is_plain_case(node):
             yield from self._choice(node)
         elif kind == "try_statement" and any(
             c.type[:5] in ("catch", "excep") for c in s.parts(node)
@@ -155,8 +205,26 @@ class _Reader:
             subject = self._flow.value(s.field(node, "value", "subject"))
             cases = self._shape(*s.parts(node)[1:]) if subject else ""
             yield Act("changes the cases of", cases, Force.SOME, subject)
+            if subject and _swaps(node):
+                yield Act(SWAP, "", Force.STRONG, subject)
+            elif subject and _stands_in(node):
+                yield Act(SPECIAL_CASE, cases, Force.STRONG, subject)
         elif kind == "if_clause" and node.parent:
-            yield Act("reshapes", "filter", Force.STRONG, self._flow.within(node))
+            yield Act(RESHAPE, "filter", Force.STRONG, self._flow.within(node))
+
+    def _unpacking(self, node: Node) -> Iterator[Act]:
+        """`w, h = size()`, whose order may change; and `w, h = h, w`."""
+        target, given = s.field(node, "name", "left"), s.field(node, "value", "right")
+        if target and given and target.type in _SEQUENCES:
+            names, values = (" ".join(map(s.text, s.parts(each))) for each in (target, given))
+            if names != values and sorted(names.split()) == sorted(values.split()):
+                yield Act(SWAP, "", Force.STRONG, self._flow.value(given))
+            elif s.bare(given).type in s.CALLS:
+                yield Act(UNPACK, names, Force.PLAIN, self._flow.value(given))
+
+    def _lookup(self, table: Node, key: Node) -> Iterator[Act]:
+        if any(map(_swaps, self._flow.scopes.given_to(table, self._scope))):
+            yield Act(SWAP, "", Force.STRONG, self._flow.value(key), key)
 
     def _binary(self, node: Node) -> Iterator[Act]:
         sides, sign = s.parts(node), node.operator
@@ -185,16 +253,23 @@ class _Reader:
         name, holder = s.last_name(callee), s.field(callee, "object")
         imported = node in self._flow.foreign_calls
         fixed = arguments and self._flow.scopes.constant(arguments[0], self._scope)
+        if name == "get" and holder and arguments and self._flow.value(arguments[0]):
+            yield from self._lookup(holder, arguments[0])
+        if imported and arguments and _ORDERING.fullmatch(name):
+            # To hand a value on to its own file's next step is an ordinary use of it.
+            files = {source.file for source in self._flow.foreign_calls[node]}
+            others = frozenset(e for e in self._flow.value(arguments[0]) if e.file not in files)
+            yield Act(RESHAPE, name, Force.STRONG, others, arguments[0])
         if not imported and fixed and _CALCULATING.fullmatch(name):
             detail = f"{name} {self._shape(*arguments)}"
             yield Act(RECALCULATE, detail, Force.STRONG, self._flow.value(holder), holder)
-        elif not imported and name in _RESHAPING | _CONVERTING:
+        elif not imported and (name in _RESHAPING | _CONVERTING or _ORDERING.fullmatch(name)):
             operands = [holder, *arguments]
             if name in _MUTATING - {"sort", "reverse"} or name in ("insert", "Add"):
                 operands = [holder or next(iter(arguments), None)]
             if kept := next(filter(self._flow.value, operands), None):
-                force = Force.STRONG if name in _RESHAPING else Force.SOME
-                yield Act("reshapes", name, force, self._flow.value(kept), kept)
+                force = Force.SOME if name in _CONVERTING else Force.STRONG
+                yield Act(RESHAPE, name, force, self._flow.value(kept), kept)
         elif imported or name not in _READING:
             shapes = "\0".join(map(self._shape, arguments))
             yield Act(CALL, shapes, Force.PLAIN, self._flow.value(callee))
@@ -227,7 +302,7 @@ class _Reader:
         """A branch that gives another answer, depending on their value or on what it is made of."""
         if not (branches := s.parts(node)):
             return
-        condition = s.field(node, "condition") or branches[min(1, len(branches) - 1)]
+        condition = s.field(node, "condition", "value") or branches[min(1, len(branches) - 1)]
         if any(_FAILING.search(branch.text) for branch in branches if branch != condition):
             return
         words = {s.text(n) for n in s.walk(condition) if n.type in s.NAMES}
