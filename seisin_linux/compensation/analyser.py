@@ -30,7 +30,7 @@ class AnalyserFailed(Exception):
     """It crashed, passed a limit, or answered nonsense."""
 
 
-class Subject(NamedTuple):
+class TestedCode(NamedTuple):
     """What a test is about."""
 
     files: set[str]  # that its file imports, and that those import
@@ -96,10 +96,10 @@ class Analysis:
         with self._checked():
             return bool(self._ask(("runs_our_code", test)))
 
-    def subject(self, test: str) -> Subject:
+    def subject(self, test: str) -> TestedCode:
         with self._checked():
             files, words = self._ask(("subject", test))
-            return Subject(set(map(str, files)), set(map(str, words)))
+            return TestedCode(set(map(str, files)), set(map(str, words)))
 
     def undone(self, reworks: list[Rework]) -> dict[str, Blob]:
         """The changed files with these reworks cut out. Of nested cuts, the inner one is made."""

@@ -14,7 +14,7 @@ from ..base.text import printable
 from . import git
 from .change import Blob, Change, Edits
 from .dependencies import Dependencies, within
-from .selection import Selection, select
+from .selection import CopyPlan, select
 from .workspace import Workspace, remove
 
 MAX_COPIED = 50_000
@@ -60,7 +60,7 @@ class Copies:
         self._exported: set[str] = set()
         self._needed = {*change.edits, os.path.normpath(f"{change.prefix}/seisin.toml")}
         self._room = room
-        self._selection: Selection | None = None
+        self._selection: CopyPlan | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -75,7 +75,7 @@ class Copies:
         return Dependencies(self.change)
 
     @property
-    def selection(self) -> Selection:
+    def selection(self) -> CopyPlan:
         self._selection = self._selection or select(self.change.base, self._needed, self._room)
         return self._selection
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .analyser import Analysis, Subject
+from .analyser import Analysis, TestedCode
 from .change import Change
 from .finding import Finding, Line
 from .results import WHOLE, Results
@@ -36,7 +36,7 @@ class Turns(NamedTuple):
     green: tuple[str, ...]  # failed at the base, and pass now
     brought: tuple[str, ...]  # came with the change, and need it
     bent: tuple[str, ...]  # pass only because the test was changed
-    red: dict[str, Subject]  # failing as before
+    red: dict[str, TestedCode]  # failing as before
     any_pass: bool
 
 

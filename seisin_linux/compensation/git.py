@@ -104,7 +104,7 @@ def is_plain(path: str) -> bool:
     return ("/." not in whole and "//" not in whole) or not _CRAFTED.search(whole)
 
 
-class Entries(Mapping[str, Stored]):
+class CommitFiles(Mapping[str, Stored]):
     """A commit's files. Few of them are ever looked at, so each is parsed only then."""
 
     def __init__(self, heads: dict[str, str]):
@@ -128,9 +128,9 @@ class Entries(Mapping[str, Stored]):
         return len(self._heads)
 
 
-def entries(top: str, commit: str, is_hidden: Callable[[str], bool]) -> Entries:
+def entries(top: str, commit: str, is_hidden: Callable[[str], bool]) -> CommitFiles:
     records = (record.partition("\t") for record in _records(top, "ls-tree", "-r", "-z", commit))
-    return Entries(
+    return CommitFiles(
         {path: head for head, _, path in records if is_plain(path) and not is_hidden(path)}
     )
 

@@ -6,16 +6,16 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 
-class Selection(NamedTuple):
+class CopyPlan(NamedTuple):
     copied: list[str]
     linked: list[str]  # whole folders, and single files
 
 
-def select(paths: Collection[str], needed: Iterable[str], room: int) -> Selection:
+def select(paths: Collection[str], needed: Iterable[str], room: int) -> CopyPlan:
     """The folders on the way to a needed file are made. What else lies in them is copied, nearest
     and smallest first, while there is room."""
     if len(paths) <= room:
-        return Selection(sorted(paths), [])
+        return CopyPlan(sorted(paths), [])
     needed = set(needed)
     opened = {""}
     for path in needed:
@@ -42,4 +42,4 @@ def select(paths: Collection[str], needed: Iterable[str], room: int) -> Selectio
         else:
             linked.add(entry)
     copied = [path for path, entry in zip(paths, entries, strict=True) if entry not in linked]
-    return Selection(sorted(copied), sorted(linked))
+    return CopyPlan(sorted(copied), sorted(linked))

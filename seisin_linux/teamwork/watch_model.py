@@ -9,7 +9,7 @@ from ..base.errors import Refusal
 from ..changes.reports.overview import Overview
 from ..journal import folder
 from ..journal.event import Event
-from ..journal.export.report import RunChanges
+from ..journal.export.report import ReportedRun
 from ..journal.query import Filter, Run, batches, last_seq, read_events, read_runs
 from ..policy.parse.load import load_policy
 from ..policy.rules.patterns import parse_pattern, split
@@ -27,7 +27,7 @@ class Board(NamedTuple):
     events: tuple[Event, ...] = ()
     folded: int = 0  # harmless denials that the filter leaves out
     runs: tuple[Run, ...] = ()
-    changes: dict[str, RunChanges] = {}  # noqa: RUF012 (by run; never changed)
+    changes: dict[str, ReportedRun] = {}  # noqa: RUF012 (by run; never changed)
     requests: tuple[Request, ...] = ()  # pending
     handoffs: tuple[Handoff, ...] = ()  # open
     problem: str | None = None  # why this may be out of date

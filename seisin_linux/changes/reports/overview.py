@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ...base.errors import Refusal
-from ...journal.export.report import FileChange, RunChanges
+from ...journal.export.report import ReportedChange, ReportedRun
 from ...journal.query import Run
 from ..history import open_store, report
 from ..store import Record
@@ -20,9 +20,9 @@ class Overview:
 
     def __init__(self, root: str):
         self._root = root
-        self._known: dict[tuple[str, str, str | None], tuple[float, RunChanges]] = {}
+        self._known: dict[tuple[str, str, str | None], tuple[float, ReportedRun]] = {}
 
-    def of(self, runs: Sequence[Run], pattern: str | None = None) -> dict[str, RunChanges]:
+    def of(self, runs: Sequence[Run], pattern: str | None = None) -> dict[str, ReportedRun]:
         """By run. One with no record is left out, as all are inside a run."""
         found, known = {}, {}
         with suppress(Refusal, OSError):
@@ -41,13 +41,13 @@ class Overview:
         return found
 
 
-def _read(record: Record, pattern: str | None) -> tuple[float, RunChanges]:
+def _read(record: Record, pattern: str | None) -> tuple[float, ReportedRun]:
     """With the time until which it holds."""
     start = time.monotonic()
     _, outcome, changes = report(record, pattern)
     latest = sorted(changes, key=lambda change: -change.at)[:SHOWN]
     files = (
-        FileChange(
+        ReportedChange(
             at=change.at,
             change=change.kind,
             path=change.path,
@@ -56,7 +56,7 @@ def _read(record: Record, pattern: str | None) -> tuple[float, RunChanges]:
         )
         for change in latest
     )
-    told = RunChanges(
+    told = ReportedRun(
         files=None if record.header.blind else outcome.end.files,
         summary=counted(record.header, outcome.end),
         listed=len(changes),

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from ...base.text import printable
 from ...journal.event import LOST, Event
-from ...journal.export.report import FileChange, RunChanges
+from ...journal.export.report import ReportedChange, ReportedRun
 from ...journal.query import Run
 from ...journal.render import describe, plural
 from ...teamwork.handoffs import Handoff, quoted
@@ -63,7 +63,7 @@ def handoff_row(handoff: Handoff) -> Row:
     return Row(handoff.id, cells, detail)
 
 
-def run_row(run: Run, changes: RunChanges | None) -> Row:
+def run_row(run: Run, changes: ReportedRun | None) -> Row:
     state = f"exit {run.status}" if run.state == "ended" else run.state
     style = {"running": "bold #9ece6a", "crashed": _ALARM}.get(run.state, "")
     tracer = cell(run.tracer) if run.watched else cell("not watched", _ALARM)
@@ -83,7 +83,7 @@ def change_rows(board: Board, limit: int) -> list[Row]:
     return [_change_row(*pair) for pair in sorted(files, key=lambda pair: -pair[0].at)[:limit]]
 
 
-def _change_row(change: FileChange, run: Run) -> Row:
+def _change_row(change: ReportedChange, run: Run) -> Row:
     what = cell(change.change), _path(change.path), cell(change.remark, "italic")
     source = f" from {change.source}" if change.source else ""
     detail = f"{change.change} {change.path}{source} · run {run.id} {change.remark}"

@@ -18,7 +18,7 @@ from . import csv, files, ocsf, otlp, syslog
 from .bookmark import Bookmark, Position, default_path
 from .collector import Collector
 from .relay import PORTS, Relay
-from .report import RunChanges, page
+from .report import ReportedRun, page
 from .retry import Retry
 from .tally import Tally
 
@@ -44,7 +44,7 @@ class ExportJob(NamedTuple):
     bookmark: str | None = None
     restart: bool = False
     harmless: bool = False  # the report lists harmless denials too, as every other format does
-    changes_of: Callable[[Sequence[Run]], Mapping[str, RunChanges]] = lambda runs: {}
+    changes_of: Callable[[Sequence[Run]], Mapping[str, ReportedRun]] = lambda runs: {}
 
 
 class Sink(Protocol):

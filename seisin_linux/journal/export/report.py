@@ -25,7 +25,7 @@ _CHANGES = 1000
 _UNITS = (("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000), ("second", 1000))
 
 
-class FileChange(NamedTuple):
+class ReportedChange(NamedTuple):
     at: int
     change: str
     path: str
@@ -33,13 +33,13 @@ class FileChange(NamedTuple):
     remark: str
 
 
-class RunChanges(NamedTuple):
+class ReportedRun(NamedTuple):
     """What a run changed. The journal does not hold this: whoever asks for the page brings it."""
 
     files: int | None  # None: it was not recorded
     summary: str
     listed: int  # of which `latest` are the newest
-    latest: tuple[FileChange, ...]
+    latest: tuple[ReportedChange, ...]
 
 
 def page(
@@ -47,7 +47,7 @@ def page(
     runs: Sequence[Run],
     filter: Filter,
     filter_words: str,
-    changes_of: Callable[[Sequence[Run]], Mapping[str, RunChanges]],
+    changes_of: Callable[[Sequence[Run]], Mapping[str, ReportedRun]],
 ) -> str:
     changes = changes_of(runs[-_RUNS:])
     folder = files(__package__)
@@ -189,7 +189,7 @@ def _event_row(event: Event, colours: dict[str, int]) -> str:
     return _row(cells, "gap" if event.kind == LOST else "")
 
 
-def _changed_files(runs: Sequence[Run], changes: Mapping[str, RunChanges]) -> dict[str, str]:
+def _changed_files(runs: Sequence[Run], changes: Mapping[str, ReportedRun]) -> dict[str, str]:
     files = [(each, run) for run in runs if run.id in changes for each in changes[run.id].latest]
     files = sorted(files, key=lambda pair: -pair[0].at)[:_CHANGES]
     total = sum(each.listed for each in changes.values())
@@ -198,14 +198,14 @@ def _changed_files(runs: Sequence[Run], changes: Mapping[str, RunChanges]) -> di
     return {"changes": rows, "changes_note": cut if len(files) < total else "Newest first."}
 
 
-def _change_row(change: FileChange, run: Run) -> str:
+def _change_row(change: ReportedChange, run: Run) -> str:
     source = f"<small>from {_text(change.source)}</small>" if change.source else ""
     path = f"<code>{_text(change.path)}</code>{source}"
     what = (change.change, path, _text(change.remark))
     return _row((_time(change.at), _text(run.role), *what, _text(run.id)))
 
 
-def _run_row(run: Run, changes: RunChanges | None) -> str:
+def _run_row(run: Run, changes: ReportedRun | None) -> str:
     cells = (
         _time(run.started) if run.started else "",
         *map(_text, (run.role, run.id, outcome(run), watching(run))),
