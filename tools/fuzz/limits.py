@@ -20,7 +20,7 @@ from seisin_linux.sandbox.keys import key_files
 from seisin_linux.teamwork.patches import read_patch
 from seisin_linux.trace import layout
 from seisin_linux.trace.service import protocol
-from tools.fuzz import engine, files, messages, records
+from tools.fuzz import engine, files, injected, messages, records
 
 _UNITS = {"KiB": 1 << 10, "MiB": 1 << 20}
 
@@ -226,6 +226,15 @@ LIMITS = {
         messages.PROXY.prepare,
         padded(b"GET http://a.test/ HTTP/1.1\r\nHost: a\r\nX: ", end=b"\r\n\r\n"),
         "431",
+    ),
+    "injected-head": Limit(
+        "network.md",
+        "headers | 64 KiB",
+        injected.INJECTED.prepare,
+        padded(b"GET /v1 HTTP/1.1\r\nHost: a.test\r\nX: ", end=b"\r\n\r\n"),
+        "no request",
+        far=65 << 10,
+        exact=False,
     ),
     "ring-slot": Limit(_HERE, "256 CPUs", records.RING.prepare, _record_in_slot, "malformed"),
     "git-config-bytes": Limit(_HERE, "1 MiB", files.GIT_CONFIG.prepare, padded(b"#"), _LARGER),
