@@ -1,6 +1,6 @@
 """Measure `compensation` on real projects, with no fix and no denial.
 
-    python -m tools.compensation CLONES [first | second | PROJECT | CASE]...
+    python -m tools.compensation CLONES [first | second | third | PROJECT | CASE]...
 
 CLONES is a folder with a clone of each project, named like its file in `cases/`. Those files hold
 only our own edits. In a case, `before` plants a bug and is committed; `edits` is the role's change.
