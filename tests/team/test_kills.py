@@ -66,9 +66,11 @@ def test_random_kills_close_each_handoff_once_or_report_it_open(make_repo):
     repo = make_repo(
         "".join(role(n, n, closes, names) for n in names), {f"{n}/": "" for n in names}
     )
+    # Each goes to a later tier, so that 200 keep to the limits on chains and on each sender.
+    later = [names[3:]] * 3 + [names[5:]] * 2 + [names[7:]] * 2
     for n in range(count):
-        owner = names[(n + chance.randrange(1, 8)) % 8]
-        repo.cli("handoff", f"{owner}/{n}", "--reason", "x", "--role", names[n % 8], check=True)
+        owner = chance.choice(later[n % 7])
+        repo.cli("handoff", f"{owner}/{n}", "--reason", "x", "--role", names[n % 7], check=True)
     command, kills = ("team", "--until-idle", "--json", "--max-runs", "1000"), Counter()
     with open(repo.base / "progress", "w") as log, open(repo.base / "summary", "w") as out:
         process = repo.start(*command, stdout=out, stderr=log)
