@@ -1,6 +1,6 @@
 """The tests that `make test` leaves to `make test-all`, so that CI ends in time on two cores.
 
-Each is a costly second case of something that `make test` also tries.
+Each is a costly further case of something that `make test` also tries.
 """
 
 import re
@@ -9,15 +9,19 @@ _ROOT = r".*[\[-]root[\]-]"
 _PATTERNS = (
     # Root changes only the tracer, which the tests of the sandbox and of tracing try both ways.
     rf"(agents|authoring|cli|compensation|control|profiles|supervisor|team|teamwork)/{_ROOT}",
-    # The slowest agents to start. Each still does a day's work, and uses its login.
-    r"agents/test_table.py::test_an_owners_work\[qwen",
-    r"agents/test_interactive.py::test_the_interface_starts.*\[(gemini|qwen)",
-    r"agents/test_sessions.py::test_an_agent_works_in_the_strictest_run\[opencode",
+    rf"sandbox/test_(environment|network|planting|territories).py{_ROOT}",
+    # Every agent still does a day's work, and uses its login.
+    r"agents/test_table.py::test_an_owners_work\[(?!claude|codex)",
+    r"agents/test_interactive.py::test_the_interface_starts.*\[(?!claude|codex)",
+    r"agents/test_(sessions|trials|wire).py::.*[\[-]opencode[\]-]",
+    r"agents/test_trials.py::(.*\[secrets-|test_a_retry_gets_past|test_an_interrupted)",
+    r"compensation/test_labelled.py::test_without_the_fix_most",
     # Of the four pairs of a git and a user, two stay.
     r"git/.*\[(debian-root|root-debian|newest-user|user-newest)[\]-]",
     r"git/test_at_once.py::test_four_roles_commit_at_once_and_all_land\[debian",
     # test_repos.py does a day's work in each kind of workspace too.
     r"profiles/test_days.py::.*-(workspace-used|single-used|workspace-empty)\]",
+    r"profiles/test_days.py::.*\[(gradle|pnpm10|yarn4)-",
     r"release/test_installation.py::test_a_git_url_installed_with_pipx",
 )
 

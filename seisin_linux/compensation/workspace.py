@@ -18,6 +18,7 @@ import tempfile
 import time
 
 from ..base.installation import PACKAGE
+from ..linux import raw
 
 _PREFIX = "seisin-compensation-"
 # Each line is the id of the tests' process, or empty between them. Python starts only if needed.
@@ -83,10 +84,10 @@ def _sweep(place: str) -> None:
 def _clean_up(folder: str, tests: str | None = None) -> None:
     if tests:
         with contextlib.suppress(OSError):
-            process = os.pidfd_open(int(tests))
+            process = raw.pidfd_open(int(tests))
             # The id may have gone to another process by now.
             if os.readlink(f"/proc/{tests}/cwd").startswith(f"{folder}/"):
-                signal.pidfd_send_signal(process, signal.SIGTERM)
+                raw.syscall("pidfd_send_signal", process, int(signal.SIGTERM), 0, 0)
                 select.select([process], [], [], _SECONDS_TO_END)
     remove(folder)
 

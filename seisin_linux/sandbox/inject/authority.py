@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+from ...linux import raw
 from ...policy.rules.network.hosts import is_address
 
 _LIFE = timedelta(days=365)
@@ -55,7 +56,7 @@ def make_authority(hosts: Sequence[str]) -> Authority:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.set_alpn_protocols(["http/1.1"])
     context.num_tickets = 0
-    with open(os.memfd_create("certificate"), "wb", buffering=0) as file:  # `ssl` takes only paths
+    with open(raw.memfd_create("certificate"), "wb", buffering=0) as file:  # `ssl` takes only paths
         file.write(server_key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
         file.write(server.public_bytes(Encoding.PEM))
         context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
