@@ -99,6 +99,7 @@ class Watcher:
         self.team = team
         self.paths_of = {}
         self.signs = None
+        team.person("git config maintenance.auto false")  # it would go on while we look
         self.look()
 
     def look(self):
