@@ -8,21 +8,26 @@ import re
 _ROOT = r".*[\[-]root[\]-]"
 _PATTERNS = (
     # Root changes only the tracer, which the tests of the sandbox and of tracing try both ways.
-    rf"(agents|authoring|cli|compensation|control|profiles|supervisor|team|teamwork)/{_ROOT}",
+    rf"(agents|authoring|changes|cli|compensation|control|profiles|supervisor|team|teamwork)/{_ROOT}",
     rf"sandbox/test_(environment|network|planting|territories).py{_ROOT}",
-    # Every agent still does a day's work, and uses its login.
+    rf"sandbox/(inject|keys|proxy)/{_ROOT}",
+    # Every agent still does a day's work.
+    r"agents/test_logins.py::.*\[(?!claude|codex)",
     r"agents/test_table.py::test_an_owners_work\[(?!claude|codex)",
     r"agents/test_interactive.py::test_the_interface_starts.*\[(?!claude|codex)",
     r"agents/test_(sessions|trials|wire).py::.*[\[-]opencode[\]-]",
-    r"agents/test_trials.py::(.*\[secrets-|test_a_retry_gets_past|test_an_interrupted)",
-    r"compensation/test_labelled.py::test_without_the_fix_most",
+    r"agents/test_trials.py::(?!.*\[shop-claude-compensate|test_without_a_script)",
+    r"agents/test_team.py::.*\[compensates",
+    r"compensation/test_labelled.py::test_with(out)?_the_fix",
     # Of the four pairs of a git and a user, two stay.
     r"git/.*\[(debian-root|root-debian|newest-user|user-newest)[\]-]",
+    r"git/(?!test_kinds).*\[newest(-\d+)?\]",
     r"git/test_at_once.py::test_four_roles_commit_at_once_and_all_land\[debian",
     # test_repos.py does a day's work in each kind of workspace too.
     r"profiles/test_days.py::.*-(workspace-used|single-used|workspace-empty)\]",
-    r"profiles/test_days.py::.*\[(gradle|pnpm10|yarn4)-",
-    r"release/test_installation.py::test_a_git_url_installed_with_pipx",
+    r"profiles/test_days.py::.*\[(gradle|maven|pnpm10|poetry|yarn4)-",
+    r"release/test_installation.py::test_(a_git_url|the_pictures|init_proposes)",
+    r"journal/test_tampering.py::.*-busy\]",
 )
 
 
