@@ -11,7 +11,8 @@ _PATTERNS = (
     rf"(agents|authoring|changes|cli|compensation|control|profiles|supervisor|team|teamwork)/{_ROOT}",
     rf"sandbox/test_(environment|network|planting|territories).py{_ROOT}",
     rf"sandbox/(inject|keys|proxy)/{_ROOT}",
-    # Every agent still does a day's work.
+    # The slowest agents to start, and the further cases of the others.
+    r"agents/test_table.py::test_a_days_work\[(opencode|qwen)",
     r"agents/test_logins.py::.*\[(?!claude|codex)",
     r"agents/test_table.py::test_an_owners_work\[(?!claude|codex)",
     r"agents/test_interactive.py::test_the_interface_starts.*\[(?!claude|codex)",
@@ -25,7 +26,7 @@ _PATTERNS = (
     r"git/test_at_once.py::test_four_roles_commit_at_once_and_all_land\[debian",
     # test_repos.py does a day's work in each kind of workspace too.
     r"profiles/test_days.py::.*-(workspace-used|single-used|workspace-empty)\]",
-    r"profiles/test_days.py::.*\[(gradle|maven|pnpm10|poetry|yarn4)-",
+    r"profiles/test_days.py::.*\[(gradle|maven|pip|pnpm10|poetry|yarn4)-",
     r"release/test_installation.py::test_(a_git_url|the_pictures|init_proposes)",
     r"journal/test_tampering.py::.*-busy\]",
 )
