@@ -109,8 +109,8 @@ class Moves:
         gate = self.gate
         if source.kind == stat.S_IFDIR:
             # After EXDEV, `mv` would copy all but the hidden file, and leave both folders.
-            for path in filter(gate.rules.hidden_by, gate.plan.hidden):
-                if within(path, source.path) and os.path.lexists(path):
+            for path in (each for each in gate.plan.hidden if within(each, source.path)):
+                if gate.rules.hidden_by(path) and os.path.lexists(path):
                     verdict = gate.rules.judge("write", path)
                     gate.deny(call, "file", "write", path, verdict, other=target.path)
             self._keep_rules_in_place(source, target)

@@ -228,18 +228,20 @@ class Opens:
         return 0
 
     def execute(self, call: Call, dirfd: int, address: int) -> int:
-        """The broker cannot exec for its caller, so this only explains what Landlock will deny."""
+        """The broker cannot exec for its caller, so it can only deny, or explain Landlock."""
         with resolve(call, dirfd, call.text(address), True) as place:
             runnable = place.info and place.kind == stat.S_IFREG and place.info.st_mode & 0o111
             if not runnable or is_special(place.path) or not place.name:
                 return CONTINUE
-            verdict = self.gate.objection("read", place)
             if self.floor.grants(place.path, READ_FILE) or self.floor.reaches(
                 place.path, READ_FILE
             ):
-                if verdict and self.gate.rules.hidden_by(place.path):  # it came after launch
+                # Landlock would run a hidden program that came after launch.
+                is_hidden = self.gate.rules.policy.hide and self.gate.rules.hidden_by(place.path)
+                if is_hidden and (verdict := self.gate.objection("read", place)):
                     self.gate.deny(call, "file", "read", place.path, verdict)
                 return CONTINUE
+            verdict = self.gate.objection("read", place)
             # If the policy allows it, we must report it: the sys_exit tracer would put the EACCES
             # down to the file's mode, and drop it.
             if verdict and self.gate.kernel_sees("file"):

@@ -205,3 +205,12 @@ def test_too_many_matches_are_refused(make_repo):
     done = repo.sh("web", "echo started")
     assert (done.returncode, done.stdout) == (2, "")
     assert "seisin.toml:2" in done.stderr and "2,000" in done.stderr
+
+
+def test_a_program_that_matches_after_launch_does_not_run(repo):
+    script = "echo; read go; docs/late.pem hidden; docs/late plain"
+    run = repo.start("run", "docs", "--", "sh", "-c", script, stdin=-1)
+    run.stdout.readline()
+    for name in ("late.pem", "late"):
+        repo.call("cp", "/bin/echo", f"docs/{name}")
+    assert run.communicate("\n")[0] == "plain\n"
