@@ -195,10 +195,9 @@ def _check_rate(db: sqlite3.Connection, new: Handoff) -> None:
 
 
 def _chain(db: sqlite3.Connection, new: Handoff) -> list[Handoff]:
-    """The handoff that the sender was working on, then the one that led to that, and so on."""
-    given = _fetch(db, "taken_by = ?", new.run) or _fetch(
-        db, f"{_TO} AND (status = 'open' OR closed_in = ?)", new.role, new.run
-    )
+    """The handoff that the sender's run was started on or has closed, then the one that led to
+    that, and so on. One that merely waits for the sender's role has caused nothing."""
+    given = _fetch(db, "taken_by = ?", new.run) or _fetch(db, "closed_in = ?", new.run)
     chain = given[-1:]
     while chain and chain[-1].parent and len(chain) < MAX_CHAIN:
         chain.append(_fetch(db, "id = ?", chain[-1].parent)[0])

@@ -66,7 +66,7 @@ def test_random_kills_close_each_handoff_once_or_report_it_open(make_repo):
     repo = make_repo(
         "".join(role(n, n, closes, names) for n in names), {f"{n}/": "" for n in names}
     )
-    # Each goes to a later tier, so that 200 keep to the limits on chains and on each sender.
+    # Each goes to a later tier, so that 200 keep to the limits on each sender.
     later = [names[3:]] * 3 + [names[5:]] * 2 + [names[7:]] * 2
     for n in range(count):
         owner = chance.choice(later[n % 7])

@@ -101,6 +101,14 @@ def test_ping_pong_between_ordinary_runs_is_stopped(repo, send, same_files, hops
     assert len(handoffs.listing(state(repo))) == hops
 
 
+@pytest.mark.parametrize("in_runs", [True, False])
+def test_handoffs_that_only_wait_for_a_sender_make_no_chain(send, in_runs):
+    for n in range(3 * handoffs.MAX_CHAIN):
+        role, owner = "abc"[n % 3], "bca"[n % 3]
+        sent = send(role, f"{owner}/x", f"task {n}", run=str(n) if in_runs else None)
+        assert sent.parent is None
+
+
 def test_a_path_that_was_declined_twice_cannot_be_sent_again(repo, send):
     for _ in range(2):
         handoffs.decline(state(repo), send("a", "b/x").id, "b", "no")
