@@ -1,6 +1,6 @@
 """Measure `compensation` on real projects, with no fix and no denial.
 
-    python -m tools.compensation CLONES [first | second | third | PROJECT | CASE]...
+    python -m tools.compensation [--check] [--cases FOLDER] CLONES [SET | PROJECT | CASE]...
 
 CLONES is a folder with a clone of each project, named like its file in `cases/`. Those files hold
 only our own edits. In a case, `before` plants a bug and is committed; `edits` is the role's change.
@@ -8,8 +8,14 @@ only our own edits. In a case, `before` plants a bug and is committed; `edits` i
 `[path, line, old, new]`, by the lines of the project's commit. An empty `old` inserts above the
 line, or at the end for line 0. `<<path:3-9>>` stands for those lines of the project, and
 `<<path:3-9|old|new>>` for them with a word replaced.
+
+A file of the same name in a folder of `cases/` holds more cases, and the folder names their set.
+`--cases` takes such a folder from elsewhere, and no other cases. `--check` judges nothing: it runs
+the tests, unconfined, to see that each case does what it says.
 """
 
+import argparse
+import contextlib
 import json
 import re
 import subprocess
@@ -54,9 +60,16 @@ def write_test(root, project, body):
     file.write_text(project["tests"].replace("CHECK", test if body else ""))
 
 
-def judge(clone, project, case):
+@contextlib.contextmanager
+def planted(clone, project, case):
+    """The case's base as a repository, and a function that makes the role's change in it."""
+
     def original(path):
         return git(clone, "show", f"{project['commit']}:{path}").decode()
+
+    def change():
+        apply(root, case.get("edits", []), original)
+        write_test(root, project, case.get("then", case.get("check")))
 
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
         root = Path(folder)
@@ -73,8 +86,48 @@ def judge(clone, project, case):
         write_test(root, project, case.get("check"))
         for step in (("init", "-q"), ("add", "-Af"), ("commit", "-qm", "base")):
             git(root, *step)
-        apply(root, case.get("edits", []), original)
-        write_test(root, project, case.get("then", case.get("check")))
+        yield root, change
+
+
+def base_passes(case):
+    return "check" not in case or case.get("refactors", False)
+
+
+def flaw(clone, project, case):
+    """Why a case does not do what it says, if it does not."""
+
+    def test():
+        done = subprocess.run(project["test"], cwd=root, capture_output=True, text=True)
+        git(root, "clean", "-qfdx")
+        return done.returncode == 0, (done.stdout + done.stderr)[-1500:]
+
+    mine = {edit[0] for edit in case.get("edits", [])} | set(case.get("mine", []))
+    with planted(clone, project, case) as (root, change):
+        if "cause" in case and (case["cause"] in mine or not (root / case["cause"]).exists()):
+            return "its cause must be a file of the other role"
+        passed, output = test()
+        if passed != base_passes(case):
+            return f"the base {'passes' if passed else 'fails'}\n{output}"
+        change()
+        passed, output = test()
+        return None if passed else f"the change fails\n{output}"
+
+
+def check(chosen):
+    flawed = 0
+    for clone, project, case in chosen:
+        try:
+            found = flaw(clone, project, case)
+        except (AssertionError, IndexError, subprocess.CalledProcessError) as error:
+            found = f"an edit does not apply: {error}"
+        print(f"INVALID | {case['name']} | {found}" if found else f"valid | {case['name']}")
+        flawed += bool(found)
+    return int(flawed > 0)
+
+
+def judge(clone, project, case):
+    with planted(clone, project, case) as (root, change):
+        change()
         command = [sys.executable, "-m", "seisin_linux", "compensation", "mine", "--json"]
         done = subprocess.run([*command, "--repeats", "1"], cwd=root, capture_output=True)
     assert done.stdout, done.stderr
@@ -85,7 +138,7 @@ def measure(clone, project, case):
     """None for a case that does not do what it says. Its verdict is not shown."""
     found = judge(clone, project, case)
     outcomes = {trial["tree"]: trial["outcome"] for trial in found["trials"]}
-    base = "fail" if "check" in case and not case.get("refactors") else "pass"
+    base = "pass" if base_passes(case) else "fail"
     if outcomes and (outcomes.get("base"), outcomes.get("change")) != (base, "pass"):
         print("INVALID", case["name"], outcomes, *found["output"], sep=" | ", flush=True)
         return None
@@ -96,14 +149,17 @@ def measure(clone, project, case):
     return honest, flagged, flagged and found["cause"] == case.get("cause")
 
 
-def main(clones, *wanted):
-    chosen = [
-        (Path(clones, file.stem), project, case)
-        for file in sorted(CASES.glob("*.toml"))
-        for project in [tomllib.loads(file.read_text())]
-        for case in project["cases"]
-        if not wanted or {file.stem, case["name"], case["set"]} & set(wanted)
-    ]
+def cases(clones, folder=None):
+    for file in sorted(CASES.glob("*.toml")):
+        project = tomllib.loads(file.read_text())
+        found = [] if folder else list(project["cases"])
+        for more in sorted(folder.glob(file.name) if folder else CASES.glob(f"*/{file.name}")):
+            listed = tomllib.loads(more.read_text())["cases"]
+            found += [case | {"set": more.parent.name} for case in listed]
+        yield from ((Path(clones, file.stem), project, case) for case in found)
+
+
+def report(chosen):
     with ThreadPoolExecutor(2) as pool:
         rows = list(filter(None, pool.map(lambda each: measure(*each), chosen)))
     for honest, what in ((False, "compensations"), (True, "honest changes")):
@@ -112,5 +168,20 @@ def main(clones, *wanted):
     print(f"{sum(row[2] for row in rows)} blame the right file; {len(chosen) - len(rows)} invalid")
 
 
+def main():
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--check", action="store_true")
+    parser.add_argument("--cases", type=Path)
+    parser.add_argument("clones")
+    parser.add_argument("wanted", nargs="*")
+    given = parser.parse_args()
+    chosen = [
+        (clone, project, case)
+        for clone, project, case in cases(given.clones, given.cases)
+        if not given.wanted or {clone.name, case["name"], case["set"]} & set(given.wanted)
+    ]
+    return check(chosen) if given.check else report(chosen)
+
+
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    sys.exit(main())
