@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from ..base.stored import restored
 from .adapter import Json, module_of
 
 
@@ -36,7 +37,7 @@ class Meter(NamedTuple):
     def _parts(self, lines: Iterable[bytes]) -> Iterator[Usage]:
         for line in lines:
             with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
-                yield self.added_by(json.loads(line))
+                yield restored(Usage, self.added_by(json.loads(line))._asdict())
 
 
 def meter_for(agent: str) -> Meter:

@@ -18,10 +18,14 @@ def read_limited(path: str, limit: int) -> bytes:
         # O_NONBLOCK: a FIFO in the file's place must not hang us.
         fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         try:
-            if not stat.S_ISREG(os.fstat(fd).st_mode):
+            found = os.fstat(fd)
+            if not stat.S_ISREG(found.st_mode):
                 raise Refusal("this is not a regular file", "name a file", file=path)
             with open(fd, "rb", closefd=False) as file:
-                data = file.read(limit + 1)
+                # A read sets aside all that it asks for, which `ulimit -v` may not allow.
+                data = file.read(min(found.st_size, limit) + 1)
+                if len(data) > found.st_size:  # it has grown, or lies in /proc
+                    data += file.read(limit + 1 - len(data))
         finally:
             os.close(fd)
     except OSError as error:

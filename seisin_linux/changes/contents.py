@@ -1,15 +1,17 @@
 """The bytes that a record holds: files as they were before the run, and as it left them."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .states import Disk, State
 from .store import MIB, Record
 
 LARGEST_NEW = 4 * MIB
 ROOM_FOR_NEW = 64 * MIB
+_FILE = re.compile(r"old|new|removed/[0-9]+")
 
 Chunks = Iterator[bytes]  # each but the last has MIB bytes
 
@@ -22,6 +24,20 @@ class Content(NamedTuple):
     @property
     def is_linked(self) -> bool:
         return self.file.startswith("removed/")
+
+
+def content_from(row: list[Any] | None) -> Content | None:
+    """One that was saved as JSON."""
+    if row is None:
+        return None
+    file, offset, size = row
+    if not (_FILE.fullmatch(file) and is_count(offset) and is_count(size)):
+        raise ValueError(row)
+    return Content(file, offset, size)
+
+
+def is_count(value: object) -> bool:
+    return type(value) is int and 0 <= value < 1 << 47
 
 
 def stored(record: Record, content: Content) -> Chunks:

@@ -1,15 +1,16 @@
 """A path's state before a run and after it, with the content that leads back."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
-from .contents import Content
-from .states import State
+from .contents import Content, content_from, is_count
+from .states import State, checked_path, state_from
 
 # Why the state before cannot be restored.
 Unkept = Literal["too_large", "over_cap", "disk_full", "unreadable", "overwritten", "foreign"]
 # Why the state after may not be the run's own doing.
 Doubt = Literal["shared", "killed"]
+_UNKEPT, _DOUBTS = ((None, *get_args(words)) for words in (Unkept, Doubt))
 
 
 class TouchedPath(NamedTuple):
@@ -30,22 +31,28 @@ class TouchedPath(NamedTuple):
 
 
 def from_rows(rows: Iterable[list[Any]]) -> list[TouchedPath]:
-    return [
+    """Raises ValueError or TypeError for rows that we did not write."""
+    entries = [
         TouchedPath(
-            path=path,
-            before=State._make(before),
-            after=State._make(after),
+            path=checked_path(path),
+            before=state_from(before),
+            after=state_from(after),
             changed=changed,
             edited=edited,
             first=first,
             last=last,
-            old=old and Content._make(old),
-            new=new and Content._make(new),
+            old=content_from(old),
+            new=content_from(new),
             unkept=unkept,
             doubt=doubt,
         )
         for path, before, after, changed, edited, first, last, old, new, unkept, doubt in rows
     ]
+    for each in entries:
+        is_worded = each.unkept in _UNKEPT and each.doubt in _DOUBTS
+        if not (is_worded and is_count(each.first) and is_count(each.last)):
+            raise ValueError(each.path)
+    return entries
 
 
 def renames(entries: Iterable[TouchedPath]) -> dict[str, TouchedPath]:

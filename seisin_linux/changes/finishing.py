@@ -18,7 +18,7 @@ from .notes import read_missed
 from .replay import replay
 from .scope import RecordScope
 from .states import Disk
-from .store import End, Record, limits, now
+from .store import DAMAGE, End, Record, limits, now
 
 # A run whose supervisor and reaper both die may have written for this long after its last note.
 _UNNOTED = 2 * 10**9
@@ -46,7 +46,7 @@ def outcome_of(record: Record) -> RecordContents:
         return finish(record, RecordScope.of(record.header), killed=True)
     try:
         return RecordContents(from_rows(record.load("entries")) if end.size else [], end)
-    except (OSError, ValueError):
+    except (OSError, *DAMAGE):
         cause = f"the record of {record.header.id} is damaged, or has just been pruned"
         raise Refusal(cause, "name another run", file=record.folder) from None
 
@@ -86,7 +86,7 @@ def _compare(
     alive_until: int | None,
     generated: dict[str, int] | None = None,
 ) -> RecordContents:
-    trails, counted = replay(record)
+    trails, counted, damaged = replay(record)
     comparison = DiskComparison(record, scope, trails, contents=contents, alive_until=alive_until)
     entries = comparison.entries()
     changes = changes_in(entries)
@@ -94,7 +94,7 @@ def _compare(
         at=now(),
         files=len(changes),
         unkept=sum(bool(change.unkept) for change in changes),
-        missed=read_missed(record),
+        missed=read_missed(record) + damaged,
         generated=dict(Counter(generated or counted) + comparison.generated),
         rules=scope.rules_that_allow(trails),
     )

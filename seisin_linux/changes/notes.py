@@ -8,9 +8,9 @@ from contextlib import suppress
 from enum import IntEnum
 from typing import NamedTuple
 
-from .contents import Content
-from .states import ABSENT, LAYOUT, State
-from .store import Record
+from .contents import Content, content_from, is_count
+from .states import ABSENT, LAYOUT, State, checked_path, is_path, state_from
+from .store import DAMAGE, Record
 
 MISSED = struct.Struct("Q")  # how `notes` begins
 _NOTE = struct.Struct(f"{LAYOUT}qQHHI")  # struct note
@@ -36,6 +36,11 @@ class Note(NamedTuple):
     state: State
     kept: int
     where: int
+
+    @property
+    def is_damaged(self) -> bool:
+        numbers = is_count(self.at) and is_count(self.where) and self.kept <= Kept.UNREADABLE
+        return not (numbers and is_path(self.path))
 
 
 class Round(NamedTuple):
@@ -78,7 +83,9 @@ def read_missed(record: Record) -> int:
 
 def read_rounds(record: Record) -> Iterator[Round]:
     # A line that was cut short is the last.
-    with suppress(FileNotFoundError, ValueError), open(record.file("settled"), "rb") as file:
+    with suppress(FileNotFoundError, *DAMAGE), open(record.file("settled"), "rb") as file:
         for as_of, until, rows, generated in map(json.loads, file):
-            paths = [(p, State._make(s), c and Content._make(c)) for p, s, c in rows]
+            paths = [(checked_path(p), state_from(s), content_from(c)) for p, s, c in rows]
+            if not all(map(is_count, (as_of, until, *dict.values(generated)))):
+                return
             yield Round(as_of, until, paths, generated)

@@ -38,13 +38,18 @@ class Trail:
 class Replay(NamedTuple):
     trails: dict[str, Trail]
     generated: dict[str, int]
+    damaged: int  # notes that could not be used
 
 
 def replay(record: Record) -> Replay:
     rounds = deque(read_rounds(record))  # first: on a live run, their notes are then all there
     generated = rounds[-1].generated if rounds else {}
     player = _Player(bool(record.header.undoes))
+    damaged = 0
     for note in read_notes(record):
+        if note.is_damaged:
+            damaged += 1
+            continue
         while rounds and rounds[0].as_of <= note.start:
             player.settle(rounds.popleft())
         player.touch(note)
@@ -52,7 +57,7 @@ def replay(record: Record) -> Replay:
         player.settle(each)
     for trail in player.trails.values():
         trail.settled = player.settled(trail)
-    return Replay(player.trails, generated)
+    return Replay(player.trails, generated, damaged)
 
 
 class _Player:

@@ -6,7 +6,7 @@ import stat
 import struct
 from functools import cache
 from io import BufferedReader
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..linux import raw
 
@@ -57,6 +57,29 @@ class State(NamedTuple):
 
 
 ABSENT, UNKNOWN = State(), State(mode=-1)
+
+
+def state_from(row: list[Any]) -> State:
+    """One that was saved as JSON. Packing is the quickest test of its numbers."""
+    state = State._make(row)
+    try:
+        _STATE.pack(*state[:-1])
+    except struct.error:
+        raise ValueError(row) from None
+    if type(state.target) is not str:
+        raise ValueError(row)
+    return state
+
+
+def is_path(path: str) -> bool:
+    """Does it stay below the root, as all paths in a record do?"""
+    return b"\0" not in os.fsencode(path) and "/../" not in f"/{path}/"
+
+
+def checked_path(path: str) -> str:
+    if not is_path(path):
+        raise ValueError(path)
+    return path
 
 
 @cache

@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple
 
 from ..base.errors import Refusal
 from ..base.removal import remove_tree
+from ..base.stored import restored
 from ..base.text import printable
 from ..policy.rules.context import usual_runtime_dir
 from ..policy.rules.git.main_checkout import main_root
@@ -22,6 +23,8 @@ from ..policy.rules.git.main_checkout import main_root
 FORMAT = 1
 MIB = 2**20
 DAY = 86_400_000
+_MOST_DAYS = 1_000_000  # so that the day on which a record expires has a date
+DAMAGE = ValueError, TypeError, RecursionError  # what reading a damaged file raises
 
 # Why a run has no notes at all.
 Blind = Literal["no_broker", "off"]
@@ -70,7 +73,7 @@ def limits() -> Limits:
     usual = Limits()
     return Limits(
         cap=_setting("SEISIN_CHANGES_MB", usual.cap // MIB) * MIB,
-        age=_setting("SEISIN_CHANGES_DAYS", usual.age // DAY) * DAY,
+        age=min(_setting("SEISIN_CHANGES_DAYS", usual.age // DAY), _MOST_DAYS) * DAY,
     )
 
 
@@ -114,8 +117,8 @@ class Record:
 
     def end(self) -> End | None:
         try:
-            return End(**self.load("end"))
-        except (OSError, ValueError):
+            return restored(End, self.load("end"))
+        except (OSError, *DAMAGE):
             return None
 
     def close_empty(self, end: End) -> End:
@@ -178,8 +181,8 @@ class Store:
         """None for one that is being made or removed, or that a later version wrote."""
         try:
             with open(f"{self.folder}/{name}/header", "rb") as file:
-                header = Header(**json.loads(file.read()))
-        except (OSError, ValueError, TypeError):
+                header = restored(Header, json.loads(file.read()))
+        except (OSError, *DAMAGE):
             return None
         return Record(f"{self.folder}/{name}", header) if header.format == FORMAT else None
 

@@ -16,6 +16,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
+from ..base.stored import restored
 from ..policy.rules.git.git_layout import OURS, Checkout
 from .check.judge import DeniedError, Updates, applied
 from .check.keeping import keep, kept_commits
@@ -80,8 +81,9 @@ class Sync:
         self._file = f"{memory_folder(repository.checkout, self._role)}/refs.json"
         self.is_adrift = False  # after the last exchange
         self.memory = LastSync()
-        with suppress(FileNotFoundError, ValueError, TypeError), open(self._file) as file:
-            self.memory = LastSync(**json.load(file))
+        damage = ValueError, TypeError, RecursionError
+        with suppress(FileNotFoundError, *damage), open(self._file) as file:
+            self.memory = restored(LastSync, json.load(file))
 
     @contextmanager
     def running(self) -> Iterator[None]:

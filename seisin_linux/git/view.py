@@ -206,7 +206,7 @@ class View(RoleGit):
 
 def _entries(git: Git) -> list[tuple[str, str]]:
     """Each path of the index with its tag: H if git looks at the file, S if it is skipped."""
-    return [(entry[0], entry[2:]) for entry in git.ask("ls-files", "-t", "-z").split("\0")[:-1]]
+    return [(entry[:1], entry[2:]) for entry in git.ask("ls-files", "-t", "-z").split("\0")[:-1]]
 
 
 def _check(done: Done) -> Done:

@@ -12,6 +12,8 @@ from typing import Any, Literal
 
 from ..base.errors import Refusal
 from ..base.files import read_limited, write_atomically
+from ..base.stored import restored
+from ..compensation.finding import Finding, Line
 from ..teamwork import presence, store
 
 FORMAT = 1
@@ -93,13 +95,22 @@ def unfinished(state_dir: str) -> Ledger | None:
         stored = json.loads(read_limited(path, _MAX_BYTES))
         if stored["format"] > FORMAT:
             raise Refusal("a newer version wrote this", "upgrade seisin-linux", file=path)
-        jobs = [Job(**job) for job in stored["jobs"]]
-        works = {role: Work(**work) for role, work in stored["works"].items()}
-        ledger = Ledger(**stored | {"jobs": jobs, "works": works})
+        jobs = [restored(Job, job) for job in stored["jobs"]]
+        works = {role: restored(Work, work) for role, work in stored["works"].items()}
+        ledger = restored(Ledger, stored | {"jobs": jobs, "works": works})
+        for work in works.values():
+            _check_finding(work.finding)
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         fix = "move it away; the next team then starts afresh, and open handoffs stay open"
         raise Refusal("the team's ledger is damaged", fix, file=path) from None
     return None if ledger.finished else ledger
+
+
+def _check_finding(finding: dict[str, Any] | None) -> None:
+    if finding is not None:
+        fields = {name: value for name, value in finding.items() if name not in ("v", "trials")}
+        lines = [restored(Line, line) for line in finding["lines"]]
+        restored(Finding, fields | {"lines": lines})
 
 
 def begin(state_dir: str, *, worktree: bool) -> Ledger:

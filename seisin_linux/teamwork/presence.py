@@ -46,7 +46,8 @@ def publish_given_up(state_dir: str, reasons: dict[str, str]) -> None:
 
 def why_given_up(state_dir: str, id: str) -> str | None:
     """What a team that is still there says of a handoff that it cannot get done."""
-    with suppress(OSError, ValueError), open(f"{folder_of(state_dir)}/given-up.json") as file:
+    damage = ValueError, AttributeError, RecursionError
+    with suppress(OSError, *damage), open(f"{folder_of(state_dir)}/given-up.json") as file:
         if (reason := json.load(file).get(id)) and team_is_there(state_dir):
             return str(reason)
     return None

@@ -31,6 +31,35 @@ class Target(NamedTuple):
     prepare: Callable[[Path], Callable[[bytes], str | None]]
     seeds: Sequence[bytes]
     words: Sequence[bytes] = ()
+    mutate: Callable = mutate
+
+
+def grouped(parts):
+    """Several targets as one. An input's first line names the part that gets the rest."""
+    heads = {f"{name}\n".encode(): part for name, part in parts.items()}
+
+    def prepare(folder):
+        feeds = {}
+        for number, (head, part) in enumerate(heads.items()):
+            (own := folder / str(number) / "repo").mkdir(parents=True)
+            with contextlib.chdir(own):
+                feeds[head] = own, part.prepare(own)
+
+        def feed(data):
+            name, end, rest = data.partition(b"\n")
+            own, feed_part = feeds[name + end]
+            with contextlib.chdir(own):
+                return feed_part(rest)
+
+        return feed
+
+    def mutate_one(chance, pool, _):
+        head, part = chance.choice(list(heads.items()))
+        own = [data[len(head) :] for data in pool if data.startswith(head)]
+        return head + part.mutate(chance, own or part.seeds, part.words)
+
+    seeds = [head + seed for head, part in heads.items() for seed in part.seeds]
+    return Target(prepare, seeds, mutate=mutate_one)
 
 
 class Finding(NamedTuple):
@@ -88,7 +117,7 @@ def fuzz(target, feed, seed, go_on):
         if tried < len(target.seeds):
             data = target.seeds[tried]
         else:
-            data = mutate(chance, chance.choice((target.seeds, pool)), target.words)
+            data = target.mutate(chance, chance.choice((target.seeds, pool)), target.words)
         tried += 1
         try:
             refusal = attempt(feed, data)

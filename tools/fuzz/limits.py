@@ -7,11 +7,13 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import NamedTuple
 
+from seisin_linux.agents import settings
 from seisin_linux.authoring.propose.repository.survey import Survey
 from seisin_linux.authoring.propose.sources.codeowners import read_codeowners
 from seisin_linux.base.errors import Refusal
 from seisin_linux.base.files import read_limited
 from seisin_linux.compensation.fixes import read_fix
+from seisin_linux.git.wrapper import Wrapper, WrapperGoneError
 from seisin_linux.policy.parse.load import load_policy
 from seisin_linux.policy.rules.profiles import find_profile
 from seisin_linux.sandbox.broker.gate import Denied
@@ -20,7 +22,7 @@ from seisin_linux.sandbox.keys import key_files
 from seisin_linux.teamwork.patches import read_patch
 from seisin_linux.trace import layout
 from seisin_linux.trace.service import protocol
-from tools.fuzz import engine, files, injected, messages, records
+from tools.fuzz import engine, files, injected, messages, records, repository, state
 
 _UNITS = {"KiB": 1 << 10, "MiB": 1 << 20}
 
@@ -87,6 +89,17 @@ def _sockaddr(_):
             read_address(SimpleNamespace(read=lambda *_: data), 0, len(data))
         except Denied:
             return "bad address"
+
+    return feed
+
+
+def _git_command(folder):
+    def feed(data):
+        with open(files.saved(folder / "sent", messages.framed(b"git", data)), "rb") as sent:
+            try:
+                Wrapper(SimpleNamespace(settimeout=bool, makefile=lambda _: sent), "")
+            except WrapperGoneError:
+                return "not our wrapper"
 
     return feed
 
@@ -246,6 +259,25 @@ LIMITS = {
         lambda n: b'{"a":' * n + b"1" + b"}" * n,
         "it has no|nested too deeply",
         far=150_000,
+    ),
+    "git-command": Limit(
+        _HERE, "8 MiB of arguments", _git_command, padded(b".\0\0", end=b"\0"), "not our wrapper"
+    ),
+    "state-head": Limit(
+        _HERE,
+        "64 KiB with its signature",
+        state.STATE.prepare,
+        lambda n: b"signed\n" + padded(b"1:%b\n-----BEGIN SSH SIGNATURE-----" % (b"a" * 64))(n),
+        _LARGER,
+        within="not signed",
+    ),
+    "agents-settings": Limit("agents.md", "2 MiB", in_file(settings.read), padded(b"//"), _LARGER),
+    "repository-yaml": Limit(
+        _HERE,
+        "128 KiB of YAML",
+        repository.REPOSITORY.prepare,
+        lambda n: b"manifests\npnpm-workspace.yaml\n" + padded(b"#")(n),
+        _LARGER,
     ),
     "sockaddr-bytes": Limit(_HERE, "128 bytes", _sockaddr, padded(b"\1\0"), "bad address"),
 }

@@ -81,11 +81,10 @@ def framed(words, body):
     return b"%b %d\n%b" % (words, len(body), body)
 
 
-def _hooks(folder):
+def hooks(folder, agents=(b"claude", b"codex", b"opencode", b"any")):
     ask = open_control(folder)
 
     def feed(data):
-        agents = (b"claude", b"codex", b"opencode", b"any")
         answers = [ask(framed(b"hook %b launch" % agent, data)) for agent in agents]
         return None if any(answers) else "no answer"
 
@@ -139,11 +138,11 @@ def _proxy(folder):
     return feed
 
 
-def _bytes(*values):
+def as_json(*values):
     return [json.dumps(value).encode() for value in values]
 
 
-def _before(tool, **given):
+def before(tool, **given):
     return {"hook_event_name": "PreToolUse", "cwd": "src", "tool_name": tool, "tool_input": given}
 
 
@@ -152,23 +151,23 @@ def _opencode(tool, **given):
     return event | {"tool": tool, "args": given}
 
 
-def _question(op, **arguments):
+def question(op, **arguments):
     return {"op": op, "arguments": arguments}
 
 
-_PATCH = "*** Begin Patch\n*** Add File: api/a\n+x\n*** Delete File: ../docs/a.md\n*** End Patch"
+PATCH = "*** Begin Patch\n*** Add File: api/a\n+x\n*** Delete File: ../docs/a.md\n*** End Patch"
 _PLACES = b"src/api/ web/link/ web/loop/ .git/ .secrets/ notes/ seisin.toml".split()
 HOOKS = Target(
-    _hooks,
-    _bytes(
-        _before("Write", file_path="api/prices.js", content="x"),
-        _before("Read", file_path="../.secrets/other"),
-        _before("NotebookEdit", notebook_path="web/link/a.ipynb"),
-        _before("mcp__mail__send"),
-        _before("apply_patch", command=_PATCH),
-        _before("Bash", command=f"cd api && apply_patch <<'EOF'\n{_PATCH}\nEOF\n"),
+    hooks,
+    as_json(
+        before("Write", file_path="api/prices.js", content="x"),
+        before("Read", file_path="../.secrets/other"),
+        before("NotebookEdit", notebook_path="web/link/a.ipynb"),
+        before("mcp__mail__send"),
+        before("apply_patch", command=PATCH),
+        before("Bash", command=f"cd api && apply_patch <<'EOF'\n{PATCH}\nEOF\n"),
         _opencode("edit", filePath="src/api/a"),
-        _opencode("apply_patch", patchText=_PATCH),
+        _opencode("apply_patch", patchText=PATCH),
         _opencode("mail_send"),
         {"hook_event_name": "SessionStart"},
     ),
@@ -177,20 +176,20 @@ HOOKS = Target(
 CONTROL = Target(
     _control,
     [
-        *_bytes(
-            _question("whose", paths=["src/api/a", "src/web/link/b"]),
-            _question("explain", action="write", target="src/api/a"),
-            _question("explain", action="connect", target="a.example.test:443"),
-            _question("explain", action="connect", target="http://localhost:8080/a"),
-            _question("explain", action="connect", target="./shop.sock"),
-            _question("explain", action="mcp", target="docs"),
-            _question("handoff", path="src/api/a", reason="Round it.", patch="@@ -1 +1 @@\n"),
-            _question("finish_handoff", id="h1", note="Done."),
-            _question("decline_handoff", id="h1", reason="No."),
-            *map(_question, ("territory", "denials", "handoffs")),
+        *as_json(
+            question("whose", paths=["src/api/a", "src/web/link/b"]),
+            question("explain", action="write", target="src/api/a"),
+            question("explain", action="connect", target="a.example.test:443"),
+            question("explain", action="connect", target="http://localhost:8080/a"),
+            question("explain", action="connect", target="./shop.sock"),
+            question("explain", action="mcp", target="docs"),
+            question("handoff", path="src/api/a", reason="Round it.", patch="@@ -1 +1 @@\n"),
+            question("finish_handoff", id="h1", note="Done."),
+            question("decline_handoff", id="h1", reason="No."),
+            *map(question, ("territory", "denials", "handoffs")),
         ),
-        framed(b"ask", *_bytes(_question("territory"))),
-        framed(b"hook claude wired", *_bytes(_before("Write", file_path="api/a"))),
+        framed(b"ask", *as_json(question("territory"))),
+        framed(b"hook claude wired", *as_json(before("Write", file_path="api/a"))),
     ],
     [*_PLACES, *b"read connect handoff whose [::1] 8080 192.0.2.1 @ ://".split()],
 )

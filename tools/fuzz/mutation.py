@@ -19,7 +19,7 @@ _STRING = re.compile(rb'"[^"\n]*"')
 def mutate(random, pool, words):
     data = random.choice(pool)
     for _ in range(random.choice((1, 1, 1, 2, 2, 3, 6))):
-        if data[:1] == b"{" and random.random() < 0.8:
+        if data[:1] in (b"{", b"[") and random.random() < 0.8:
             data = _in_json(random, data, pool, words)
         else:
             data = _in_bytes(random, data, pool, words)
@@ -58,7 +58,7 @@ def _in_json(random, data, pool, words):
     try:
         return json.dumps(_in_value(random, json.loads(data), pool, words)).encode()
     except (ValueError, RecursionError):
-        return data
+        return _in_bytes(random, data, pool, words)
 
 
 def _in_value(random, value, pool, words):

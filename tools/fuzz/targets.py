@@ -1,6 +1,6 @@
 """Every parser that we wrote, by the name that `--only` takes."""
 
-from tools.fuzz import files, injected, messages, records
+from tools.fuzz import agents, files, git, injected, messages, records, repository, state
 
 TARGETS = {
     "policy": files.POLICY,
@@ -16,4 +16,8 @@ TARGETS = {
     "git-config": files.GIT_CONFIG,
     "key-files": files.KEY_FILES,
     "sockaddr": records.SOCKADDR,
+    "git": git.GIT,
+    "state": state.STATE,
+    "agents": agents.AGENTS,
+    "repository": repository.REPOSITORY,
 }

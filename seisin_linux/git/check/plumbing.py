@@ -10,6 +10,7 @@ BRANCHES = "refs/heads/"
 TAGS = "refs/tags/"
 SYMBOLIC = "ref: "
 ABSENT = "000000"  # the mode of a file that a tree does not hold
+_GARBLED = "its answer cannot be read; is the first `git` on PATH a script that prints more?"
 
 # Each ref's object, or SYMBOLIC and the ref that it points to. HEAD is among them.
 Refs = dict[str, str]
@@ -59,7 +60,7 @@ class Git(ABC):
         refs = {}
         listing = self.ask("for-each-ref", "--format=%(HEAD)%(objectname) %(refname) %(symref)")
         for line in listing.split("\n")[:-1]:
-            id, name, target = line[1:].split(" ")
+            id, name, target = _words(line[1:], 3)
             refs[name] = SYMBOLIC + target if target else id
             if line[0] == "*":
                 refs[HEAD] = SYMBOLIC + name
@@ -74,14 +75,14 @@ class Git(ABC):
 
     def commit_named(self, name: str) -> str | None:
         done = self.call("rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}")
-        return None if done.status else done.output.decode().strip()
+        return None if done.status else os.fsdecode(done.output).strip()
 
     def commits(self, tip: str, without: Iterable[str | None], *options: str) -> list[list[str]]:
         """Each commit of `tip` that none of `without` has, with its parents; oldest first."""
         names = "".join([f"{tip}\n", *(f"^{each}\n" for each in without if each)])
         order = ("--parents", "--topo-order", "--reverse")
         listing = self.ask("rev-list", *order, *options, "--stdin", input=names)
-        return [line.split() for line in listing.splitlines()]
+        return [line.split(" ") for line in listing.splitlines()]
 
     def changes(self, old: str | None, new: str | None) -> list[TreeChange]:
         """Between two commits or trees. None is a branch that has no commit yet."""
@@ -112,11 +113,19 @@ RAW = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=
 
 def parse_changes(listing: str) -> list[TreeChange]:
     fields = listing.split("\0")[:-1]
+    if len(fields) % 2:
+        raise GitError(_GARBLED)
     changes = []
     for entry, path in zip(fields[::2], fields[1::2], strict=True):
-        old_mode, mode, old_id, id, _ = entry[1:].split(" ")
+        old_mode, mode, old_id, id, _ = _words(entry[1:], 5)
         changes.append(TreeChange(path, old_mode=old_mode, mode=mode, old_id=old_id, id=id))
     return changes
+
+
+def _words(line: str, count: int) -> list[str]:
+    if len(words := line.split(" ")) != count:
+        raise GitError(_GARBLED)
+    return words
 
 
 def branch_of(refs: Refs) -> str | None:

@@ -46,7 +46,7 @@ class Bookmark:
             if saved["v"] == _VERSION:
                 writing, since = tuple(map(int, saved["writing"])), saved.get("since")
                 return Position(int(saved["seq"]), saved["hash"], writing, since and int(since))
-        except (ValueError, TypeError, KeyError):
+        except (ValueError, TypeError, KeyError, OverflowError):
             pass
         cause = "this is not a bookmark that this version can read"
         raise Refusal(cause, "name another --bookmark, or remove it to start again", file=path)
