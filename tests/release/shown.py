@@ -44,6 +44,7 @@ PLANS = {
     ),
     "sudo SEISIN_BPF_LOG=1 seisin-linux doctor": Plan(typed='sudo() { env "$@"; }; {}'),
     "python -m tools.bench.soak": Plan(typed='cd "$CHECKOUT"; {} 0.05 | grep -w 1'),
+    "python -m tools.bench.soak team": Plan(typed='cd "$CHECKOUT"; {} 0.05 | grep ^handoffs:'),
     "sqlite3 .seisin/journal.db '.backup copy.db'": Plan(
         typed="{} && mkdir copy && mv copy.db copy/journal.db"
         " && seisin-linux tail --state-dir copy | grep prices.js"
