@@ -48,6 +48,14 @@ class Landing:
         self._before = before
         self._after = applied(before, updates)
         self._updates = updates
+        self._index = f"{repository.checkout.folder}/index"
+
+    def draft_index(self, changes: list[TreeChange]) -> None:
+        """Make the next index in the scratch folder. It needs no lock and no object, so it can be
+        made while the objects are checked; `land` makes it again if a person has staged since."""
+        self._copy(self._index, "old-index")
+        if changes:
+            self._repository.stage(changes, self._copy(f"{self._scratch}/old-index", "index"))
 
     def land(self, why: str, own: list[TreeChange], foreign: list[TreeChange]) -> None:
         """`own` and `foreign` are how HEAD's tree changes. The role has written the former."""
@@ -60,7 +68,10 @@ class Landing:
         with self._index_locked(why, branch or "", *trees) as script:
             if self._head() != before[HEAD]:
                 raise OvertakenError("HEAD has moved")
-            self._prepare_index(own, foreign, trees)
+            if not self._is_draft_current():
+                self.draft_index([*own, *foreign])
+            if foreign:
+                self._prepare_files(own, trees)
             complaint = script.communicate(b"go\n")[1]
         if script.returncode:
             if repository.refs() not in (before, after):
@@ -86,24 +97,29 @@ class Landing:
                 if branch in self._before and branch not in self._updates:
                     yield f"verify {branch} {self._before[branch]}\n"
 
-    def _prepare_index(
-        self, own: list[TreeChange], foreign: list[TreeChange], trees: list[str]
-    ) -> None:
-        repository, scratch = self._repository, self._scratch
+    def _is_draft_current(self) -> bool:
+        try:
+            return os.path.samefile(self._index, f"{self._scratch}/old-index")
+        except FileNotFoundError:
+            return False
 
-        def copy(name: str) -> dict[str, str]:
-            with suppress(FileNotFoundError):  # nothing was ever staged
-                shutil.copy2(f"{repository.checkout.folder}/index", f"{scratch}/{name}")
-            return {"GIT_INDEX_FILE": f"{scratch}/{name}"}
+    def _prepare_files(self, own: list[TreeChange], trees: list[str]) -> None:
+        repository, env = self._repository, self._copy(self._index, "files")
+        repository.stage(own, env)
+        repository.call("update-index", "-q", "--ignore-submodules", "--refresh", env=env)
+        repository.ask("read-tree", "--dry-run", "-m", "-u", *trees, env=env)
 
-        copy("old-index")
-        if foreign:
-            env = copy("files")
-            repository.stage(own, env)
-            repository.call("update-index", "-q", "--ignore-submodules", "--refresh", env=env)
-            repository.ask("read-tree", "--dry-run", "-m", "-u", *trees, env=env)
-        if own or foreign:
-            repository.stage([*own, *foreign], copy("index"))
+    def _copy(self, index: str, name: str) -> dict[str, str]:
+        """Git replaces an index and never writes into one, so a link is as good as a copy."""
+        target = f"{self._scratch}/{name}"
+        with suppress(FileNotFoundError):
+            os.unlink(target)
+        with suppress(FileNotFoundError):  # nothing was ever staged
+            try:
+                os.link(index, target)
+            except PermissionError:  # it is another user's, in a shared repository
+                shutil.copy2(index, target)
+        return {"GIT_INDEX_FILE": target}
 
     @contextmanager
     def _index_locked(self, *arguments: str) -> Iterator["subprocess.Popen[bytes]"]:

@@ -59,9 +59,11 @@ def _publish(
     if pack:
         quarantine.receive(pack)
     new = [id for id in updates.values() if id and not id.startswith(SYMBOLIC)]
+    landing = Landing(repository, scratch, before, updates)
     with quarantine.checking_whole(new, tips(before)):
         commits = judge.check(updates)
         changes = quarantine.changes(checked_out(before), checked_out(after))
+        landing.draft_index(changes)
 
     ref = branch_of(after) or HEAD
     files = who.territory.foreign(changes)
@@ -78,7 +80,6 @@ def _publish(
     ledger.note(list(commits), created, before)
     own = [each for each in changes if f"{who.territory.top}/{each.path}" not in files]
     foreign = [each for each in changes if f"{who.territory.top}/{each.path}" in files]
-    landing = Landing(repository, scratch, before, updates)
     landing.land(f"seisin: {role}, run {who.run}", own, foreign)
     return Published(after, commits, written=len(foreign))
 
