@@ -122,8 +122,10 @@ class Opens:
             if writes:
                 self.gate.hook.before(place.path, Effect.CONTENT)
             self.gate.begin(call, place, creates=creates)
-            if place.kind == stat.S_IFIFO and not flags & os.O_NONBLOCK:
-                return self._open_fifo(call, place, flags)
+            if place.kind == stat.S_IFIFO:
+                self.gate.waiting.end_abandoned()
+                if not flags & os.O_NONBLOCK:
+                    return self._open_fifo(call, place, flags)
             if not writes:
                 flags &= ~os.O_CREAT  # if it has just gone, do not make it
             fd = _open_place(place, flags | (os.O_EXCL if temporary else 0), mode)

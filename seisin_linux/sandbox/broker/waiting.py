@@ -1,12 +1,14 @@
 """Calls that may wait: a connect, or an open of a FIFO. Each waits in a thread of its own.
 
 Once the broker has received a call, only a fatal signal wakes the caller; that is what keeps a call
-from happening twice. But `alarm` and Ctrl-C must still interrupt a wait. So a watcher looks at each
-caller, and when one has a signal to handle, it interrupts the thread that waits in its place.
+from happening twice. But `alarm` and Ctrl-C must still interrupt a wait, and the kernel has no
+event for another process's pending signal. So a watcher looks at each caller, and when one has a
+signal to handle, it interrupts the thread that waits in its place.
 """
 
 import errno
 import os
+import queue
 import signal
 import threading
 import time
@@ -17,11 +19,16 @@ from ...linux.processes import read_proc
 from .call import LATER, Call, Denied, status_field
 
 MAX_WAITING = 256
-_LOOK_EVERY = 0.02  # seconds
+# Seconds between two looks. They grow for as long as no new call begins to wait.
+_FIRST_LOOK, _LONGEST_LOOK, _GROWTH = 0.02, 0.25, 1.1
+_SPARE_THREADS = 4  # to start a thread costs more than most connects do
+_TRIES = 1000  # a thread can be stuck in the kernel, and the broker must not be
 _INTERRUPT = signal.SIGRTMIN
 # What the kernel's own waits end with. On the way back to the caller it becomes EINTR, or a
 # restart of the call if the signal's handler has SA_RESTART.
 _ERESTARTSYS = 512
+
+_Job = tuple[Call, Callable[[], int], tuple[int, ...]]
 
 
 class Waiting:
@@ -33,23 +40,46 @@ class Waiting:
         self._calls: dict[int, Call] = {}  # by the thread that waits
         self._changed = threading.Condition()
         self._is_watched = False
+        self._pause = _FIRST_LOOK
+        self._spare: list[queue.SimpleQueue[_Job]] = []  # how each idle thread gets its next job
 
     def answer_later(self, call: Call, work: Callable[[], int], *held: int) -> int:
         """`work` must fail with EINTR when a signal interrupts it. Closes `held` afterwards."""
         if not self._room.acquire(blocking=False):
             _close_all(held)
             raise Denied(errno.EAGAIN, "too many calls wait")
-        threading.Thread(target=self._serve, args=(call, work, held), daemon=True).start()
+        if self._spare:
+            self._spare.pop().put((call, work, held))
+        else:
+            threading.Thread(target=self._work, args=((call, work, held),), daemon=True).start()
         if not self._is_watched:
             self._is_watched = True
             threading.Thread(target=self._watch, daemon=True).start()
         return LATER
 
-    def _serve(self, call: Call, work: Callable[[], int], held: tuple[int, ...]) -> None:
+    def end_abandoned(self) -> None:
+        """A thread that waits at a FIFO for a dead caller would take the next writer's data."""
+        with self._changed:
+            for _ in range(_TRIES):
+                if not (gone := [t for t, call in self._calls.items() if _has_gone(call)]):
+                    return
+                for thread in gone:
+                    signal.pthread_kill(thread, _INTERRUPT)
+                self._changed.wait(0.001)
+
+    def _work(self, job: _Job) -> None:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [_INTERRUPT])  # we may have inherited it blocked
+        jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
+        self._serve(*job)
+        while len(self._spare) < _SPARE_THREADS:
+            self._spare.append(jobs)
+            self._serve(*jobs.get())
+
+    def _serve(self, call: Call, work: Callable[[], int], held: tuple[int, ...]) -> None:
         with self._changed:
             self._calls[threading.get_ident()] = call
-            self._changed.notify()
+            self._pause = _FIRST_LOOK
+            self._changed.notify_all()
         result, code = _outcome(call, work)
         with self._changed:
             del self._calls[threading.get_ident()]
@@ -61,7 +91,9 @@ class Waiting:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._calls)
-            time.sleep(_LOOK_EVERY)
+                self._pause = min(self._pause * _GROWTH, _LONGEST_LOOK)
+                self._changed.wait(self._pause - _FIRST_LOOK)
+            time.sleep(_FIRST_LOOK)
             with self._changed:  # while we hold it, no listed thread can end
                 for thread, call in self._calls.items():
                     if _must_wake(call):
@@ -77,6 +109,13 @@ def _outcome(call: Call, work: Callable[[], int]) -> tuple[int, int]:
                 return 0, _ERESTARTSYS
         except OSError as error:
             return 0, error.errno or errno.EIO
+
+
+def _has_gone(call: Call) -> bool:
+    with suppress(OSError):
+        call.confirm()
+        return False
+    return True
 
 
 def _must_wake(call: Call) -> bool:

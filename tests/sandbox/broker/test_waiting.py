@@ -84,3 +84,16 @@ def test_ctrl_c_ends_a_program_that_waits_for_a_fifo(repo):
     wait_for(broker_holds_the_fifo)
     run.send_signal(signal.SIGINT)
     assert "KeyboardInterrupt" in run.communicate()[1]
+
+
+def test_a_reader_that_was_killed_takes_nothing_from_the_next_writer(repo):
+    inside(repo, """
+        os.mkfifo("own/fifo")
+        if (reader := os.fork()) == 0:
+            os.open("own/fifo", os.O_RDONLY | os.O_TRUNC)  # with that flag the broker waits
+        time.sleep(0.5)
+        os.kill(reader, signal.SIGKILL); os.waitpid(reader, 0)
+        assert fails(os.open, "own/fifo", os.O_WRONLY | os.O_NONBLOCK) == "ENXIO"
+        os.open("own/fifo", os.O_RDONLY | os.O_NONBLOCK)
+        assert fails(os.open, "own/fifo", os.O_WRONLY | os.O_NONBLOCK) is None
+    """)  # fmt: skip
