@@ -51,6 +51,7 @@ enum { RECORDED = -1, IGNORED = -2 };
 struct keeping {
 	const char *root;
 	int (*classify)(const char *folder); /* one of the above, or an index into `generated` */
+	bool (*records)(const char *path);
 	int notes, old, removed, wake;
 	uint64_t room, largest_copy, max_paths, max_notes;
 	uint64_t missed; /* writes that got no note; also the first 8 bytes of `notes` */
@@ -61,6 +62,7 @@ struct keeping {
 
 #define BLOCK 4096
 #define WORTH_SHARING (16 * BLOCK)
+#define SMALL (1 << 20)
 #define NOTES_AHEAD (1 << 20)
 #define MAX_SLOTS (1 << 22)
 #define ONLY_NAME 0x100 /* beside an original's `kept` */
@@ -238,6 +240,20 @@ static const char *numbered(uint64_t number)
 	return name;
 }
 
+/* What a rename or a link means for an original's content: one of the first three effects. */
+static enum effect on_content(int folder, const char *name, enum effect effect, const char *other,
+			      uint64_t size)
+{
+	/* Under a name that is not recorded, a file can be changed without our hearing of it. */
+	if (effect == EFFECT_NAMING)
+		return keeping->records(other) ? EFFECT_ENTRY : EFFECT_CONTENT;
+	/* Whoever watches a file learns of its replacement only when its last link has gone. */
+	if (effect == EFFECT_REPLACEMENT)
+		return size <= SMALL && !faccessat(folder, name, R_OK, 0) ? EFFECT_CONTENT :
+									    EFFECT_REMOVAL;
+	return effect;
+}
+
 static void keep_content(int folder, const char *name, enum effect effect, struct note *note,
 			 struct slot *original)
 {
@@ -319,7 +335,8 @@ static int class_of(const char *folder, size_t size)
 	return slot_for(key)->value;
 }
 
-static void before(const char *folder_path, const char *name, enum effect effect)
+static void before(const char *folder_path, int fd, const char *name, enum effect effect,
+		   const char *other)
 {
 	struct { struct note note; char text[2 * PATH_MAX + NAME_MAX + 2]; } buffer;
 	size_t folder_size = strlen(folder_path), name_size = strlen(name);
@@ -358,12 +375,12 @@ static void before(const char *folder_path, const char *name, enum effect effect
 	if (!first && path->value == (int32_t)round && effect == EFFECT_ENTRY)
 		return;
 	*note = (struct note){ .path_size = end - buffer.text };
-	folder = open_folder(folder_path);
+	folder = fd >= 0 ? fd : open_folder(folder_path);
 	note->target_size = look(folder, name, keeping->by_device, &note->state, end);
 	original = S_ISREG(note->state.mode) ? original_of(&note->state, first) : NULL;
-	if (original && effect != EFFECT_ENTRY)
+	if (original && (effect = on_content(folder, name, effect, other, note->state.size)))
 		keep_content(folder, name, effect, note, original);
-	if (folder >= 0)
+	if (folder != fd && folder >= 0)
 		close(folder);
 	if (first || note->kept || (path->value != (int32_t)round && notes_size <= keeping->max_notes)) {
 		struct timespec now;
@@ -378,18 +395,19 @@ static void before(const char *folder_path, const char *name, enum effect effect
 }
 
 write_hook keep_before;
-void keep_before(const char *folder, const char *name, enum effect effect)
+void keep_before(const char *folder, int fd, const char *name, enum effect effect,
+		 const char *other)
 {
 	char above[PATH_MAX];
 	const char *slash;
 
 	if (name[0])
-		return before(folder, name, effect);
+		return before(folder, fd, name, effect, other);
 	slash = strrchr(folder, '/');
 	if (!slash || slash - folder >= PATH_MAX)
 		return keep_miss();
 	*(char *)mempcpy(above, folder, slash - folder) = '\0';
-	before(above, slash + 1, effect);
+	before(above, -1, slash + 1, effect, other);
 }
 
 /* It goes on from the ends of `notes` and `old`, which an interrupted undo has begun. */

@@ -1,9 +1,9 @@
 /*
  * The broker's shortcut: a second, smaller broker, in C, for the most frequent calls.
  *
- * It is part of the trusted core. It opens, makes and removes files, and changes their modes,
- * owners and times, with the supervisor's rights and outside Landlock. A bug here can write what
- * the policy denies.
+ * It is part of the trusted core. It opens, makes, renames and removes files, and changes their
+ * modes, owners and times, with the supervisor's rights and outside Landlock. A bug here can write
+ * what the policy denies.
  *
  * It does not read the policy. Python (broker/shortcut.py) tells it of whole folders, and it decides
  * by the folder that a call's path resolves to:
@@ -31,6 +31,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -39,10 +40,10 @@
 #include "write_hook.h"
 
 /* What is known of a path and all below it. Mirrored in broker/shortcut.py. */
-enum { FLOOR_READS = 1, FLOOR_WRITES = 2, ALL_WRITABLE = 4, SYSTEM = 8 };
+enum { FLOOR_READS = 1, FLOOR_WRITES = 2, ALL_WRITABLE = 4, SYSTEM = 8, FLOOR_MOVES = 16 };
 
 /* An outcome is one of these, a result, or -errno. */
-enum { PASS = INT_MIN, CONTINUE };
+enum { PASS = INT_MIN, CONTINUE, ANSWERED };
 
 #ifdef __x86_64__
 #define OWN_ARCH AUDIT_ARCH_X86_64
@@ -142,16 +143,16 @@ void shortcut_set_hook(write_hook *function)
 	hook = function;
 }
 
-/* Comes before each write that is continued or done here, to `name` in `real`. */
-static void tell_hook(const char *name, enum effect effect)
+/* Comes before each write that is continued or done here, to `name` in `folder`, at `real`. */
+static void tell_hook(int folder, const char *name, enum effect effect)
 {
 	if (hook)
-		hook(real, name, effect);
+		hook(real, folder, name, effect, NULL);
 }
 
-static int continue_write(const char *name, enum effect effect)
+static int continue_write(int folder, const char *name, enum effect effect)
 {
-	tell_hook(name, effect);
+	tell_hook(folder, name, effect);
 	return CONTINUE;
 }
 
@@ -168,7 +169,7 @@ static bool is_known(const char *path, int flag)
 		if (path[k->size] != '/' && path[k->size] != '\0')
 			continue;
 		/* From the folder's own name on, which may begin a name such as .github/hooks. */
-		if (flag & (FLOOR_WRITES | ALL_WRITABLE) &&
+		if (flag & (FLOOR_WRITES | FLOOR_MOVES | ALL_WRITABLE) &&
 		    has_protected_name(memrchr(path, '/', k->size) ?: path))
 			continue;
 		if (flag == ALL_WRITABLE || flag == SYSTEM)
@@ -326,12 +327,12 @@ static int resolve_entry(int dirfd, __u64 address, char *path, char **name)
 	return resolve(dirfd, slash ? path : "", O_DIRECTORY);
 }
 
-/* The last checks before an act: `real` is all writable and leads to `fd`, and the caller waits. */
-static bool may_act_on(int fd)
+/* The last checks before an act: `path` is all writable and leads to `fd`, and the caller waits. */
+static bool may_act_on(int fd, const char *path)
 {
 	struct stat held_file, named;
 
-	return is_known(real, ALL_WRITABLE) && !fstat(fd, &held_file) && !lstat(real, &named) &&
+	return is_known(path, ALL_WRITABLE) && !fstat(fd, &held_file) && !lstat(path, &named) &&
 	       held_file.st_dev == named.st_dev && held_file.st_ino == named.st_ino &&
 	       !ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id);
 }
@@ -383,21 +384,28 @@ static int on_open(int dirfd, __u64 address, int flags, mode_t mode)
 	if (exists && !S_ISREG(file.st_mode))
 		return PASS;
 	if (is_known(real, FLOOR_WRITES))
-		return continue_write(name, EFFECT_CONTENT);
+		return continue_write(folder, name, EFFECT_CONTENT);
 	if (is_left_to_landlock(folder))
 		return CONTINUE;
 	if (!may_serve || !is_known(real, ALL_WRITABLE) ||
-	    (flags & (O_CREAT | O_TRUNC) && !(take_umask() && has_room())) || !may_act_on(folder))
+	    (flags & (O_CREAT | O_TRUNC) && !(take_umask() && has_room())) ||
+	    !may_act_on(folder, real))
 		return pass_entry(folder, name);
-	tell_hook(name, EFFECT_CONTENT);
+	tell_hook(folder, name, EFFECT_CONTENT);
 	/* Never follow a link and never wait, whatever has taken the name meanwhile. */
 	fd = hold(openat(folder, name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
 			 mode & 07777));
 	if (fd < 0 || fcntl(fd, F_SETFL, flags))
 		return -errno;
-	/* Not ADDFD_FLAG_SEND: our copy must be closed before the caller can run what it wrote. */
+	/*
+	 * To answer with the handover saves a round trip, but our copy is then still open when the
+	 * caller goes on, and a file that is open for writing cannot be run. A new file with no
+	 * execute bit needs a chmod first, and we close our copy before we receive that.
+	 */
+	add.flags = exists || mode & 0111 ? 0 : SECCOMP_ADDFD_FLAG_SEND;
 	add.srcfd = fd;
-	return outcome(ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &add));
+	fd = outcome(ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &add));
+	return add.flags && fd >= 0 ? ANSWERED : fd;
 }
 
 static int on_mkdir(int dirfd, __u64 address, mode_t mode)
@@ -408,10 +416,10 @@ static int on_mkdir(int dirfd, __u64 address, mode_t mode)
 	if (folder < 0)
 		return PASS;
 	if (is_known(real, FLOOR_WRITES))
-		return continue_write(name, EFFECT_ENTRY);
-	if (!may_serve || !is_known(real, ALL_WRITABLE) || !take_umask() || !may_act_on(folder))
+		return continue_write(folder, name, EFFECT_ENTRY);
+	if (!may_serve || !is_known(real, ALL_WRITABLE) || !take_umask() || !may_act_on(folder, real))
 		return PASS;
-	tell_hook(name, EFFECT_ENTRY);
+	tell_hook(folder, name, EFFECT_ENTRY);
 	return outcome(mkdirat(folder, name, mode & 07777));
 }
 
@@ -423,11 +431,92 @@ static int on_unlink(int dirfd, __u64 address, int flags)
 	if (folder < 0)
 		return folder;
 	if (is_known(real, FLOOR_WRITES))
-		return continue_write(name, flags ? EFFECT_ENTRY : EFFECT_REMOVAL);
-	if (!may_serve || !may_act_on(folder))
+		return continue_write(folder, name, flags ? EFFECT_ENTRY : EFFECT_REMOVAL);
+	if (!may_serve || !may_act_on(folder, real))
 		return PASS;
-	tell_hook(name, flags ? EFFECT_ENTRY : EFFECT_REMOVAL);
+	tell_hook(folder, name, flags ? EFFECT_ENTRY : EFFECT_REMOVAL);
 	return outcome(unlinkat(folder, name, flags));
+}
+
+static int on_symlink(int dirfd, __u64 address)
+{
+	char path[PATH_MAX], *name;
+	int folder = resolve_entry(dirfd, address, path, &name);
+
+	if (folder < 0 || !is_known(real, FLOOR_WRITES))
+		return PASS;
+	return continue_write(folder, name, EFFECT_ENTRY);
+}
+
+/* One end of a rename or a link. */
+struct end {
+	int folder;
+	char real[PATH_MAX], text[PATH_MAX], *name;
+	bool exists;
+};
+
+/* False unless the name is free or a regular file's. */
+static bool resolve_end(struct end *end, int dirfd, __u64 address)
+{
+	struct stat file;
+
+	end->folder = resolve_entry(dirfd, address, end->text, &end->name);
+	if (end->folder < 0)
+		return false;
+	strcpy(end->real, real);
+	end->exists = !fstatat(end->folder, end->name, &file, AT_SYMLINK_NOFOLLOW);
+	return end->exists ? S_ISREG(file.st_mode) : errno == ENOENT;
+}
+
+static void tell_hook_of_naming(const struct end *old, const struct end *new, enum effect at_new)
+{
+	char path[2 * PATH_MAX];
+
+	if (!hook)
+		return;
+	snprintf(path, sizeof(path), "%s/%s", new->real, new->name);
+	hook(new->real, new->folder, new->name, at_new, NULL);
+	hook(old->real, old->folder, old->name, EFFECT_NAMING, path);
+}
+
+static int on_rename(int dirfd, __u64 from, int new_dirfd, __u64 to, unsigned int flags)
+{
+	struct end old, new;
+	bool by_floor;
+
+	if (flags & ~RENAME_NOREPLACE || !resolve_end(&old, dirfd, from) || !old.exists ||
+	    !resolve_end(&new, new_dirfd, to) || (flags && new.exists))
+		return PASS;
+	by_floor = is_known(old.real, FLOOR_MOVES) && is_known(new.real, FLOOR_MOVES);
+	/* Under the floor, a continued call can put a folder in the file's place after our look. */
+	if (!by_floor && (!may_serve || is_known(old.real, FLOOR_WRITES) ||
+			  !may_act_on(old.folder, old.real) || !may_act_on(new.folder, new.real)))
+		return PASS;
+	tell_hook_of_naming(&old, &new, EFFECT_REPLACEMENT);
+	if (by_floor)
+		return CONTINUE;
+	return outcome(syscall(SYS_renameat2, old.folder, old.name, new.folder, new.name, flags));
+}
+
+static int on_link(int dirfd, __u64 from, int new_dirfd, __u64 to)
+{
+	struct end old, new;
+
+	if (!resolve_end(&old, dirfd, from) || !old.exists || !is_known(old.real, FLOOR_MOVES) ||
+	    !resolve_end(&new, new_dirfd, to) || new.exists || !is_known(new.real, FLOOR_MOVES))
+		return PASS;
+	tell_hook_of_naming(&old, &new, EFFECT_ENTRY);
+	return CONTINUE;
+}
+
+/* A send is trapped only to report its address: see broker/ipc/sockets.py. */
+static int on_sendmsg(__u64 header, int flags)
+{
+	__u64 address; /* it leads a msghdr, and a msghdr leads an mmsghdr */
+
+	if (flags & MSG_FASTOPEN || !copy_in(&address, header, sizeof(address)) || address)
+		return PASS;
+	return CONTINUE;
 }
 
 /* For calls that Landlock ignores: never CONTINUE. `name` is then the file's name in `own_fds`. */
@@ -443,9 +532,9 @@ static bool pin(int dirfd, __u64 address, int flags, char name[16])
 	if (fd < 0 || fstat(fd, &file) || !(S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)))
 		return false;
 	snprintf(name, 16, "%d", fd);
-	if (!may_act_on(fd))
+	if (!may_act_on(fd, real))
 		return false;
-	tell_hook("", EFFECT_ENTRY);
+	tell_hook(-1, "", EFFECT_ENTRY);
 	return true;
 }
 
@@ -488,6 +577,18 @@ static int handle(void)
 		return on_mkdir(arg[0], arg[1], arg[2]);
 	case SYS_unlinkat:
 		return on_unlink(arg[0], arg[1], arg[2]);
+	case SYS_symlinkat:
+		return on_symlink(arg[1], arg[2]);
+	case SYS_renameat:
+		return on_rename(arg[0], arg[1], arg[2], arg[3], 0);
+	case SYS_renameat2:
+		return on_rename(arg[0], arg[1], arg[2], arg[3], arg[4]);
+	case SYS_linkat:
+		return arg[4] & ~AT_SYMLINK_FOLLOW ? PASS : on_link(arg[0], arg[1], arg[2], arg[3]);
+	case SYS_sendmsg:
+		return on_sendmsg(arg[1], arg[2]);
+	case SYS_sendmmsg:
+		return on_sendmsg(arg[1], arg[3]);
 	case SYS_fchmod:
 		return on_chmod(arg[0], 0, arg[1]);
 	case SYS_fchmodat:
@@ -505,6 +606,12 @@ static int handle(void)
 		return on_unlink(AT_FDCWD, arg[0], 0);
 	case SYS_rmdir:
 		return on_unlink(AT_FDCWD, arg[0], AT_REMOVEDIR);
+	case SYS_symlink:
+		return on_symlink(AT_FDCWD, arg[1]);
+	case SYS_rename:
+		return on_rename(AT_FDCWD, arg[0], AT_FDCWD, arg[1], 0);
+	case SYS_link:
+		return on_link(AT_FDCWD, arg[0], AT_FDCWD, arg[1]);
 	case SYS_chmod:
 		return on_chmod(AT_FDCWD, arg[0], arg[1]);
 #endif
@@ -538,6 +645,8 @@ int shortcut_serve(int fd, struct seccomp_notif *next, char *path, struct entry 
 			close(held[--held_count]);
 		if (result == PASS)
 			return 0;
+		if (result == ANSWERED)
+			continue;
 		answer.id = call->id;
 		if (result == CONTINUE)
 			answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;

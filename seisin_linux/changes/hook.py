@@ -2,6 +2,8 @@
 
 import ctypes
 import os
+import threading
+from collections.abc import Callable
 
 from ..linux import raw
 from ..sandbox.broker.write_hook import Effect, WriteHook
@@ -18,12 +20,14 @@ _RECORDED, _IGNORED = -1, -2
 _MAX_GENERATED = 1024
 _LISTING = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _Classify = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p)
+_Records = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p)
 
 
 class _Keeping(ctypes.Structure):
     _fields_ = (
         ("root", ctypes.c_char_p),
         ("classify", _Classify),
+        ("records", _Records),
         *((name, ctypes.c_int) for name in ("notes", "old", "removed", "wake")),
         *((name, ctypes.c_uint64) for name in ("room", "largest_copy", "max_paths", "max_notes")),
         ("missed", ctypes.c_uint64),
@@ -40,6 +44,7 @@ class KeepingHook(WriteHook):
         self._scope, self._library = scope, library()
         self._inside = f"{record.header.root}/"
         self._counted: dict[str, int] = {}
+        self.moving = threading.RLock()  # held while a rename is noted, which can take seconds
         os.makedirs(record.file("removed"), 0o700, exist_ok=True)
         notes = os.open(record.file("notes"), os.O_WRONLY | os.O_CREAT, 0o600)
         os.ftruncate(notes, max((note.end for note in read_notes(record)), default=MISSED.size))
@@ -49,6 +54,7 @@ class KeepingHook(WriteHook):
         self._shared = _Keeping(
             root=os.fsencode(record.header.root),
             classify=_Classify(self._classify),
+            records=_Records(lambda path: scope.records(os.fsdecode(path))),
             notes=notes,
             old=os.open(record.file("old"), os.O_WRONLY | os.O_CREAT, 0o600),
             removed=os.open(record.file("removed"), os.O_PATH),
@@ -86,37 +92,35 @@ class KeepingHook(WriteHook):
             name = "."
         return self._counted.setdefault(name, len(self._counted))
 
-    def before(self, path: str, effect: Effect) -> None:
+    def before(self, path: str, effect: Effect, other: str = "") -> None:
         if path.startswith(self._inside):
-            self._library.keep_before(os.fsencode(path), b"", int(effect))
+            self._library.keep_before(os.fsencode(path), -1, b"", int(effect), os.fsencode(other))
 
     def unseen(self) -> None:
         self._library.keep_miss()
 
     def before_link(self, old: str | None, new: str) -> None:
         if old:
-            self.before(old, self._effect_of_naming(new))
+            self.before(old, Effect.NAMING, new)
         self.before(new, Effect.ENTRY)
 
-    def before_rename(self, old: str, new: str, exchange: bool) -> None:
-        if exchange:
-            self._before_move(new, old)
-        elif new.startswith(self._inside):
-            # Whoever watches a file learns of its replacement only when its last link has gone.
-            by_copy = _is_small(new) or not os.path.isfile(old)  # a folder cannot replace a file
-            self.before(new, Effect.CONTENT if by_copy else Effect.REMOVAL)
-        self._before_move(old, new)
+    def before_rename(
+        self, old: str, new: str, exchange: bool, pause: Callable[[], None] = lambda: None
+    ) -> None:
+        with self.moving:
+            if exchange:
+                self._before_move(new, old, pause)
+            else:  # a folder cannot replace a file, which must then not be left with a second link
+                self.before(new, Effect.REPLACEMENT if os.path.isfile(old) else Effect.CONTENT)
+            self._before_move(old, new, pause)
 
-    def _effect_of_naming(self, new: str) -> Effect:
-        """Under a name that is not recorded, a file can be changed without our hearing of it."""
-        return Effect.ENTRY if self._scope.records(new) else Effect.CONTENT
-
-    def _before_move(self, old: str, new: str) -> None:
+    def _before_move(self, old: str, new: str, pause: Callable[[], None]) -> None:
         """A folder's rename changes every path in it, at both ends."""
         pending = [("", True)]
         while pending:
             inner, may_be_folder = pending.pop()
-            self.before(old + inner, self._effect_of_naming(new + inner))
+            pause()
+            self.before(old + inner, Effect.NAMING, new + inner)
             self.before(new + inner, Effect.ENTRY)
             if may_be_folder and any(self._scope.records_in(top + inner) for top in (old, new)):
                 pending += ((f"{inner}/{name}", deep) for name, deep in self._list(old + inner))
@@ -134,10 +138,3 @@ class KeepingHook(WriteHook):
         except OSError:
             self.unseen()
             return []
-
-
-def _is_small(path: str) -> bool:
-    try:
-        return os.lstat(path).st_size <= MIB and os.access(path, os.R_OK)
-    except OSError:
-        return True

@@ -44,6 +44,8 @@ class Settler(threading.Thread):
                 for note in read_notes(self._record, self._read):
                     self._pending.add(note.path)
                     self._read = note.end
+                with self._hook.moving:
+                    pass  # a folder's rename takes effect only after its last note
                 if self._stopped.wait(PAUSE):
                     break
                 contents = contents or NewContents(self._record, disk, self._room)

@@ -21,8 +21,9 @@ from .long_paths import Unnamed
 from .metadata import Metadata
 from .moves import Moves
 from .opens import Opens
+from .pauses import Pauses, Postponed
 from .resolve import NoFolder
-from .shortcut import receiver_for
+from .shortcut import Receiver, receiver_for
 from .write_hook import may_write
 
 _SYNC_WAKE_UP = 1
@@ -46,7 +47,9 @@ class Broker:
         self._last_32_bit = 0  # the thread that was last reported for it
         self._opens = Opens(gate)
         self.connections = Connections(gate, control, proxy_port)
-        files = Entries(gate).handlers() | Moves(gate).handlers()
+        self._memory = Memory()
+        self._pauses = Pauses(gate, self._answer_next)
+        files = Entries(gate).handlers() | Moves(gate, self._pauses.pause).handlers()
         self._open_calls = self._opens.handlers()
         self._always_backed = {*files, "bind", "landlock_restrict_self"}
         self._handlers = (
@@ -72,28 +75,35 @@ class Broker:
         own_umask()
         with suppress(OSError):  # Linux 6.6: the caller hands us its CPU, and gets it back
             fcntl.ioctl(listener, NOTIF_SET_FLAGS, _SYNC_WAKE_UP)
-        memory = Memory()
         receiver = receiver_for(listener, self.gate, self._opens.system)
-        while True:
-            try:
-                id, tid, number, arch, *args = receiver.receive()
-            except (FileNotFoundError, InterruptedError):
-                if _is_abandoned(listener):
-                    return
-                continue
-            name = NAMES[number] if arch == _OWN_ARCH else OTHER_ARCH
-            call = Call(listener, memory, id, tid, name, args)
-            call.entry = receiver.entry
-            self._answer(call)
+        while self._answer_next(receiver) or not _is_abandoned(listener):
+            while self._pauses.postponed:
+                self._answer(self._pauses.postponed.popleft())
+
+    def _answer_next(self, receiver: Receiver) -> bool:
+        """False if there was no call after all."""
+        try:
+            id, tid, number, arch, *args = receiver.receive()
+        except (FileNotFoundError, InterruptedError):
+            return False
+        name = NAMES[number] if arch == _OWN_ARCH else OTHER_ARCH
+        call = Call(receiver.listener, self._memory, id, tid, name, args)
+        call.entry = receiver.entry
+        self._answer(call)
+        return True
 
     def _answer(self, call: Call) -> None:
         result, code = CONTINUE, 0
+        self._pauses.begin(call)
         try:
             if self.gate.plan.mode.live:
                 self.gate.refresh()
             result = self._handlers[call.name](call)
         except LeftToLandlock:
             pass
+        except Postponed:
+            self._pauses.postponed.append(call)
+            return
         except Denied as denial:
             result, code = 0, denial.errno or errno.EACCES
         except Unnamed:

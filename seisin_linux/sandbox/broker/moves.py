@@ -5,6 +5,7 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from ...base.removal import remove_tree
 from ...linux import raw
@@ -24,8 +25,10 @@ _LEAVES_SOMETHING = raw.RENAME_EXCHANGE | _RENAME_WHITEOUT
 
 
 class Moves:
-    def __init__(self, gate: Gate):
+    def __init__(self, gate: Gate, pause: Callable[[str, str], None]):
+        """`pause` lets other calls go on, but for those that write at the two ends of a rename."""
         self.gate = gate
+        self._pause = pause
 
     def handlers(self) -> dict[str, Callable[[Call], int]]:
         return {
@@ -61,14 +64,15 @@ class Moves:
             if _kernel_rejects(old, new, flags):
                 return CONTINUE
             exchange = bool(flags & raw.RENAME_EXCHANGE)
+            pause = partial(self._pause, old.path, new.path)
             if self._landlock_allows(old, new):
-                self.gate.hook.before_rename(old.path, new.path, exchange)
+                self.gate.hook.before_rename(old.path, new.path, exchange, pause)
                 return CONTINUE
             moves = [(old, new), (new, old)] if exchange else [(old, new)]
             temporary = self._judge_ends(call, old, new, flags)
             for source, target in moves:
                 self._judge_contents(call, source, target)
-            self.gate.hook.before_rename(old.path, new.path, exchange)
+            self.gate.hook.before_rename(old.path, new.path, exchange, pause)
             self.gate.begin(call, old, new)
             racing = [(source, target) for source, target in moves if self._in_floor(source)]
             _rename(old, new, flags | (raw.RENAME_NOREPLACE if temporary and not new.info else 0))
@@ -144,6 +148,8 @@ class Moves:
             if not self._names_count(*ends) and all(map(rules.writes_all_of, ends)):
                 continue
             for name, is_folder, is_link in _listing(where + folder):
+                if where == old:  # once it has arrived, nobody may see it before it is judged
+                    self._pause(old, new)
                 inner = f"{folder}/{name}"
                 for path in (old + inner, new + inner):
                     verdict = rules.judge("write", path)

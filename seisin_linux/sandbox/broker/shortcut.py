@@ -16,7 +16,7 @@ from ..floor import identity_of
 from .call import NOTIF_RECV, NOTIFICATION, PATH_MAX
 from .gate import Gate, is_special
 
-FLOOR_READS, FLOOR_WRITES, ALL_WRITABLE, SYSTEM = 1, 2, 4, 8
+FLOOR_READS, FLOOR_WRITES, ALL_WRITABLE, SYSTEM, FLOOR_MOVES = 1, 2, 4, 8, 16
 
 _LIBRARY = f"{os.path.dirname(__file__)}/shortcut.{MACHINE}.so"
 _ENTRY = struct.Struct("i256s")
@@ -29,12 +29,12 @@ class Receiver:
     """Plain NOTIF_RECV."""
 
     def __init__(self, listener: int):
-        self._listener = listener
+        self.listener = listener
         self.entry: tuple[int, str] | None = None  # of the last call: see `Call`
 
     def receive(self) -> tuple[int, ...]:
         buffer = bytearray(NOTIFICATION.size)
-        fcntl.ioctl(self._listener, NOTIF_RECV, buffer)
+        fcntl.ioctl(self.listener, NOTIF_RECV, buffer)
         return NOTIFICATION.unpack(buffer)
 
 
@@ -57,8 +57,9 @@ class Shortcut(Receiver):
         self._teach_names()
         for folder in system:
             self._teach(folder.rstrip("/"), SYSTEM)
+        moves = FLOOR_MOVES if gate.plan.features.refer else 0
         for folder, identity in gate.floor.folders.items():
-            self._teach(folder, FLOOR_READS | FLOOR_WRITES | ALL_WRITABLE, identity)
+            self._teach(folder, FLOOR_READS | FLOOR_WRITES | ALL_WRITABLE | moves, identity)
 
     def receive(self) -> tuple[int, ...]:
         if self._gate.base_filters is not None:
@@ -73,7 +74,7 @@ class Shortcut(Receiver):
         if path and self._repeats >= _STORM:
             self._leave_to_landlock(path)
         serve = self._library.shortcut_serve
-        if code := -serve(self._listener, self._call, self._path, self._entry):
+        if code := -serve(self.listener, self._call, self._path, self._entry):
             raise OSError(code, os.strerror(code))
         folder, name = _ENTRY.unpack(self._entry)
         self.entry = (folder, os.fsdecode(name[: name.index(0)])) if folder >= 0 else None

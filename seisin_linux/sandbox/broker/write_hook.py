@@ -4,6 +4,7 @@ The hook has no say: the call goes on whatever it does, and may still fail in th
 are absolute and real. `seisin_linux.changes` overrides these methods to keep what a run replaces.
 """
 
+from collections.abc import Callable
 from enum import IntEnum
 
 from ..seccomp import ENTRY_CALLS, WRITE_FLAGS
@@ -16,6 +17,8 @@ class Effect(IntEnum):
     ENTRY = 0  # makes the name, removes a folder, or changes a mode, an owner or times
     CONTENT = 1
     REMOVAL = 2  # of a file
+    REPLACEMENT = 3  # a rename puts another file there
+    NAMING = 4  # a rename or a link gives the file another name
 
 
 class WriteHook:
@@ -24,8 +27,10 @@ class WriteHook:
     def before(self, path: str, effect: Effect) -> None:
         pass
 
-    def before_rename(self, old: str, new: str, exchange: bool) -> None:
-        pass
+    def before_rename(
+        self, old: str, new: str, exchange: bool, pause: Callable[[], None] = lambda: None
+    ) -> None:
+        """A walk of a folder calls `pause` often. Meanwhile the hook may hear of other paths."""
 
     def before_link(self, old: str | None, new: str) -> None:
         """`old` is None for a file that has no name."""
