@@ -54,16 +54,7 @@ def compile_on_host():
     for arguments in (
         ("-m", "compileall", "-q", "seisin_linux"),
         ("-c", "import h11, idna, landlock, psutil, pyroute2, rich.console, typer"),
-        (
-            "-m",
-            "pytest",
-            "--collect-only",
-            "tests/sandbox",
-            "tests/trace",
-            "tests/launch",
-            "tests/kernels",
-            "tests/kernels/guest",
-        ),
+        ("-m", "pytest", "--collect-only", *suites.files()),
     ):
         argv = [sys.executable, *arguments]
         subprocess.run(argv, cwd=CHECKOUT, env=environment, capture_output=True)

@@ -38,6 +38,7 @@ GUESTS = (
     Guest("6.1", "linux-image-amd64"),
     Guest("6.12", "linux-image-6.12-amd64"),
     Guest("arm64", "linux-image-arm64", ARM64),
+    Guest("systemd", "linux-image-6.12-amd64", boot="under=systemd", short=False),
     Guest("no-landlock", "linux-image-amd64", boot=f"lsm=lockdown,yama {LOCKDOWN}", landlock=False),
     Guest("5.10", "linux-image-amd64", Archive("bullseye"), LOCKDOWN, landlock=False, short=False),
 )

@@ -57,11 +57,19 @@ def serve(path: str, runs_per_user: int, announce: Callable[[str], None]) -> Non
     quota = Quota(runs_per_user)
     with _listening(path) as listener:
         announce(f"the tracer service listens on {path}")
+        _tell_systemd()
         while True:
             try:
                 _admit(listener.accept()[0], quota)
             except OSError:  # out of descriptors, or a caller that is gone already
                 time.sleep(0.05)
+
+
+def _tell_systemd() -> None:
+    """`systemctl start` waits for this, so it fails if the service does. See sd_notify(3)."""
+    if (address := os.environ.get("NOTIFY_SOCKET", "")).startswith("/"):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+            manager.sendto(b"READY=1", address)
 
 
 @contextlib.contextmanager

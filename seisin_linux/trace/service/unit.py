@@ -22,6 +22,7 @@ _TEXT = """\
 Description=eBPF tracing of seisin-linux runs for users without root
 
 [Service]
+Type=notify
 ExecStart="{python}" -IB -m seisin_linux service serve --runs-per-user {runs_per_user}
 Restart=on-failure
 RuntimeDirectory={socket_folder} {cache_folder}
