@@ -7,18 +7,31 @@ import re
 import sys
 import tempfile
 
-from tools.bench import committing, injecting, keeping, recording, starting, working
+from tools.bench import (
+    committing,
+    injecting,
+    installing,
+    keeping,
+    recording,
+    stalling,
+    starting,
+    working,
+    writing,
+)
 from tools.bench.arena import CHECKOUT, Arena, install_peers, machine
 from tools.bench.sampling import Comparison, Row, quartiles, spread
 
 MEASURES = [
-    *(starting.launch, starting.hook, working.opening, working.real_work, working.unpacking),
+    *(starting.launch, starting.hook, working.opening, working.real_work),
+    *(writing.unpacking, writing.saving, writing.sockets, installing.installing),
+    *(stalling.fifos, stalling.renaming),
     *(working.generating, recording.rate, recording.delay, recording.idle, starting.scale),
-    *(keeping.keeping, keeping.large),
+    *(keeping.keeping, keeping.undoing, keeping.large),
     committing.committing,
     injecting.injecting,
 ]
 PAGE = CHECKOUT / "docs/performance.md"
+COLUMNS = 3
 
 
 def tables(rows, comparisons):
@@ -30,15 +43,21 @@ def tables(rows, comparisons):
         "|---|---|---|---|",
     ]
     lines += [f"| {r.measure} | {r.figure} | {r.target} | {verdicts[r.holds]} |" for r in rows]
+    for at in range(0, len(comparisons), COLUMNS):
+        lines += ["", *side_by_side(comparisons[at : at + COLUMNS])]
+    return "\n".join(lines)
+
+
+def side_by_side(comparisons):
     heads = " | ".join(f"{each.title}, {each.unit}" for each in comparisons)
-    lines += ["", f"| | {heads} |", "|---|" + "---|" * len(comparisons)] if comparisons else []
+    lines = [f"| | {heads} |", "|---|" + "---|" * len(comparisons)]
     for name in dict.fromkeys(name for each in comparisons for name in each.samples):
         found = (each.samples.get(name) for each in comparisons)
         cells = (
             "" if values is None else spread(values) if values else "missing" for values in found
         )
         lines.append(f"| {name} | {' | '.join(cells)} |")
-    return "\n".join(lines)
+    return lines
 
 
 def plot(comparisons, path):
@@ -65,8 +84,7 @@ def main():
     options = parser.parse_args()
     if os.geteuid():
         sys.exit("the benchmark measures eBPF too, so it needs root")
-    if not options.only or {"launch", "opening", "unpacking"} & set(options.only):
-        install_peers()
+    install_peers()
     compileall.compile_dir(CHECKOUT / "seisin_linux", quiet=2)
     results = []
     with tempfile.TemporaryDirectory(prefix="seisin-bench-", dir="/var/tmp") as folder:
@@ -82,7 +100,7 @@ def main():
     if not options.only:
         marked = r"(?s)(?<=<!-- figures -->\n).*(?=\n<!-- end of figures -->)"
         PAGE.write_text(re.sub(marked, lambda _: text, PAGE.read_text()))
-        plot(comparisons, PAGE.parent / "images/bench.png")
+        plot([each for each in comparisons if each.plotted], PAGE.parent / "images/bench.png")
 
 
 if __name__ == "__main__":

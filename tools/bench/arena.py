@@ -1,6 +1,7 @@
 """The repositories that are measured, and the ways to run a command in them."""
 
 import compileall
+import io
 import json
 import os
 import shutil
@@ -14,6 +15,7 @@ from tests.support import NOBODY, SHOP, Repo
 CHECKOUT = Path(__file__).resolve().parents[2]
 CACHE = CHECKOUT / ".cache/bench"
 NPM_PEERS = ["@anthropic-ai/sandbox-runtime@0.0.78", "@landstrip/landstrip-linux-x64@0.19.2"]
+PNPM = "pnpm@10.34.10"
 PYPI_PEERS = ["sandlock==0.9.0", "nono-py==0.16.0"]
 PEERS = ["bubblewrap", "srt", "landstrip", "sandlock", "nono"]
 LANDSTRIP = CACHE / "node_modules/@landstrip/landstrip-linux-x64/bin/landstrip"
@@ -45,7 +47,7 @@ def install_peers():
     CACHE.mkdir(parents=True, exist_ok=True)
     uv = Path(sys.executable).with_name("uv")
     steps = {
-        LANDSTRIP: [
+        CACHE / "node_modules/pnpm": [
             "npm",
             "install",
             "--silent",
@@ -53,6 +55,7 @@ def install_peers():
             "--prefix",
             CACHE,
             *NPM_PEERS,
+            PNPM,
         ],
         CACHE / "py": [
             uv,
@@ -88,6 +91,14 @@ def source_of(package, version, inner=""):
 
 def many_files(count, under="src/web/many"):
     return {f"{under}/d{n // 100}/f{n}.js": f"export const n = {n};\n" * 20 for n in range(count)}
+
+
+def write_archive(repo, count=20_000):
+    with tarfile.open(repo.root / "files.tar", "w") as archive:
+        for name, text in many_files(count, "package").items():
+            member = tarfile.TarInfo(name)
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
 
 
 class Arena:

@@ -3,10 +3,22 @@
 import itertools
 import time
 
-from tools.bench.arena import many_files, wrapped
-from tools.bench.sampling import Failed, Row, interleave, ratio_row, spread, timed_inside
+from tools.bench.arena import many_files, wrapped, write_archive
+from tools.bench.sampling import Failed, Row, interleave, ratio_row, spread, timed_inside, wall_ms
 from tools.bench.starting import US, launching
-from tools.bench.working import C_BUILD, UNPACK, WITH_AN_EXCEPTION, lua_sources, write_archive
+from tools.bench.working import C_BUILD, UNPACK, WITH_AN_EXCEPTION, lua_sources
+
+EDIT = "for n in $(seq 0 99); do echo >> src/web/many/d0/f$n.js; done"
+# As `nono run --rollback` does: a snapshot before the command and one after. Then the way back.
+NONO_ROLLBACK = """
+import os, subprocess, sys, tempfile
+from nono_py import SnapshotManager
+snapshots = SnapshotManager(tempfile.mkdtemp(), [os.path.abspath("src/web")])
+snapshots.create_baseline()
+subprocess.run(["sh", "-c", sys.argv[1]], check=True)
+snapshots.create_incremental()
+assert len(snapshots.restore_to(0)) == 100
+"""
 
 
 def keeping(arena, rounds):
@@ -56,6 +68,21 @@ def _sampling(repo, prepare, on):
         return float(done.stdout), whole
 
     return sample
+
+
+def undoing(arena, rounds):
+    repo = arena.repo(files=many_files(20_000))
+    contenders = {
+        US: lambda: (
+            wall_ms(repo, wrapped(repo, US, ["sh", "-c", EDIT]))
+            + wall_ms(repo, [repo.command, "undo"])
+        ),
+        "nono": lambda: wall_ms(repo, [repo.python, "-c", NONO_ROLLBACK, EDIT]),
+    }
+    samples = interleave(contenders, 3, ["nono"])
+    measure = "editing 100 of 20,000 files and taking that back"
+    yield Row(f"{measure}, ms", spread(samples[US]))
+    yield ratio_row("the same, against `nono`'s rollback", samples, US, "nono", 1, "below 1")
 
 
 def large(arena, rounds):

@@ -21,6 +21,7 @@ class Comparison(NamedTuple):
     title: str
     unit: str
     samples: dict  # by contender; empty for one that cannot run
+    plotted: bool = True
 
 
 def output_of(repo, argv):

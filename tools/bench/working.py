@@ -1,11 +1,9 @@
 """What it costs to work confined. These are timed inside the sandbox, without the launch."""
 
-import io
 import itertools
-import tarfile
 
 from tests.support import SHOP
-from tools.bench.arena import PEERS, many_files, source_of, wrapped
+from tools.bench.arena import PEERS, many_files, source_of, wrapped, write_archive
 from tools.bench.sampling import (
     Comparison,
     Row,
@@ -45,14 +43,6 @@ def lua_sources():
     return _under("lua", source_of("lupa", "2.4", "third-party/lua54/") | {"build.mk": MAKEFILE})
 
 
-def write_archive(repo):
-    with tarfile.open(repo.root / "files.tar", "w") as archive:
-        for name, text in many_files(20_000, "package").items():
-            member = tarfile.TarInfo(name)
-            member.size = len(text)
-            archive.addfile(member, io.BytesIO(text.encode()))
-
-
 def real_work(arena, rounds):
     suite = _under("suite", source_of("toolz", "1.0.0"))
     # Each: the files, the script, and whether it is also measured beside a key folder.
@@ -80,29 +70,8 @@ def real_work(arena, rounds):
         )
         if beside_keys:
             yield ratio_row(
-                f"{name} beside a key folder, against unconfined", samples, "keys", FREE, 1.15
+                f"{name} beside a key folder, against unconfined", samples, "keys", FREE, 1.1
             )
-
-
-def unpacking(arena, rounds):
-    """The territory holds an exception, so no Landlock rule covers it and the broker does all."""
-    repo = arena.repo(WITH_AN_EXCEPTION, {"src/web/shut/": ""})
-    write_archive(repo)
-    numbers = itertools.count()
-
-    def sample(contender):
-        # A new folder each time: ext4 is slow to reuse inodes that were just freed.
-        folder = f"src/web/out{next(numbers)}"
-        repo.call("sync")
-        argv = timed_inside(UNPACK.format(folder))
-        return sampling(repo, contender, argv, "src/web/shut")()
-
-    names = (FREE, US, *PEERS)
-    samples = interleave({n: lambda n=n: sample(n) for n in names}, max(3, rounds // 2), PEERS)
-    yield Comparison("unpack 20,000 files", "ms", samples)
-    for peer in ("sandlock", "landstrip"):
-        measure = f"unpacking through the broker, against `{peer}`"
-        yield ratio_row(measure, samples, US, peer, 1, "below 1")
 
 
 def generating(arena, rounds):
