@@ -12,17 +12,22 @@ from seisin_linux.trace.service.unit import NAME, first_unsafe
 from tests.support import NOBODY, need
 
 
-@pytest.fixture
-def installation(make_repo):
-    """A virtual environment that only root can write, holding a copy of the package."""
-    repo = make_repo(user="root")
-    venv = repo.base / "with space and %n"
+def install_copy(repo, venv):
     subprocess.run([repo.python, "-m", "venv", "--without-pip", venv], check=True)
     (packages,) = venv.glob("lib/*/site-packages")
     subprocess.run(["cp", "-r", Path(seisin_linux.__file__).parent, packages], check=True)
     subprocess.run(["cp", "-r", SHIPPED, packages / "seisin_linux"], check=True)
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     need(first_unsafe([Path(sysconfig.get_path("purelib"))]) is None, "a checkout that root owns")
+    return packages
+
+
+@pytest.fixture
+def installation(make_repo):
+    """A virtual environment that only root can write, holding a copy of the package."""
+    repo = make_repo(user="root")
+    venv = repo.base / "with space and %n"
+    packages = install_copy(repo, venv)
 
     def service(*arguments):
         python = venv / "bin/python"

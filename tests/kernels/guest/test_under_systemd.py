@@ -1,12 +1,14 @@
 """The tracer service, started by the systemd that booted this guest."""
 
 import subprocess
-import sys
 from pathlib import Path
 
 from seisin_linux.trace.service.unit import NAME
 from seisin_linux.trace.settings import DEFAULT_SOCKET
 from tests.support import wait_for
+from tests.trace.test_unit import install_copy
+
+VENV = Path("/opt/seisin-linux")
 
 
 def as_root(*argv):
@@ -16,7 +18,7 @@ def as_root(*argv):
 
 
 def service(verb):
-    return as_root(sys.executable, "-m", "seisin_linux", "service", verb)
+    return as_root(VENV / "bin/python", "-Im", "seisin_linux", "service", verb)
 
 
 def main_pid():
@@ -26,6 +28,7 @@ def main_pid():
 def test_the_installed_service_traces_a_user_comes_back_after_a_kill_and_is_removed(make_repo):
     assert Path("/proc/1/comm").read_text() == "systemd\n"
     repo = make_repo(user="user")
+    install_copy(repo, VENV)
 
     def traced(name):
         return repo.sh("frontend", f"mkdir src/api/{name}; true", "--tracer", "ebpf")
