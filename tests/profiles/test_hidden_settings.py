@@ -48,6 +48,23 @@ def test_yarn_1_starts_beneath_a_hidden_npmrc(checkout, isolate):
     assert "hello" in works(repo, "dev", f"{settings}; yarn install && yarn run greet")
 
 
+def test_a_task_of_turbo_reaches_a_listed_host(checkout):
+    repo = checkout(project_of("pnpm", True), POLICY.replace('"src/**"', '"**"'))
+    repo.write({"packages/lib/build.js": f"await fetch('{URL}/npm/greeting');\n"})
+    build = "turbo run build --filter lib"
+    works(repo, "dev", f"pnpm install && {build}")
+    assert repo.sh("dev", f"{build} --env-mode strict --force").returncode
+
+
+@pytest.mark.parametrize("folder", [".config", ".config/turborepo"])
+def test_turbo_alone_does_without_its_folder_of_settings(repo, folder):
+    (repo.home / folder).parent.mkdir(exist_ok=True)
+    as_turbo = 'cp /bin/mkdir "$TMPDIR/turbo"; "$TMPDIR/turbo"'  # the pinned one no longer tries
+    repo.sh("dev", f"{as_turbo} ~/{folder}; mkdir ~/{folder}")
+    reasons = {event["comm"]: event["reason"] for event in repo.events()}
+    assert reasons == {"turbo": "harmless", "mkdir": "hidden"}
+
+
 def test_npm_warns_of_no_setting_of_ours(checkout):
     repo = checkout(project_of("npm", False), POLICY.replace('"credentials"', "false"))
     assert works(repo, "dev", "npm config get registry 2>&1") == f"{URL}/npm/\n"
