@@ -77,13 +77,18 @@ def choose(
     return list(filter(None, [latest(store, state_dir, role)]))
 
 
-def to_undo(store: Store, root: str, state_dir: str, words: list[str]) -> tuple[Record, list[str]]:
+def to_undo(
+    store: Store, root: str, state_dir: str, words: list[str], role: str | None = None
+) -> tuple[Record, list[str]]:
     """The record and the paths that `undo [RUN] [PATH...]` names."""
     first = words[0] if words else ""
     is_run = store.find(first) or re.fullmatch(r"[0-9a-f]{12}|undo-[0-9a-f]{8}", first)
-    record = named(store, first) if is_run else latest(store, state_dir)
+    record = named(store, first) if is_run else latest(store, state_dir, role)
     if record is None:
-        raise Refusal("no run is on record", "`seisin-linux run` records what it changes")
+        whose = "" if role is None else f" of `{printable(role[:80])}`"
+        raise Refusal(f"no run{whose} is on record", "`seisin-linux run` records what it changes")
+    if role not in (None, record.header.role):
+        raise Refusal(f"{first} is a run of {record.header.role}", "leave out the run, or --role")
     if record.header.undoes and not record.end():
         if is_run and not record.is_live():
             fix = f"finish it first: seisin-linux undo {record.header.undoes}"

@@ -126,9 +126,13 @@ def test_commits_are_no_changes_and_undo_names_them(make_repo, how):
     succeed(repo.sh("frontend", f"echo > src/web/cart.js; {commit}"))
     assert kinds(repo) == {"src/web/cart.js": "modified"}
     head = repo.git("rev-parse", "HEAD")
-    assert f"left commit {head[:12]} to git" in succeed(repo.cli("undo")).stderr
+    assert f"would leave commit {head[:12]} to git" in repo.cli("undo", "--dry-run").stderr
+    said = succeed(repo.cli("undo")).stderr
+    assert f"left commit {head[:12]} to git" in said and "commit the restored files" in said
     assert repo.git("rev-parse", "HEAD") == head
     assert repo.git("status", "--short") == " M src/web/cart.js\n"
+    succeed(repo.call("sh", "-c", commit))
+    assert repo.git("diff", "HEAD~2") == ""
 
 
 def test_writes_that_observe_lets_through_are_recorded(shop):

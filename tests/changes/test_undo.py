@@ -35,6 +35,17 @@ def test_a_later_edit_stops_all_of_it_until_it_is_forced_and_that_can_be_undone(
     assert (repo.read(CART), repo.read("src/web/new.js")) == ("mine\n", "role\n")
 
 
+def test_a_roles_last_run_is_undone_though_another_role_ran_since(shop):
+    shop.sh("frontend", f"echo role > {CART}")
+    shop.sh("backend", "echo fixed > src/api/prices.js", "--run-id", "fix")
+    assert "no run of `docs`" in shop.cli("undo", "--role", "docs").stderr
+    assert "fix is a run of backend" in shop.cli("undo", "fix", "--role", "frontend").stderr
+    succeed(shop.cli("undo", "--role", "frontend"))
+    assert (shop.read(CART), shop.read("src/api/prices.js")) == (OLD, "fixed\n")
+    succeed(shop.cli("undo", "--role", "frontend"))
+    assert shop.read(CART) == "role\n"
+
+
 def test_an_edit_that_keeps_the_size_and_the_times_is_seen(shop):
     shop.sh("frontend", f"echo role > {CART}")
     left = os.stat(shop.root / CART)

@@ -26,7 +26,7 @@ _UNDO = """Exits 1, and changes nothing, if somebody else has changed one of the
 
 seisin-linux undo --dry-run
 
-seisin-linux undo
+seisin-linux undo --role frontend
 
 seisin-linux undo src/web/cart.js"""
 
@@ -118,6 +118,7 @@ def undo(
             metavar="[RUN] [PATH...]", help="Default: the last run, and all that it changed."
         ),
     ] = None,
+    role: RoleFlag = None,
     force: Annotated[
         bool, typer.Option("--force", help="Also overwrite what has changed since.")
     ] = False,
@@ -134,7 +135,7 @@ def undo(
 
     root, state = open_root(policy), open_state(policy, state_dir)
     store = history.open_store(root)
-    record, paths = history.to_undo(store, root, state, words or [])
+    record, paths = history.to_undo(store, root, state, words or [], role)
     with ExitStack() as cleanup:
         undoing = Undo(store, record, cleanup)
         plan = undoing.plan(paths)
@@ -151,10 +152,12 @@ def undo(
     _say_each("cannot undo", failed)
     for folder in done.left if done else ():
         say(f"left {printable(folder)}/, which holds files that are generated or not the run's")
+    left = "would leave" if dry_run else "left"
     for folder, count in plan.outcome.end.generated.items() if not paths else ():
-        say(f"left {plural(count, 'generated path')} in {printable(folder)}/")
+        say(f"{left} {plural(count, 'generated path')} in {printable(folder)}/")
     for commit in commits_made(state, record):
-        say(f"left commit {commit} to git: `git revert` takes it back")
+        # Not `git revert`, which refuses once the files are restored.
+        say(f"{left} commit {commit} to git: to take it back there, commit the restored files")
     if done:
         lost = f", but for {plural(done.end.unkept, 'file')}" if done.end.unkept else ""
         say(f"undid {name_of(record.header)}; `seisin-linux undo {done.id}` takes this back{lost}")
