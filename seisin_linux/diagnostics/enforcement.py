@@ -78,8 +78,12 @@ def older_abi(features: Features) -> Iterator[Diagnosis]:
     if lacking := ", ".join(name for name, offered in left if not offered):
         detail = f"the broker alone enforces what ABI {features.abi} lacks: {lacking}"
         yield Diagnosis("abi", "note", detail)
-    for limit in limits_of(features._replace(getfd=True), True, False, ()):
-        yield Diagnosis("limit", "note", limit, "use a newer kernel")
+    here = features._replace(getfd=True)
+    # Some limits go only with a restart of trapped calls, which no tested kernel has.
+    of_its_age = set(limits_of(here._replace(restart=True), True, False, ()))
+    for limit in limits_of(here, True, False, ()):
+        fix = "use a newer kernel" if limit in of_its_age else None
+        yield Diagnosis("limit", "note", limit, fix)
 
 
 def try_broker(features: Features | None) -> Iterator[Diagnosis]:

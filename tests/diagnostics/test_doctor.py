@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from seisin_linux.diagnostics.enforcement import older_abi
 from seisin_linux.linux.features import detect
 from tests.kernels.support import NO_BTF, Doctor, filtered, mounted, refuses_to_start
 from tests.support import SHOP
@@ -19,6 +20,12 @@ def test_doctor_names_the_tracer_that_a_run_then_takes(any_shop):
     assert doctor.status == 0
     assert (doctor.report["abi"], doctor.report["tracer"]) == (detect().abi, tracer)
     assert f"tracer {tracer}" in any_shop.sh("frontend", "true").stderr
+
+
+def test_a_newer_kernel_is_the_fix_only_where_a_tested_one_lifts_the_limit():
+    found = older_abi(detect()._replace(abi=6, restart=False))
+    fixes = {each.detail.split()[1]: each.fix for each in found}
+    assert (fixes["datagram"], fixes["signal"]) == ("use a newer kernel", None)
 
 
 def test_doctor_needs_no_policy_and_leaves_nothing_behind(make_repo):
