@@ -4,7 +4,7 @@ TYPE_CHECKING = False  # importing `typing` here would slow every hook call
 if TYPE_CHECKING:
     from .api import Event, Policy, Refusal, Verdict, load_policy, read_events, run, verdict
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Event", "Policy", "Refusal", "Verdict", "load_policy", "read_events", "run", "verdict"]
 
 
