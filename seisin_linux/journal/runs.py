@@ -13,7 +13,7 @@ from .escape import escape, unescape
 from .event import LOST
 from .faults import spool
 from .faults.kinds import BadRow
-from .schema import RUN
+from .schema import BEHIND, RUN
 from .selection import Filter
 
 
@@ -58,7 +58,7 @@ AND NOT EXISTS (
     SELECT 1 FROM contexts CROSS JOIN entries ON context = id
     WHERE run = own.run AND kind = '{RUN}' AND (
         target = 'end' AND (seq <= :after OR at < :since) OR target = 'start' AND at >= :until))
-ORDER BY run
+ORDER BY run, seq
 """
 
 
@@ -88,6 +88,8 @@ def _runs(db: Connection, state_dir: str, rows: list[Any], since: int | None) ->
         denials, lost = (
             (end.detail["denials"], end.detail["lost"]) if end else stored_counts(db, name)
         )
+        if not end and not alive and BEHIND in marks:
+            lost += marks[BEHIND].detail["waiting"]
         yield Run(
             id=unescape(name),
             role=role,

@@ -21,6 +21,7 @@ PATIENCE = 10.0  # seconds to wait for another process's lock
 # Kinds of context whose rows are bookkeeping, not events. Their `other` holds a JSON object.
 RUN: Final = "run"
 PRUNE: Final = "prune"
+BEHIND = "behind"  # the target of a run's row that counts the denials it has yet to journal
 
 CONTEXT_COLUMNS = (
     "run, role, policy, source, verdict, kind, action, syscall, errno, owners, reason, comm"

@@ -15,7 +15,7 @@ from ..policy.rules.network.connections import (
 )
 from ..policy.rules.network.hosts import ANY_PORT, is_loopback, split_target
 from ..policy.rules.patterns import name_matches
-from ..policy.rules.temporary import DRAW, read_name
+from ..policy.rules.temporary import DRAW, named_after
 from ..policy.rules.verdict import Rules, Verdict
 from ..sandbox.broker.gate import Report
 from ..trace.tracer import Denial
@@ -172,9 +172,10 @@ class Attribution:
         real = rules.stands_for(path)
         if real == "":
             return self.meant.pop(path, None)
-        _, dot, tail = os.path.basename(path).rpartition(".")
-        if real is None and dot and len(tail) >= DRAW and (name := read_name(rules, path)):
-            return next(filter(os.path.isfile, name.reals), None)
+        folder, _, name = path.rpartition("/")
+        _, dot, tail = name.rpartition(".")
+        if real is None and dot and len(tail) >= DRAW:
+            return next(filter(os.path.isfile, [f"{folder}/{n}" for n in named_after(name)]), None)
         return real
 
     def _key(self, path: str, pid: int) -> str:

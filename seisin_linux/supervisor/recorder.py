@@ -12,6 +12,7 @@ from operator import attrgetter
 
 from ..base.text import printable
 from ..journal.event import LOST, Event
+from ..journal.schema import BEHIND, RUN
 from ..journal.writer import Writer, now
 from ..sandbox.broker.gate import Report
 from ..trace.tracer import Tracer, TracerGone
@@ -22,6 +23,8 @@ MAX_QUEUED = 200_000  # of the broker's reports; more are counted as lost
 RECENT = 10_000  # events that the control socket can still be asked for
 _BATCH = 4_000
 _PAUSE = 0.005  # after a batch, so that a storm is written in few transactions
+_PAUSE_IN_A_STORM = 0.04  # of the broker's reports, as each transaction takes turns from the broker
+_STORM = 20  # denials in a batch
 _RETRY_MS = 1000
 _IDLE_MS = 250  # without events, after which the writer disconnects from the journal
 
@@ -50,6 +53,7 @@ class Recorder:
         self._overflow = self._overflow_told = 0
         self._recent: deque[Event] = deque(maxlen=RECENT)
         self._total = 0
+        self._waiting = 0  # as the journal last heard
         self._fault: str | None = None
         self._lock = threading.RLock()
         self._wake = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
@@ -80,7 +84,7 @@ class Recorder:
             poll.register(traced, select.POLLIN)
         while not self._finished:
             idle = _IDLE_MS if self._writer.is_connected else None
-            ready = dict(poll.poll(0 if self._reports else _RETRY_MS if self._fault else idle))
+            ready = dict(poll.poll(0 if self._has_more() else _RETRY_MS if self._fault else idle))
             if self._wake in ready:
                 os.eventfd_read(self._wake)
             with self._lock:
@@ -90,7 +94,13 @@ class Recorder:
             if self.blind and traced is not None:
                 poll.unregister(traced)
                 traced = None
-            time.sleep(_PAUSE if size < _BATCH // 8 else 0)
+            if _STORM <= size < _BATCH // 2 and not self._tracer:
+                time.sleep(_PAUSE_IN_A_STORM)
+            else:
+                time.sleep(_PAUSE if size < _BATCH // 8 else 0)
+
+    def _has_more(self) -> bool:
+        return bool(self._reports or (self._tracer and self._tracer.is_behind and not self.blind))
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -104,6 +114,8 @@ class Recorder:
         with self._lock:
             while rounds and not self._finished and self._round():
                 rounds -= 1
+            if self._has_more():
+                os.eventfd_write(self._wake, 1)
 
     def _round(self) -> int:
         """Record one batch, and return its size."""
@@ -117,8 +129,17 @@ class Recorder:
             )
         if traced and reports:
             events.sort(key=lambda event: event.at)
-        self.record(_folded(events))
+        self.record(_folded(events), self._arrears())
         return traced + len(reports)
+
+    def _arrears(self) -> list[Event]:
+        """A row for the number of records that a kill would now lose, if that has changed."""
+        before = self._waiting
+        self._waiting = self._tracer.waiting if self._tracer and not self.blind else 0
+        if self._waiting == before:
+            return []
+        detail = f'{{"waiting":{self._waiting}}}'
+        return [self._gap._replace(at=now(), kind=RUN, target=BEHIND, other=detail, count=0)]
 
     def _from_tracer(self) -> tuple[list[Event], int]:
         if not self._tracer or self.blind:
@@ -139,7 +160,7 @@ class Recorder:
             events.append(self._gap._replace(at=now(), source="kernel", reason="ring", count=lost))
         return events, len(denials)
 
-    def record(self, events: Sequence[Event]) -> None:
+    def record(self, events: Sequence[Event], notes: Sequence[Event] = ()) -> None:
         if self._mask:
             events = [_masked(event, self._mask) for event in events]
         with self._lock:
@@ -147,7 +168,7 @@ class Recorder:
                 return
             if self._attribution.expected or self._attribution.habits:
                 events = [self._attribution.excused(event) for event in events]
-            journalled = self._append(events)
+            journalled = self._append([*events, *notes])
             for event in events:
                 if event.kind == LOST:
                     self.lost += event.count

@@ -66,6 +66,8 @@ class Services:
             say=session.terminal.say,
         )
         live.register(folder, run=id, role=start.role, root=rules.context.root, reaper=tree.reaper)
+        if tracing.kernel:
+            tracing.kernel.overflow_into(folder)
         attribution = Attribution(id, session.current)
         template = Event(
             at=0, run=id, role=start.role, policy=start.policy, source="", verdict=None, kind=LOST

@@ -5,6 +5,7 @@ from typing import Protocol
 from ..base.errors import Refusal
 from ..base.terms import Kind
 from .decode import Decoder
+from .overflow import Overflow
 from .probe import RawBatch
 from .tracer import Denial, TracerGone
 
@@ -35,6 +36,18 @@ class Reader:
         self._source = source
         self._decoder = Decoder()
         self._lost = 0
+        self._overflow: Overflow | None = None
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._overflow and self._overflow.is_behind)
+
+    @property
+    def waiting(self) -> int:
+        return self._overflow.waiting if self._overflow else 0
+
+    def overflow_into(self, folder: str) -> None:
+        self._overflow = Overflow(self._source.take, self.fileno(), folder)
 
     def watch(self, pid: int) -> None:
         try:
@@ -48,7 +61,7 @@ class Reader:
 
     def drain(self) -> list[Denial]:
         while True:
-            batch = self._source.take()
+            batch = (self._overflow or self._source).take()
             try:
                 denials = self._decoder.decode(batch.records, batch.folded)
             except ValueError as error:
@@ -61,4 +74,6 @@ class Reader:
         return self._lost - before
 
     def close(self) -> None:
+        if self._overflow:
+            self._overflow.close()
         self._source.close()

@@ -31,6 +31,17 @@ class Tracer(Protocol):
     exact: bool  # attached to Landlock's own tracepoints
     sees: frozenset[Kind]  # the kinds of denial that it reports
 
+    @property
+    def is_behind(self) -> bool:
+        """True while `drain` may have something that `fileno` does not show."""
+
+    @property
+    def waiting(self) -> int:
+        """How many records have left the kernel, and are not yet drained."""
+
+    def overflow_into(self, folder: str) -> None:
+        """In a storm, keep records in a nameless file there until they are drained."""
+
     def watch(self, pid: int) -> None:
         """Trace this descendant, which has not yet started its command, and all that it starts."""
 

@@ -25,6 +25,7 @@ _WORDS = ("tmp", "temp", "new", "part", "partial")
 _SAYS_TEMPORARY = re.compile(r"(?<![a-z])te?mp(?![a-z])", re.I)
 _TMP_AND_ANY_DRAW = re.compile(r"(?:^|[._-])(?:tmp|temp[._-])[._-]?\w{6,}\Z", re.A)
 _DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
+_BEFORE_DIGITS = re.compile(r"\A(.*[^0-9])[0-9]{9,}\Z", re.S)
 _RUST = re.compile(r"\.tmp[A-Za-z0-9]{6}")
 DRAW = 6  # the random characters of mkstemp(3). No library draws fewer.
 
@@ -45,7 +46,7 @@ def read_name(rules: Rules, path: str, folder: bool = False) -> TemporaryName | 
     """None if the name could mean something. `folder` says that it is a folder's."""
     above, _, name = path.rpartition("/")
     listed = rules.stands_for(path)
-    reals = [f"{above}/{real}" for real in _named_after(name)] + ([listed] if listed else [])
+    reals = [f"{above}/{real}" for real in named_after(name)] + ([listed] if listed else [])
     marked = _is_marked(name)
     anywhere = marked or (listed == "" and not folder)
     if_private = bool(_TMP_AND_ANY_DRAW.search(name)) or (not folder and _ends_at_random(name))
@@ -103,7 +104,7 @@ def _is_telling(token: str) -> bool:
     return token.lower() in _WORDS or _looks_random(token, 3) or token[:-DRAW] == "tmp"
 
 
-def _named_after(name: str) -> list[str]:
+def named_after(name: str) -> list[str]:
     """What is left of the name without a tail that only makes it unique, the longest first."""
     stems, telling, end = [], False, len(name)
     for separator in reversed([*_SEPARATOR.finditer(name)]):
@@ -115,7 +116,7 @@ def _named_after(name: str) -> list[str]:
         stems += [name[:end]] if telling else []
     # Some programs put nothing between the name and the tail: cargo, and Go's library.
     stems += [name[:-DRAW]] if _looks_random(name[-DRAW:], 3) else []
-    stems += re.findall(r"\A(.*[^0-9])[0-9]{9,}\Z", name, re.S)
+    stems += _BEFORE_DIGITS.findall(name) if name[-1:].isdigit() else []
     stems += [stem[1:] for stem in stems if stem.startswith(".")]  # rsync hides the copy
     return sorted((stem for stem in stems if stem not in ("", ".", "..")), key=len, reverse=True)
 
