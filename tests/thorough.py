@@ -28,6 +28,7 @@ _PATTERNS = (
     r"profiles/test_days.py::.*-(workspace-used|single-used|workspace-empty)\]",
     r"profiles/test_days.py::.*\[(gradle|maven|pip|pnpm10|poetry|yarn4)-",
     r"release/test_installation.py::test_(a_git_url|the_pictures|init_proposes)",
+    r"teamwork/test_running_sums.py::test_carrying_on.*\[[23]\]",
     r"journal/test_tampering.py::.*-busy\]",
 )
 

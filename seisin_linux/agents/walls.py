@@ -1,8 +1,12 @@
 """The command `walls`: what a role is denied again and again, counted from the journal."""
 
-from collections.abc import Iterable
+import marshal
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from typing import NamedTuple
 
+from ..base.errors import Refusal
 from ..journal import render
 from ..journal.event import LOST, Event
 
@@ -14,22 +18,43 @@ class Wall(NamedTuple):
     runs: int
 
 
-def find_walls(events: Iterable[Event], at_least: int) -> tuple[list[Wall], list[Event]]:
-    """The walls, the most often met first; and the gaps, behind which there may be more."""
-    walls: dict[tuple[str, str | None, str | None], Wall] = {}
-    runs: set[tuple[object, str]] = set()
-    gaps = []
-    for event in events:
-        if event.kind == LOST:
-            gaps.append(event)
-        elif event.verdict == "denied" and event.reason != "harmless":
-            key = event.kind, event.action, event.target
-            old = walls.get(key) or Wall(event, event.at, 0, 0)
-            new_run = (key, event.run) not in runs
-            runs.add((key, event.run))
-            walls[key] = Wall(event, old.first_at, old.times + event.count, old.runs + new_run)
-    often = (wall for wall in walls.values() if wall.times >= at_least)
-    return sorted(often, key=lambda wall: (-wall.times, -wall.last.at)), gaps
+# A storm can leave a million walls. SQLite sorts them in a temporary file, and so in little memory.
+_WALLS = """
+SELECT last.event, first.at, times, runs FROM (
+    SELECT min(rowid) AS first_row, max(rowid) AS last_row, sum(count) AS times,
+        count(DISTINCT run) AS runs
+    FROM denials GROUP BY wall HAVING times >= ?
+)
+CROSS JOIN denials AS first ON first.rowid = first_row
+CROSS JOIN denials AS last ON last.rowid = last_row
+ORDER BY times DESC, last.at DESC, first_row
+"""
+
+
+class Walls:
+    def __init__(self, events: Iterable[Event], at_least: int):
+        self.gaps = 0  # behind which there may be more; known once the first wall is
+        self._events, self._at_least = events, min(at_least, 2**62)
+
+    def __iter__(self) -> Iterator[Wall]:
+        """The most often met first."""
+        try:
+            with closing(sqlite3.connect("")) as db:
+                db.execute("CREATE TABLE denials (wall, run, at, count, event)")
+                db.executemany("INSERT INTO denials VALUES (?, ?, ?, ?, ?)", self._denials())
+                for last, first_at, times, runs in db.execute(_WALLS, [self._at_least]):
+                    yield Wall(Event._make(marshal.loads(last)), first_at, times, runs)
+        except sqlite3.OperationalError as error:
+            fix = "set TMPDIR to a folder with free space, or read less with --since"
+            raise Refusal(f"cannot sort the denials: {error}", fix) from None
+
+    def _denials(self) -> Iterator[tuple[object, ...]]:
+        for event in self._events:
+            if event.kind == LOST:
+                self.gaps += 1
+            elif event.verdict == "denied" and event.reason != "harmless":
+                wall = ascii((event.kind, event.action, event.target))
+                yield wall, ascii(event.run), event.at, event.count, marshal.dumps(tuple(event))
 
 
 def describe(wall: Wall) -> str:

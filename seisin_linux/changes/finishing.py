@@ -96,7 +96,7 @@ def _compare(
         unkept=sum(bool(change.unkept) for change in changes),
         missed=read_missed(record) + damaged,
         generated=dict(Counter(generated or counted) + comparison.generated),
-        rules=scope.rules_that_allow(trails),
+        rules=scope.rules_that_allow(trails) if trails else (),
     )
     return RecordContents(entries, end)
 

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
@@ -51,3 +52,12 @@ def say(message: str) -> None:
 
 def print_json(value: object) -> None:
     print(json.dumps(value))
+
+
+def print_json_list(values: Iterable[object]) -> None:
+    """As `print_json` of a list, without holding it."""
+    before = "["
+    for value in values:
+        sys.stdout.write(before + json.dumps(value))
+        before = ", "
+    print("[]" if before == "[" else "]")

@@ -51,10 +51,11 @@ def _dispatch(arguments: list[str]) -> None:
         from .hook import main as hook
 
         os._exit(hook(arguments[1:]))
-    if name == "run":
+    if name in ("run", "requests", "review", "watch"):
         import gc
 
-        gc.disable()  # until the command starts: what a launch makes, it keeps
+        gc.disable()  # what these make, they keep. `run` and `watch` enable it once started
+    if name == "run":
         from .run_flags import parse
 
         if options := parse(arguments[1:]):

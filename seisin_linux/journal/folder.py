@@ -18,6 +18,7 @@ from ..base.errors import Refusal
 DATABASE = "journal.db"
 LIVE = "journal.live"
 SPOOL = "journal.spool-"  # and a random suffix
+CACHE = "journal.cache-"  # and what it holds
 _FILES = (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm", f"{DATABASE}-journal", LIVE, ".gitignore")
 _FLOCK = struct.Struct("hhqqi4x")
 _KNOWN_END = struct.Struct("<qq")  # a row's number and its complement, to tell it from other bytes

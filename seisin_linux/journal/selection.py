@@ -86,8 +86,31 @@ class Selection:
             return upto
         if count >= upto - after:
             return after
-        first = next(islice(self.events(after, upto, backward=True), count - 1, None), None)
+        near = max(after, upto - min(8 * count, _SHORT_RANGE))  # most often they all lie there
+        spans = ((near, upto), (after, near))
+        events = (event for span in spans for event in self.events(*span, backward=True))
+        first = next(islice(events, count - 1, None), None)
         return first.seq - 1 if first else after
+
+    def total(self, after: int, upto: int) -> int:
+        """The sum of these events' counts."""
+        if self._pattern or upto - after <= _SHORT_RANGE:
+            return sum(event.count for event in self.events(after, upto))
+        context = [test for name, test in _OF_CONTEXT.items() if name in self._values]
+        row = [test for name, test in _OF_ROW.items() if name in self._values]
+        tests = " AND ".join(["seq > :after", "seq <= :upto", *context, *row])
+        statement = (
+            f"SELECT total(count) FROM contexts CROSS JOIN entries ON context = id WHERE {tests}"
+        )
+        values = self._values | {"after": after, "upto": upto}
+        return int(self._db.execute(statement, values).fetchone()[0])
+
+    def runs_with_rows(self, after: int, upto: int) -> set[str]:
+        statement = (
+            "SELECT DISTINCT run FROM entries NOT INDEXED CROSS JOIN contexts ON id = context"
+            " WHERE seq > ? AND seq <= ?"
+        )
+        return {unescape(run) for (run,) in self._db.execute(statement, (after, upto))}
 
     def last_pruned(self) -> int:
         return int(self._db.execute("SELECT min(seq) FROM entries").fetchone()[0] or 1) - 1

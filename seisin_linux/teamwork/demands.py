@@ -3,9 +3,11 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ..journal.cache import Running
 from ..journal.event import Event
+from ..journal.selection import Filter
 from . import store
 
 MAX_PER_ROLE = 2_000
@@ -52,6 +54,16 @@ class Demands:
                 self._fold(event)
         return self
 
+    def saved(self) -> object:
+        rows = [(*want, *rest) for want, *rest in self]
+        return self.dropped, self.other, rows
+
+    def restore(self, saved: Any) -> None:
+        self.dropped, self.other, rows = saved
+        for role, kind, target, denials, first, last, owners in rows:
+            want = Want(role, kind, target)
+            self._by_role[role][want] = Demand(want, denials, first, last, tuple(owners))
+
     def _fold(self, event: Event) -> None:
         want = _want(event)
         if want is None:
@@ -63,6 +75,10 @@ class Demands:
         held[want] = Demand(want, old.denials + event.count, first, last, event.owners)
         if len(held) > MAX_PER_ROLE:
             self.dropped += held.pop(next(iter(held))).denials
+
+
+def running_demands(state_dir: str) -> Running[Demands]:
+    return Running(state_dir, "demands", Demands, Filter())
 
 
 def _want(event: Event) -> Want | None:

@@ -2,7 +2,10 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
+from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ..authoring.edit import can_spell
@@ -10,7 +13,7 @@ from ..base.errors import Refusal
 from ..base.text import printable
 from ..journal.coverage import caveats_about
 from ..journal.escape import escape
-from ..journal.query import read_events, read_runs
+from ..journal.query import read_runs
 from ..journal.render import plural, timestamp
 from ..policy.rules.context import locate, rules_for
 from ..policy.rules.explaining import destination_of
@@ -21,8 +24,8 @@ from ..policy.rules.paths import within
 from ..policy.rules.patterns import is_wild, split
 from ..policy.rules.verdict import Rules
 from . import handoffs, store
-from .demands import MAX_PER_ROLE, Demand, Demands, Want
-from .temporary_names import files_in, is_unnamed, meant
+from .demands import MAX_PER_ROLE, Demand, Demands, Want, running_demands
+from .temporary_names import Meanings, cached_meanings, files_in, is_unnamed, path_of
 
 _KEYS = {"file": "writes", "host": "network", "port": "local_ports", "listen": "local_binding"}
 
@@ -59,27 +62,74 @@ class Queue(NamedTuple):
 
 
 def read_queue(policy: Policy, state_dir: str, demands: Demands | None = None) -> Queue:
-    demands = demands or read_demands(state_dir)
-    decided = decisions(state_dir)
-    roles = {demand.want.role for demand in demands} & policy.roles.keys()
-    rules = {role: rules_for(policy, role, state_dir=state_dir) for role in roles}
-    wanted = _as_grants(demands, rules)
-    # An agent picks the names, so it could search for two with the same short id.
-    short = Counter(demand.want.digest[:8] for demand in wanted)
-    finished = handoffs.listing(state_dir, status="done")
-    requests = []
-    other = demands.other + sum(d.denials for d in demands) - sum(d.denials for d in wanted)
-    for demand in sorted(wanted, key=lambda demand: (demand.first, demand.want)):
+    return QueueReader(policy, state_dir).read(demands or read_demands(state_dir))
+
+
+class QueueReader:
+    """One look at the policy, the decisions and the disk. Read again, it judges only the demands
+    that have changed."""
+
+    def __init__(self, policy: Policy, state_dir: str):
+        self._state_dir, self._roles = state_dir, policy.roles
+        self._decided = decisions(state_dir)
+        self._finished = handoffs.listing(state_dir, status="done")
+        self._rules = cache(lambda role: rules_for(policy, role, state_dir=state_dir))
+        self._locate = cache(locate)
+        self._grants: dict[Want, Want] = {}
+        self._judged: dict[Demand, tuple[str, Request | None]] = {}  # with its want's digest
+
+    def read(self, demands: Demands) -> Queue:
+        wanted = sorted(self._as_grants(demands), key=attrgetter("first", "want"))
+        self._judged = {each: self._judged.get(each) or self._judge(each) for each in wanted}
+        # An agent picks the names, so it could search for two with the same short id.
+        short = Counter([digest[:8] for digest, _ in self._judged.values()])
+        requests, other = [], demands.other
+        for demand, (digest, request) in self._judged.items():
+            if request is None:
+                other += demand.denials
+            elif short[digest[:8]] == 1:
+                requests.append(request)
+            else:
+                requests.append(request._replace(id=f"r-{digest[:32]}"))
+        return Queue(requests, _notes(demands, other))
+
+    def _as_grants(self, demands: Demands) -> Iterable[Demand]:
+        """Fold demands that one grant would serve."""
+        if new := [demand.want for demand in demands if demand.want not in self._grants]:
+            at_first = cached_meanings(self._state_dir, "wanted-names")
+            with nullcontext(Meanings()) if self._grants else at_first as meanings:
+                self._grants |= {want: self._as_grant(want, meanings) for want in new}
+        folded: dict[Want, Demand] = {}
+        for demand in demands:
+            want = self._grants[demand.want]
+            if old := folded.get(want):
+                first, last = min(old.first, demand.first), max(old.last, demand.last)
+                folded[want] = Demand(want, old.denials + demand.denials, first, last, old.owners)
+            else:
+                folded[want] = demand if want is demand.want else Demand(want, *demand[1:])
+        return folded.values()
+
+    def _as_grant(self, want: Want, meanings: Meanings) -> Want:
+        """A random name would be no use as a grant, and its whole folder far too much. A host
+        loses its port, unless the policy lists it port by port."""
+        role, kind, target = want
+        if kind == "file" and role in self._roles:
+            target = meanings.of(self._rules(role), target)
+        elif kind == "host" and role in self._roles and (found := split_target(target)):
+            target = entry_for(self._rules(role), *found)
+        return want if target == want.target else Want(role, kind, target)
+
+    def _judge(self, demand: Demand) -> tuple[str, Request | None]:
         want, digest = demand.want, demand.want.digest
-        if want.role in rules and proposable(rules[want.role], want):
-            id = "r-" + digest[: 8 if short[digest[:8]] == 1 else 32]
-            request = _request(id, demand, rules[want.role], decided.get(digest))
-            if request.status == "pending" and any(_settles(h, demand) for h in finished):
-                request = request._replace(status="done")
-            requests.append(request)
-        else:
-            other += demand.denials
-    return Queue(requests, _notes(demands, other))
+        if want.role not in self._roles:
+            return digest, None
+        rules = self._rules(want.role)
+        if not proposable(rules, want, self._locate):
+            return digest, None
+        request = _request(f"r-{digest[:8]}", demand, rules, self._decided.get(digest))
+        if request.status == "pending" and any(_settles(h, demand) for h in self._finished):
+            request = request._replace(status="done")
+        return digest, request
 
 
 def journal_caveats(state_dir: str) -> list[str]:
@@ -91,17 +141,19 @@ def journal_caveats(state_dir: str) -> list[str]:
 
 def sharers(rules: Rules, target: str) -> tuple[str, ...]:
     """The other roles that own this path, or a territory below it."""
-    owners, names = rules.owners(os.path.join(rules.context.root, target)), split(target)
-    return tuple(
-        name
-        for name, role in rules.policy.roles.items()
-        if name != rules.role.name
-        and (name in owners or any(p.prefix[: len(names)] == names for p in role.writes))
-    )
+    owners, names = rules.judge("write", path_of(rules, target)).owners, split(target)
+    found, size = [], len(names)
+    for name, role in rules.policy.roles.items():
+        is_sharer = name in owners
+        for pattern in role.writes:
+            is_sharer = is_sharer or pattern.prefix[:size] == names
+        if is_sharer and name != rules.role.name:
+            found.append(name)
+    return tuple(found)
 
 
 def read_demands(state_dir: str) -> Demands:
-    return Demands().add(read_events(state_dir))
+    return running_demands(state_dir).total()
 
 
 def find(requests: Sequence[Request], id: str) -> Request:
@@ -117,7 +169,7 @@ def is_served(rules: Rules, want: Want) -> bool:
         # Beside a file of its own a role may make the name, and the next denial tells the file.
         return any(is_served(rules, want._replace(target=f)) for f in files_in(rules, want.target))
     if want.kind == "file":
-        return rules.judge("write", os.path.join(rules.context.root, want.target)).allowed
+        return rules.judge("write", path_of(rules, want.target)).allowed
     if want.kind == "listen":
         return rules.role.local_binding
     return judge_connection(rules, destination_of(want.target)).allowed
@@ -158,23 +210,7 @@ def as_json(request: Request) -> dict[str, Any]:
     }
 
 
-def _as_grants(demands: Demands, rules: dict[str, Rules]) -> list[Demand]:
-    """Fold demands that one grant would serve. A random name would be no use as a grant, and its
-    whole folder far too much. A host loses its port, unless the policy lists it port by port."""
-    folded: dict[Want, Demand] = {}
-    for demand in demands:
-        want = demand.want
-        if want.kind == "file" and want.role in rules:
-            want = want._replace(target=meant(rules[want.role], want.target))
-        elif want.kind == "host" and want.role in rules and (found := split_target(want.target)):
-            want = want._replace(target=entry_for(rules[want.role], *found))
-        old = folded.get(want) or demand._replace(want=want, denials=0)
-        first, last = min(old.first, demand.first), max(old.last, demand.last)
-        folded[want] = old._replace(denials=old.denials + demand.denials, first=first, last=last)
-    return list(folded.values())
-
-
-def proposable(rules: Rules, want: Want) -> bool:
+def proposable(rules: Rules, want: Want, locate_folder: Callable[[str], str] = locate) -> bool:
     if want.kind == "host":
         return not is_wild(want.target) and check_host_pattern(want.target) is None
     if want.kind == "port":
@@ -183,10 +219,14 @@ def proposable(rules: Rules, want: Want) -> bool:
         if is_unnamed(want.target):
             files = files_in(rules, want.target)
             return any(proposable(rules, want._replace(target=file)) for file in files)
-        path = os.path.join(rules.context.root, want.target)
+        path = path_of(rules, want.target)
         verdict = rules.judge("write", path)
+        if not (verdict.allowed or verdict.reason in ("owned", "unowned")):
+            return False
+        folder, _, name = path.rpartition("/")
+        is_plain = name not in (".", "..") and folder and locate_folder(folder) == folder
         # A symlink that was put there since would lead the grant somewhere else.
-        return (verdict.allowed or verdict.reason in ("owned", "unowned")) and locate(path) == path
+        return bool(is_plain and not os.path.islink(path)) or locate(path) == path
     return True
 
 
@@ -197,9 +237,8 @@ def _request(id: str, demand: Demand, rules: Rules, decision: Decision | None) -
         found = {name for file in files_in(rules, want.target) for name in sharers(rules, file)}
         owners, entry = tuple(name for name in rules.policy.roles if name in found), None
     elif want.kind == "file":
-        path = os.path.join(rules.context.root, want.target)
         owners = sharers(rules, want.target)
-        entry = path_entry(want.target, os.path.isdir(path))
+        entry = path_entry(want.target, os.path.isdir(path_of(rules, want.target)))
     if is_served(rules, want):
         status = "granted"
     elif decision and decision.status == "declined":

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ..changes.reports.authorship import Written, written_by
+from ..journal.cache import Running
 from ..journal.escape import escape
 from ..journal.event import Event
 from ..journal.query import Filter, Run, read_events, read_runs
@@ -17,10 +18,12 @@ from ..policy.rules.verdict import Rules
 from . import handoffs
 from .demands import Want
 from .requests import decisions
-from .temporary_names import joint_verdict, meant
+from .temporary_names import Meanings, cached_meanings, joint_verdict
 
 MAX_PATHS = 50_000
 MAX_WALK = 200_000  # entries looked at on disk for one pattern
+
+ByRole = dict[str, int]  # denials
 
 _ON_RECORD = (
     "`unused` goes by what the runs on record wrote: other work may still need such a grant"
@@ -62,13 +65,15 @@ class Review(NamedTuple):
 
 def review(policy: Policy, state_dir: str, since: int | None = None) -> Review:
     runs = read_runs(state_dir, Filter(since=since))
-    writes, uncounted = _denied_writes(read_events(state_dir, Filter(since=since, kind="file")))
+    writes = _denied_writes(state_dir, since)
     handed = Counter(h.target for h in handoffs.listing(state_dir) if h.at >= (since or 0))
-    roles = {role for by_role in writes.values() for role in by_role} & policy.roles.keys()
+    roles = {role for by_role in writes.by_path.values() for role in by_role} & policy.roles.keys()
     rules = {role: rules_for(policy, role, state_dir=state_dir) for role in roles}
+    with cached_meanings(state_dir, "denied-names") as meanings:
+        meant = _without_temporary_names(writes.by_path, rules, meanings)
     found: dict[str, list[Friction]] = defaultdict(list)
-    for target, by_role in _without_temporary_names(writes, rules).items():
-        for reason, friction in _frictions(rules, target, by_role, handed[target]):
+    for target, by_role in meant.items():
+        for reason, friction in _frictions(rules, target, by_role, handed.get(target, 0)).items():
             found[reason].append(friction)
     for frictions in found.values():
         frictions.sort(key=lambda friction: (-sum(friction.denials.values()), friction.target))
@@ -77,7 +82,7 @@ def review(policy: Policy, state_dir: str, since: int | None = None) -> Review:
         for role in policy.roles
     }
     unused = list(_unused(policy, state_dir, runs, written)) if runs else []
-    limits = _limits(runs, uncounted, all(each.is_whole for each in written.values()))
+    limits = _limits(runs, writes.uncounted, all(each.is_whole for each in written.values()))
     return Review(len(runs), found["owned"], found["unowned"], found["outside"], unused, limits)
 
 
@@ -89,38 +94,60 @@ def as_json(found: Review) -> dict[str, Any]:
     return {"v": 1} | found._asdict() | lists | {"unused": [u._asdict() for u in found.unused]}
 
 
-def _denied_writes(events: Iterable[Event]) -> tuple[dict[str, Counter[str]], int]:
-    writes: dict[str, Counter[str]] = defaultdict(Counter)
-    uncounted = 0
-    for event in events:
-        if event.action == "write" and event.reason in ("owned", "unowned", "outside"):
-            if event.target and (len(writes) < MAX_PATHS or event.target in writes):
-                writes[event.target][event.role] += event.count
-            else:
-                uncounted += event.count
-    return writes, uncounted
+class DeniedWrites:
+    def __init__(self) -> None:
+        self.by_path: dict[str, ByRole] = {}
+        self.uncounted = 0
+
+    def add(self, events: Iterable[Event]) -> None:
+        by_path = self.by_path
+        for event in events:
+            if event.action == "write" and event.reason in ("owned", "unowned", "outside"):
+                if event.target and (len(by_path) < MAX_PATHS or event.target in by_path):
+                    by_role = by_path.setdefault(event.target, {})
+                    by_role[event.role] = by_role.get(event.role, 0) + event.count
+                else:
+                    self.uncounted += event.count
+
+    def saved(self) -> object:
+        return self.by_path, self.uncounted
+
+    def restore(self, saved: Any) -> None:
+        self.by_path, self.uncounted = saved
+
+
+def _denied_writes(state_dir: str, since: int | None) -> DeniedWrites:
+    if since is None:
+        return Running(state_dir, "writes", DeniedWrites, Filter(kind="file")).total()
+    writes = DeniedWrites()
+    writes.add(read_events(state_dir, Filter(since=since, kind="file")))
+    return writes
 
 
 def _without_temporary_names(
-    writes: dict[str, Counter[str]], rules: dict[str, Rules]
-) -> dict[str, Counter[str]]:
-    folded: dict[str, Counter[str]] = defaultdict(Counter)
+    writes: dict[str, ByRole], rules: dict[str, Rules], meanings: Meanings
+) -> dict[str, ByRole]:
+    folded: dict[str, ByRole] = defaultdict(dict)
     for target, by_role in writes.items():
-        for role in filter(rules.__contains__, by_role):
-            folded[meant(rules[role], target)][role] += by_role[role]
+        for role, count in by_role.items():
+            if role in rules:
+                into = folded[meanings.of(rules[role], target)]
+                into[role] = into.get(role, 0) + count
     return folded
 
 
 def _frictions(
-    rules: dict[str, Rules], target: str, by_role: Counter[str], handed: int
-) -> Iterator[tuple[str, Friction]]:
+    rules: dict[str, Rules], target: str, by_role: ByRole, handed: int
+) -> dict[str, Friction]:
     """By today's policy: what has been granted since is no longer friction."""
     found: dict[str, Friction] = {}
-    for role, count in by_role.most_common():
+    roles = sorted(by_role, key=by_role.__getitem__, reverse=True) if len(by_role) > 1 else by_role
+    for role in roles:
         verdict = joint_verdict(rules[role], target)
-        friction = Friction(target, verdict.owners, {}, handed)
-        found.setdefault(verdict.reason, friction).denials[role] = count
-    yield from found.items()
+        if verdict.reason not in found:
+            found[verdict.reason] = Friction(target, verdict.owners, {}, handed)
+        found[verdict.reason].denials[role] = by_role[role]
+    return found
 
 
 def _unused(

@@ -1,24 +1,29 @@
 """What `watch` shows, read again only where something has changed."""
 
 import os
-from collections import deque
+import time
 from collections.abc import Iterable
+from operator import attrgetter
+from sqlite3 import Connection
 from typing import NamedTuple
 
 from ..base.errors import Refusal
 from ..changes.reports.overview import Overview
-from ..journal import folder
+from ..journal.cache import Span
 from ..journal.event import Event
 from ..journal.export.report import ReportedRun
-from ..journal.query import Filter, Run, batches, last_seq, read_events, read_runs
+from ..journal.reading import reading
+from ..journal.runs import Run, select_runs, with_spooled
+from ..journal.selection import Filter, Selection
 from ..policy.parse.load import load_policy
 from ..policy.rules.patterns import parse_pattern, split
 from . import handoffs, store
-from .demands import Demands
+from .demands import running_demands
 from .handoffs import Handoff
-from .requests import Request, read_queue
+from .requests import QueueReader, Request
 
 ROWS = 300
+_REST = 200  # all requests are judged again after this many times what that last took
 
 
 class Board(NamedTuple):
@@ -28,7 +33,7 @@ class Board(NamedTuple):
     folded: int = 0  # harmless denials that the filter leaves out
     runs: tuple[Run, ...] = ()
     changes: dict[str, ReportedRun] = {}  # noqa: RUF012 (by run; never changed)
-    requests: tuple[Request, ...] = ()  # pending
+    requests: tuple[Request, ...] | None = None  # pending; None until they are read
     handoffs: tuple[Handoff, ...] = ()  # open
     problem: str | None = None  # why this may be out of date
 
@@ -38,68 +43,90 @@ class Feed:
         self.policy_path, self.state_dir = policy_path, state_dir
         self._board = Board()
         self._overview = Overview(os.path.realpath(os.path.dirname(policy_path)))
-        self._journal: folder.Identity | None = None
-        self._demands = Demands()
-        self._events: deque[Event] = deque(maxlen=ROWS)
-        self._seq = 0  # the last row folded into demands
-        self._shown = 0  # the last row looked at for events
-        self._folded = 0
         self._filter: Filter | None = None
+        self._span: Span | None = None  # the rows that the board's events and runs come from
+        self._runs: dict[str, Run] = {}
+        self._counted = 0  # the last row looked at for harmless denials
+        self._demands = running_demands(state_dir)
+        self._reader: QueueReader | None = None
+        self._judged: tuple[Span | None, float] = (None, 0)  # its first rows, and when it expires
+        self._versions: object = None
         self._stamp: object = None
 
-    def poll(self, filter: Filter) -> Board:
-        """A broken policy or journal is reported on the board; what was shown stays."""
+    def poll(self, filter: Filter, *, in_full: bool = True) -> Board:
+        """A broken policy or journal is reported on the board; what was shown stays.
+
+        Unless `in_full`, it leaves out what may need the whole journal."""
         try:
-            self._read_journal(filter)
-            self._read_teamwork(filter)
+            with reading(self.state_dir) as db:
+                self._read_journal(db, filter)
+                if db and in_full and filter.harmless is False:
+                    self._count_harmless(db, filter)
+            if in_full:
+                self._read_teamwork(filter)
         except Refusal as refusal:
             return self._board._replace(problem=str(refusal))
         return self._board
 
-    def _read_journal(self, filter: Filter) -> None:
-        end, journal = last_seq(self.state_dir), folder.identity(self.state_dir)
-        if journal != self._journal or end < self._seq:
-            self._journal, self._demands, self._seq, self._filter = journal, Demands(), 0, None
-        running = any(run.state == "running" for run in self._board.runs)  # a crash adds no row
-        if end == self._seq == self._shown and filter == self._filter and not running:
+    def _read_journal(self, db: Connection | None, filter: Filter) -> None:
+        board, known, now = self._board, self._span, Span.of(db) if db else None
+        running = any(run.state == "running" for run in board.runs)  # a crash adds no row
+        if now == known and filter == self._filter and not running:
             return
-        if filter != self._filter:
-            self._events.clear()
-            self._filter, self._shown, self._folded = filter, 0, 0
-        start = self._shown
-        for batch in batches(self.state_dir, filter, after=self._shown, last=ROWS):
-            self._events.extend(batch.events)
-            self._shown = batch.seq
-        if filter.harmless is False:
-            folded = read_events(self.state_dir, filter._replace(harmless=True), after=start)
-            self._folded += sum(event.count for event in folded if event.seq <= self._shown)
-        for batch in batches(self.state_dir, after=self._seq):
-            self._demands.add(batch.events)
-            self._seq = batch.seq
-        runs = tuple(read_runs(self.state_dir, filter))
-        self._board = self._board._replace(
-            events=tuple(self._events),
-            folded=self._folded,
-            runs=runs,
-            changes=self._overview.of(runs[-ROWS:], filter.path),
-        )
+        if not (db and now and known and filter == self._filter and known.leads_to(now, db)):
+            board, known = board._replace(events=(), folded=0), None
+        events, runs = board.events, {}
+        if db and now:
+            selection = Selection(db, filter)
+            after = selection.start_of_last(ROWS, known.end if known else now.pruned, now.end)
+            events = (*events, *selection.events(after, now.end))[-ROWS:]
+            runs = self._read_runs(
+                db, filter, known and selection.runs_with_rows(known.end, now.end)
+            )
+        listed = tuple(with_spooled(list(runs.values()), self.state_dir, filter))
+        changes = self._overview.of(listed[-ROWS:], filter.path)
+        self._board = board._replace(events=events, runs=listed, changes=changes)
+        self._filter, self._span, self._runs = filter, now, runs
+        self._counted = self._counted if known else 0
+
+    def _read_runs(self, db: Connection, filter: Filter, active: set[str] | None) -> dict[str, Run]:
+        """Only a run that lives, or is among those with new rows, can have changed."""
+        if active is None:
+            return {run.id: run for run in select_runs(db, self.state_dir, filter)}
+        runs = dict(self._runs)
+        for id in active | {run.id for run in runs.values() if run.state == "running"}:
+            runs.pop(id, None)
+            if filter.run in (None, id):
+                runs |= {r.id: r for r in select_runs(db, self.state_dir, filter._replace(run=id))}
+        return {run.id: run for run in sorted(runs.values(), key=attrgetter("first_seq"))}
+
+    def _count_harmless(self, db: Connection, filter: Filter) -> None:
+        end = self._span.end if self._span else 0
+        more = Selection(db, filter._replace(harmless=True)).total(self._counted, end)
+        self._board, self._counted = self._board._replace(folded=self._board.folded + more), end
 
     def _read_teamwork(self, filter: Filter) -> None:
-        files = (self.policy_path, os.path.join(self.state_dir, store.FILE))
-        stamp = (self._journal, self._seq, filter, *map(_version, files))
-        if stamp == self._stamp:
+        """A new denial is judged at once. The older ones depend on the disk too, and are judged
+        again after it, as often as that is cheap."""
+        versions = _version(self.policy_path), _version(os.path.join(self.state_dir, store.FILE))
+        span, expires = self._judged
+        is_stale = versions != self._versions or (span != self._span and time.monotonic() > expires)
+        if not is_stale and (self._span, filter) == self._stamp:
             return
         handed = handoffs.listing(self.state_dir, status="open")
         kept = (h for h in handed if _passes(filter, h.role, h.owners, h.target))
         self._board = self._board._replace(handoffs=tuple(kept))
-        queue = read_queue(load_policy(self.policy_path), self.state_dir, self._demands)
-        pending = (
-            request
-            for request in queue.requests
-            if request.status == "pending"
-            and _passes(filter, request.want.role, request.owners, request.want.target)
-        )
-        self._board, self._stamp = self._board._replace(requests=tuple(pending)), stamp
+        demands, start = self._demands.total(), time.thread_time()
+        if is_stale or not self._reader:
+            self._reader = QueueReader(load_policy(self.policy_path), self.state_dir)
+        pending = [r for r in self._reader.read(demands).requests if r.status == "pending"]
+        if is_stale:
+            rest = _REST * (time.thread_time() - start)
+            self._judged, self._versions = (self._span, time.monotonic() + rest), versions
+        if filter.role or filter.owner or filter.path:
+            pending = [r for r in pending if _passes(filter, r.want.role, r.owners, r.want.target)]
+        self._board = self._board._replace(requests=tuple(pending))
+        self._stamp = self._span, filter
 
 
 def _version(path: str) -> object:

@@ -19,7 +19,7 @@ class Viewer:
     """A person at the screen: presses keys, and waits for what is really drawn."""
 
     def __init__(self, pilot):
-        self.app, self.press = pilot.app, pilot.press
+        self.app, self.press, self.click = pilot.app, pilot.press, pilot.click
 
     @property
     def screen(self):
@@ -104,6 +104,24 @@ def test_keys_grant_and_decline_the_row_that_the_question_shows(shop, watch):
         "a.md": ("declined", "no"),
         "b.md": ("granted", "ok"),
     }
+
+
+def test_the_cursor_scrolls_a_long_pane_and_follows_a_click(shop, watch):
+    journal(shop, *(denial(f"f{n:02}.md", at=n + 1) for n in range(40)))
+
+    async def script(viewer):
+        await viewer.sees("Requests (40)", "write f00.md")
+        assert "f20.md" not in viewer.screen
+        await viewer.press(*["down"] * 20)
+        await viewer.sees("write f20.md", "frontend  f20.md", "frontend  f19.md")
+        await viewer.press("pageup", "ctrl+end")
+        await viewer.sees("write f39.md", "frontend  f39.md")
+        await viewer.press("ctrl+home")
+        await viewer.sees("frontend  f00.md")
+        await viewer.click("#requests", offset=(5, 4))
+        await viewer.sees("write f02.md")
+
+    watch(script)
 
 
 def test_a_handoff_is_read_and_finished_by_key(shop, watch):

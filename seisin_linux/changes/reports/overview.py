@@ -12,7 +12,7 @@ from ..store import Record
 from ..wording import counted, remark_on
 
 SHOWN = 300  # files of one run
-_REST = 10  # a live run is read again after this many times what the last reading took
+_REST = 50  # a live run is read again after this many times what the last reading took
 
 
 class Overview:

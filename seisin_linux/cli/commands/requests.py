@@ -39,8 +39,8 @@ def requests(
     if as_json:
         print_json([queue.as_json(request) for request in (found if everything else pending)])
     else:
-        for request in found if everything else pending:
-            print(_describe(request), flush=True)
+        if shown := found if everything else pending:
+            print("\n".join(_descriptions(shown)), flush=True)
         hint = "answer with `seisin-linux grant ID` or `seisin-linux decline ID`"
         say(f"{len(pending):,} pending; {hint}" if pending else "no requests are pending")
     for note in notes + queue.journal_caveats(state):
@@ -48,9 +48,13 @@ def requests(
     raise typer.Exit(1 if pending else 0)
 
 
-def _describe(request: "Request") -> str:
+def _descriptions(requests: list["Request"]) -> list[str]:
     from ...teamwork.temporary_names import is_unnamed
 
+    return [_describe(request, is_unnamed(request.want.target)) for request in requests]
+
+
+def _describe(request: "Request", is_unnamed: bool) -> str:
     want, decision = request.want, request.decision
     times = "once" if request.denials == 1 else f"{request.denials:,} times"
     owners = f"; it belongs to {', '.join(request.owners)}" if request.owners else ""
@@ -63,7 +67,7 @@ def _describe(request: "Request") -> str:
         return text + "the policy allows it now"
     if request.status == "done":
         return text + "its owner finished the handoff"
-    if is_unnamed(want.target):
+    if is_unnamed:
         return text + "a temporary name hid which file in it; name that with `grant --path FILE`"
     if request.entry is None:
         return text + "no pattern names only this path; `grant --folder` gives its folder"

@@ -1,6 +1,7 @@
 """`review`."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
@@ -11,6 +12,8 @@ from ..filters import Filters, SinceFlag
 
 if TYPE_CHECKING:
     from ...teamwork.review import Friction
+
+T = TypeVar("T")
 
 _SHOWN = 20
 _EXAMPLES = "Examples:\n\nseisin-linux review\n\nseisin-linux review --since 2w --json"
@@ -30,11 +33,11 @@ def review(
     if as_json:
         print_json(reviews.as_json(found))
     else:
-        _section("Contested: move, split or share these", list(map(_describe, found.contested)))
-        _section("Unowned: give these to a role", list(map(_describe, found.unowned)))
-        _section("Outside: a profile may be missing", list(map(_describe, found.outside)))
+        _section("Contested: move, split or share these", found.contested, _describe)
+        _section("Unowned: give these to a role", found.unowned, _describe)
+        _section("Outside: a profile may be missing", found.outside, _describe)
         unused = (f"{u.role}: {u.entry} (line {u.line}): {u.evidence}" for u in found.unused)
-        _section("Unused: these grants may not be needed", list(unused))
+        _section("Unused: these grants may not be needed", list(unused), str)
         say(f"{plural(found.findings, 'finding')} in {plural(found.runs, 'run')}")
         for limit in found.limits:
             say(limit)
@@ -48,10 +51,11 @@ def _describe(friction: "Friction") -> str:
     return f"{friction.target}{owners}: denied to {tries}{handed}"
 
 
-def _section(title: str, lines: list[str]) -> None:
-    if lines:
-        more = [f"and {len(lines) - _SHOWN:,} more: see --json"] if len(lines) > _SHOWN else []
-        print("\n  ".join([title, *map(printable, lines[:_SHOWN]), *more]), flush=True)
+def _section(title: str, found: list[T], describe: Callable[[T], str]) -> None:
+    if found:
+        lines = [printable(describe(each)) for each in found[:_SHOWN]]
+        more = [f"and {len(found) - _SHOWN:,} more: see --json"] if len(found) > _SHOWN else []
+        print("\n  ".join([title, *lines, *more]), flush=True)
 
 
 def register(app: typer.Typer) -> None:

@@ -1,10 +1,11 @@
 """`walls`."""
 
+import sys
 from typing import Annotated
 
 import typer
 
-from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, open_state, print_json, say
+from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, open_state, print_json_list, say
 from ..filters import Filters, SinceFlag
 
 _EXAMPLES = """Examples:
@@ -34,15 +35,13 @@ def walls(
     loaded, state = open_policy(policy), open_state(policy, state_dir)
     rules = rules_for(loaded, role, state_dir=state)
     events = read_events(state, Filters(role, since=since).parse())
-    found, gaps = report.find_walls(as_meant(rules, events), at_least)
+    found = report.Walls(as_meant(rules, events), at_least)
     if as_json:
-        print_json([report.as_json(wall) for wall in found])
-    elif found:
-        print("\n".join(map(report.describe, found)))
-    else:
+        print_json_list(map(report.as_json, found))
+    elif not sum(sys.stdout.write(f"{report.describe(wall)}\n") for wall in found):
         say(f"the journal holds nothing that {role} was denied {plural(at_least, 'time')} or more")
-    if gaps:
-        say(f"the journal has {plural(len(gaps), 'gap')} for {role}, so there may be more")
+    if found.gaps:
+        say(f"the journal has {plural(found.gaps, 'gap')} for {role}, so there may be more")
 
 
 def register(app: typer.Typer) -> None:

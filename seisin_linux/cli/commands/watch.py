@@ -1,5 +1,6 @@
 """`watch`."""
 
+import gc
 import os
 
 import typer
@@ -36,6 +37,8 @@ def watch(
     app = Watch(find_policy(policy), open_state(policy, state_dir), typed, harmless)
     if not all(map(os.isatty, (0, 1, 2))):
         raise Refusal("`watch` needs a terminal", "in a pipe, use `seisin-linux tail -f`")
+    gc.freeze()
+    gc.enable()
     app.run()
     raise typer.Exit(app.return_code or 0)
 

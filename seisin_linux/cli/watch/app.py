@@ -11,7 +11,7 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.events import DescendantFocus
-from textual.widgets import DataTable, Footer, Static
+from textual.widgets import Footer, Static
 
 from ...base.errors import Refusal
 from ...base.text import printable
@@ -24,6 +24,7 @@ from .typed_filter import HELP, parse_filter
 from .widgets import Pane, Question
 
 _PAUSE = 0.5  # seconds between looks
+_FIRST_PAUSE = 0.05
 _WHY = "Why (optional)"
 
 
@@ -69,6 +70,11 @@ class Watch(App[None]):
         self.changes = Pane("changes", "time", "role", "change", "path", "note", follows=True)
         self._summary = Static("reading the journal", id="summary")
         self._problem, self._detail = Static(id="problem"), Static(id="detail")
+        self._detailed: tuple[Pane | None, str] = (None, "")
+        self._event_rows, self._run_rows = rows.Rows(rows.event_row), rows.Rows(rows.run_row)
+        self._request_rows = rows.Rows(rows.request_row)
+        self._handoff_rows = rows.Rows(rows.handoff_row)
+        self._change_rows = rows.Rows(rows.change_row)
 
     def compose(self) -> ComposeResult:
         yield from (self._summary, self._problem, self.denials)
@@ -85,35 +91,49 @@ class Watch(App[None]):
         while True:
             self._wake.clear()
             filter = self._filter._replace(harmless=None if self._harmless else False)
-            board = await asyncio.to_thread(self._feed.poll, filter)
+            # In a long journal the requests take a while, so the rest is drawn before them.
+            in_full = drawn is not None
+            board = await asyncio.to_thread(self._feed.poll, filter, in_full=in_full)
             if (board, filter) != drawn:
-                self._draw(board)
+                self._draw(board, drawn[0] if drawn else Board())
                 drawn = board, filter
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), _PAUSE)
+                await asyncio.wait_for(self._wake.wait(), _PAUSE if in_full else _FIRST_PAUSE)
 
-    def _draw(self, board: Board) -> None:
-        self.denials.show([rows.event_row(event) for event in reversed(board.events)])
-        self.requests.show(list(map(rows.request_row, board.requests[:ROWS])), len(board.requests))
-        self.handoffs.show(list(map(rows.handoff_row, board.handoffs[:ROWS])), len(board.handoffs))
+    def _draw(self, board: Board, before: Board) -> None:
+        self.denials.show(self._event_rows.of(zip(reversed(board.events))))
+        if board.requests is not None:
+            requests = self._request_rows.of(zip(board.requests[:ROWS]))
+            self.requests.show(requests, len(board.requests))
+            self.handoffs.show(
+                self._handoff_rows.of(zip(board.handoffs[:ROWS])), len(board.handoffs)
+            )
         runs = sorted(board.runs, key=lambda run: (run.state != "running", -run.first_seq))
-        self.runs.show([rows.run_row(r, board.changes.get(r.id)) for r in runs[:ROWS]], len(runs))
-        changed = sum(each.listed for each in board.changes.values())
-        self.changes.show(rows.change_rows(board, ROWS), changed)
-        self.changes.display = bool(changed)
+        files = {id: each.files for id, each in board.changes.items()}
+        self.runs.show(self._run_rows.of((r, files.get(r.id)) for r in runs[:ROWS]), len(runs))
+        if board.changes != before.changes or self._change_rows.is_old:
+            changed = sum(each.listed for each in board.changes.values())
+            self.changes.show(self._change_rows.of(rows.latest_changes(board, ROWS)), changed)
+            self.changes.display = bool(changed)
         filtered = f" · filter: {printable(self._typed)}" if self._typed else ""
-        self._summary.update(rows.summary(board) + filtered)
-        self._problem.display = board.problem is not None
-        self._problem.update(Text("\n".join(map(printable, (board.problem or "").split("\n")))))
+        self._summary.update(rows.summary(board) + filtered, layout=False)
+        if board.problem != before.problem:
+            lines = (board.problem or "").split("\n")
+            self._problem.display = board.problem is not None
+            self._problem.update(Text("\n".join(map(printable, lines))))
         self._show_detail()
 
     @on(DescendantFocus)
-    @on(DataTable.RowHighlighted)
+    @on(Pane.Moved)
     def _show_detail(self) -> None:
         # A message can still arrive while the app closes, when it has no screen to ask.
         if self.screen_stack and isinstance(pane := self.focused, Pane):
-            self._detail.update(Text(pane.selected.detail if pane.selected else ""))
-            self.refresh_bindings()
+            detail = pane.selected.detail if pane.selected else ""
+            if (pane, bool(detail)) != (self._detailed[0], bool(self._detailed[1])):
+                self.refresh_bindings()  # this builds the footer anew
+            if detail != self._detailed[1]:
+                self._detail.update(Text(detail), layout=False)
+            self._detailed = pane, detail
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         panes = {

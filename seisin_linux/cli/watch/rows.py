@@ -3,14 +3,14 @@
 import shlex
 import time
 import zlib
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Generic, TypeVarTuple
 
 from rich.text import Text
 
 from ...base.text import printable
 from ...journal.event import LOST, Event
-from ...journal.export.report import ReportedChange, ReportedRun
+from ...journal.export.report import ReportedChange
 from ...journal.query import Run
 from ...journal.render import describe, plural
 from ...teamwork.handoffs import Handoff, quoted
@@ -21,11 +21,33 @@ _ROLE_COLOURS = ("#7dcfff", "#9ece6a", "#bb9af7", "#e0af68", "#73daca", "#ff9e64
 _ALARM = "bold #f7768e"
 _WIDEST = 44
 
+Fields = TypeVarTuple("Fields")
 
-class Row(NamedTuple):
-    key: str
-    cells: tuple[Text, ...]
-    detail: str  # in full, and already printable
+
+class Row:
+    def __init__(self, key: str, cells: tuple[Text, ...], detail: str):
+        """`detail` is the record in full, and already printable."""
+        self.key, self.cells, self.detail = key, cells, detail
+        self.widths = [cell.cell_len for cell in cells]
+
+
+class Rows(Generic[*Fields]):
+    """Makes a record's row once, for as long as it is shown and the day lasts."""
+
+    def __init__(self, make: Callable[[*Fields], Row]):
+        self._make = make
+        self._known: dict[tuple[*Fields], Row] = {}
+        self._day = time.localtime()[:3]
+
+    @property
+    def is_old(self) -> bool:
+        """Yesterday's times are shown with their date."""
+        return self._day != time.localtime()[:3]
+
+    def of(self, records: Iterable[tuple[*Fields]]) -> list[Row]:
+        known, self._day = {} if self.is_old else self._known, time.localtime()[:3]
+        self._known = {each: known.get(each) or self._make(*each) for each in records}
+        return list(self._known.values())
 
 
 def event_row(event: Event) -> Row:
@@ -63,32 +85,31 @@ def handoff_row(handoff: Handoff) -> Row:
     return Row(handoff.id, cells, detail)
 
 
-def run_row(run: Run, changes: ReportedRun | None) -> Row:
+def run_row(run: Run, files: int | None) -> Row:
     state = f"exit {run.status}" if run.state == "ended" else run.state
     style = {"running": "bold #9ece6a", "crashed": _ALARM}.get(run.state, "")
     tracer = cell(run.tracer) if run.watched else cell("not watched", _ALARM)
     lost = _count(run.lost, _ALARM if run.lost else "dim")
     command = shlex.join(run.command)
-    files = changes.files if changes else None
     changed = Text("?", "dim", justify="right") if files is None else _count(files)
     cells = (_time(run.started), _roles([run.role]), cell(state, style), tracer)
     cells_after = (_count(run.denials), lost, changed, cell(command, "dim", 64))
     return Row(run.id, cells + cells_after, printable(f"run {run.id}: {command} {run.note}"))
 
 
-def change_rows(board: Board, limit: int) -> list[Row]:
-    """Newest first."""
+def latest_changes(board: Board, limit: int) -> list[tuple[ReportedChange, str, str]]:
+    """Newest first, each with its run and role."""
     known = (run for run in board.runs if run.id in board.changes)
-    files = [(each, run) for run in known for each in board.changes[run.id].latest]
-    return [_change_row(*pair) for pair in sorted(files, key=lambda pair: -pair[0].at)[:limit]]
+    files = [(each, run.id, run.role) for run in known for each in board.changes[run.id].latest]
+    return sorted(files, key=lambda each: -each[0].at)[:limit]
 
 
-def _change_row(change: ReportedChange, run: Run) -> Row:
+def change_row(change: ReportedChange, run: str, role: str) -> Row:
     what = cell(change.change), _path(change.path), cell(change.remark, "italic")
     source = f" from {change.source}" if change.source else ""
-    detail = f"{change.change} {change.path}{source} · run {run.id} {change.remark}"
-    cells = (_time(change.at), _roles([run.role]), *what)
-    return Row(f"{run.id} {change.path}", cells, printable(detail))
+    detail = f"{change.change} {change.path}{source} · run {run} {change.remark}"
+    cells = (_time(change.at), _roles([role]), *what)
+    return Row(f"{run} {change.path}", cells, printable(detail))
 
 
 def summary(board: Board) -> Text:

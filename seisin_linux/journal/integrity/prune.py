@@ -7,7 +7,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from ...base.errors import Refusal
-from .. import chain, folder
+from .. import cache, chain, folder
 from ..backlog import now
 from ..escape import escape
 from ..event import Event
@@ -55,6 +55,7 @@ def prune(
         cut, held_by = _spare_unfinished_runs(db, state_dir, cut)
         if cut > checked.pruned and not dry_run:
             _remove(state_dir, checked.pruned, cut)
+            cache.forget_all(state_dir)
         return Pruning(
             rows=max(0, cut - checked.pruned),
             through=max(cut, checked.pruned),
