@@ -12,9 +12,11 @@ from tools.bench import (
     injecting,
     installing,
     keeping,
+    reading,
     recording,
     stalling,
     starting,
+    storms,
     working,
     writing,
 )
@@ -29,6 +31,7 @@ MEASURES = [
     *(keeping.keeping, keeping.undoing, keeping.large),
     committing.committing,
     injecting.injecting,
+    *(storms.storm, storms.brokered_storm, reading.watch, reading.walls, reading.queues),
 ]
 PAGE = CHECKOUT / "docs/performance.md"
 COLUMNS = 3

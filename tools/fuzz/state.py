@@ -1,4 +1,4 @@
-"""What we save and read back: records of changes, a team's files, signed heads and spools.
+"""What we save and read back: records of changes, a team's files, signed heads, spools, caches.
 
 No role can write these, but a disk or an editor can damage them.
 """
@@ -15,20 +15,25 @@ from seisin_linux.changes import history
 from seisin_linux.changes.states import LAYOUT
 from seisin_linux.changes.store import End, Header, Store
 from seisin_linux.changes.wording import counted, remark_on
-from seisin_linux.journal import coverage
+from seisin_linux.journal import cache, coverage
 from seisin_linux.journal.backlog import RunStart
 from seisin_linux.journal.event import Event
 from seisin_linux.journal.export.bookmark import Bookmark
 from seisin_linux.journal.integrity.signing import read_signed, sign
 from seisin_linux.journal.integrity.verify import Head
 from seisin_linux.journal.query import read_runs
+from seisin_linux.journal.writer import Writer
 from seisin_linux.team import ledger
 from seisin_linux.team.dispatch import Dispatch, retry_of
 from seisin_linux.team.prompts import prompt_for
 from seisin_linux.teamwork import presence
+from seisin_linux.teamwork.demands import running_demands
+from seisin_linux.trace.overflow import Overflow
+from seisin_linux.trace.probe import RawBatch
 from tools.fuzz.engine import Target, grouped
 from tools.fuzz.files import make_shop, refusing, saved
 from tools.fuzz.messages import as_json
+from tools.fuzz.records import RING
 
 _FILE, NOTHING = [0o100644, 1, 7, 5, 4, 5, 5, ""], [0, 0, 0, 0, 0, 0, 0, ""]
 _CART = "src/web/cart.js"
@@ -125,6 +130,35 @@ def _spool(folder):
     return feed
 
 
+def _cache(folder):
+    """Whatever the file holds after its true head, or in place of it, the sum stays the same."""
+    writer = Writer(str(folder), _START)
+    writer.append([_EVENT._replace(reason="owned")])
+    writer.finish(0)
+    cache.WORTH_SAVING = 1
+    total = running_demands(str(folder)).total().saved()
+    head, _, body = (path := folder / "journal.cache-demands").read_bytes().partition(b"\n")
+    cache.WORTH_SAVING = 10
+
+    def feed(data):
+        saved(path, data.replace(b"HEAD", head, 1).replace(b"BODY", body, 1))
+        assert running_demands(str(folder)).total().saved() == total
+
+    return feed
+
+
+def _overflow(folder):
+    """The ring's bytes come back from the file as they went in."""
+
+    def feed(data):
+        spool = Overflow(lambda: RawBatch(data, (), 0), 0, str(folder))
+        with closing(spool):
+            spool._move_one()
+            assert spool.take().records == data and spool.waiting == 0
+
+    return feed
+
+
 def _bookmark(folder):
     def parse(data):
         opened = Bookmark.__new__(Bookmark)  # so that a refused one is closed too
@@ -159,6 +193,8 @@ STATE = grouped(
         "ledger": Target(_ledger, as_json(asdict(_LEDGER)), b"task running killed suspect".split()),
         "signed": Target(_signed, [f"{_HEAD}\n".encode() + _ARMOUR], [_ARMOUR, b"8", b"A" * 64]),
         "spool": Target(_spool, as_json(_SPOOLED), b"lost unwatched off".split()),
+        "cache": Target(_cache, [b"HEAD\nBODY", b"HEAD\n[[0, 3, 1], [0, 0, []]]"], [b"BODY"]),
+        "overflow": RING._replace(prepare=_overflow),
         "bookmark": Target(
             _bookmark, as_json({"v": 1, "seq": 7, "hash": "a", "writing": [1, 2, 3], "since": 1})
         ),
