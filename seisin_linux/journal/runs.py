@@ -54,10 +54,10 @@ _MARKS = f"""
 SELECT run, role, policy, target, seq, at, other
 FROM contexts AS own CROSS JOIN entries ON context = id
 WHERE kind = '{RUN}' AND role = coalesce(:role, role) {{of_run}}
-AND NOT EXISTS (
+AND (NOT :after AND :since IS NULL AND :until IS NULL OR NOT EXISTS (
     SELECT 1 FROM contexts CROSS JOIN entries ON context = id
     WHERE run = own.run AND kind = '{RUN}' AND (
-        target = 'end' AND (seq <= :after OR at < :since) OR target = 'start' AND at >= :until))
+        target = 'end' AND (seq <= :after OR at < :since) OR target = 'start' AND at >= :until)))
 ORDER BY run, seq
 """
 

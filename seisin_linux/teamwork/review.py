@@ -18,7 +18,7 @@ from ..policy.rules.verdict import Rules
 from . import handoffs
 from .demands import Want
 from .requests import decisions
-from .temporary_names import Meanings, cached_meanings, joint_verdict
+from .temporary_names import Meanings, cached_meanings, is_unnamed, joint_verdict, path_of
 
 MAX_PATHS = 50_000
 MAX_WALK = 200_000  # entries looked at on disk for one pattern
@@ -142,8 +142,11 @@ def _frictions(
     """By today's policy: what has been granted since is no longer friction."""
     found: dict[str, Friction] = {}
     roles = sorted(by_role, key=by_role.__getitem__, reverse=True) if len(by_role) > 1 else by_role
+    path, is_folder = "", is_unnamed(target)
     for role in roles:
-        verdict = joint_verdict(rules[role], target)
+        own = rules[role]
+        path = path or os.path.normpath(path_of(own, target))
+        verdict = joint_verdict(own, target) if is_folder else own.judge("write", path)
         if verdict.reason not in found:
             found[verdict.reason] = Friction(target, verdict.owners, {}, handed)
         found[verdict.reason].denials[role] = by_role[role]

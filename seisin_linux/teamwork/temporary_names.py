@@ -51,29 +51,36 @@ class Meanings:
         self.fresh = 0  # guesses that were not stored
         self._stored = stored or {}
         self._kind_of = cache(_kind_of)
-        self._exists, self._is_folder = cache(_exists), cache(os.path.isdir)
+        self._exists, self._names_in = cache(os.path.lexists), cache(_names_in)
 
     def of(self, rules: Rules, target: str) -> str:
         """For a temporary name, the file that was being saved, or `FOLDER/` if nothing tells which.
         Any other name as it is."""
-        path = path_of(rules, target)
-        above, _, name = path.rpartition("/")
+        name = target.rpartition("/")[2]
         guess = self.guesses[self._kind_of(rules)].get(name)
         guess = self._guess(rules, name) if guess is None else guess
-        if not guess or (self._is_folder(f"{above}/") and _exists(path)):
+        if not guess:
+            return target
+        above = path_of(rules, target).removesuffix(name)
+        if self._holds(above, name):
             return target
         real, likely, new, is_random = guess
         for each in () if real else likely:
-            if self._exists(f"{above}/{each}"):
+            if self._holds(above, each):
                 real = each
                 break
         if real or new:
-            return rules.display(f"{above}/{real or new}")
+            return rules.display(above + (real or new))
         if not is_random:
             return target
         folder = os.path.join(os.path.dirname(target) or ".", "")
         files = files_in(rules, folder, 2) if name.startswith(IN_PLACE) else []
         return files[0] if len(files) == 1 else folder
+
+    def _holds(self, folder: str, name: str) -> bool:
+        names = self._names_in(folder)
+        is_absent = names is not None and name.isascii() and name.lower() not in names
+        return not is_absent and self._exists(folder + name)
 
     def _guess(self, rules: Rules, name: str) -> Sequence[Any]:
         kind = self._kind_of(rules)
@@ -102,9 +109,18 @@ def _guess(rules: Rules, name: str) -> Guess | None:
     return Guess("", tuple(real[1:] for real in read.reals), new[1:], read.is_random)
 
 
-def _exists(path: str) -> bool:
-    """As os.path.lexists, without the cost of an exception."""
-    return "\0" not in path and os.access(path, os.F_OK, effective_ids=True, follow_symlinks=False)
+def _names_in(folder: str) -> set[str] | None:
+    """One listing spares a look at each name that is gone. It is in lower case, which some file
+    systems do not tell from upper. None where it cannot rule a name out."""
+    try:
+        with os.scandir(folder) as entries:
+            names = [entry.name for entry in islice(entries, MAX_FILES)]
+    except (FileNotFoundError, NotADirectoryError):
+        return set()
+    except (OSError, ValueError):
+        return None
+    is_sure = len(names) < MAX_FILES and all(map(str.isascii, names))
+    return set(map(str.lower, names)) if is_sure else None
 
 
 def path_of(rules: Rules, target: str) -> str:

@@ -19,6 +19,7 @@ from tools.bench.sampling import Failed, Row, output_of, spread
 
 US = "seisin-linux"
 SECONDS = 15
+ROUNDS = 5
 _PATIENCE = 300
 _SCREEN = struct.pack("HHHH", 50, 160, 0, 0)
 # From a small process: a child's peak is never below the size of its parent at the fork.
@@ -87,7 +88,7 @@ def _share_of_a_core(repo, denials):
 def watch(arena, rounds):
     repo, denials = long_lived(arena), arena.compile("denials")
     first, cpu, whole = [], [], []
-    for _ in range(rounds + 1):
+    for _ in range(min(rounds, ROUNDS) + 1):
         start = time.perf_counter()
         with _watching(repo) as screen:
             screen.wait_for(b"Runs (")
@@ -121,7 +122,7 @@ def queues(arena, rounds):
         for cache in repo.root.glob(".seisin/journal.cache-*"):
             cache.unlink()
         samples, cpu = [], []
-        for _ in range(rounds + 1):
+        for _ in range(min(rounds, ROUNDS) + 1):
             output_of(repo, wrapped(repo, US, [denials, "100"]))
             start, used = time.perf_counter(), sum(os.times()[2:4])
             done = repo.cli(command, stdout=subprocess.DEVNULL)
