@@ -4,11 +4,13 @@ import codecs
 import os
 import stat
 from contextlib import suppress
+from itertools import islice
 
 from .errors import Refusal
 
 # What Windows calls "Unicode". Everything else is read as UTF-8.
 _UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_MOST_NAMES = 500
 _BOM = "\ufeff"
 
 
@@ -34,6 +36,20 @@ def read_limited(path: str, limit: int) -> bytes:
     if len(data) > limit:
         raise Refusal(f"it is larger than the limit of {limit:,} bytes", "shorten it", file=path)
     return data
+
+
+def lowered_names_in(folder: str) -> set[str] | None:
+    """One listing spares a look at each name that is gone. It is in lower case, which some file
+    systems do not tell from upper. None where it cannot rule a name out."""
+    try:
+        with os.scandir(folder) as entries:
+            names = [entry.name for entry in islice(entries, _MOST_NAMES)]
+    except (FileNotFoundError, NotADirectoryError):
+        return set()
+    except (OSError, ValueError):
+        return None
+    is_sure = len(names) < _MOST_NAMES and all(map(str.isascii, names))
+    return set(map(str.lower, names)) if is_sure else None
 
 
 def as_text(data: bytes, errors: str = "strict") -> str:

@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import Callable
 
+from ..base.files import lowered_names_in
 from ..base.terms import Action, Kind, Reason
 from ..journal.event import Event
 from ..policy.rules.network.connections import (
@@ -24,6 +25,7 @@ from . import live
 _UNREACHABLE = Verdict(False, "unreachable")
 _NAMED_KEYS = 3  # of one folder, for one process; a search would otherwise name every key
 _REMEMBERED = 4096
+_WORTH_A_LISTING = 16  # names in one folder
 _NEVER_A_SAVE = ("harmless", "private", "hidden")
 _OWNER_LIFE = 1000  # milliseconds for which the holder of a port or socket is remembered
 
@@ -37,6 +39,8 @@ class Attribution:
         self.meant: dict[str, str] = {}  # from the broker: the file behind a random name
         self._keys_named: dict[tuple[int, str], set[str]] = {}
         self._holders: dict[tuple[str, str], tuple[int, tuple[str, ...]]] = {}
+        self._asked: dict[str, int] = {}  # these two by folder, for one batch
+        self._listings: dict[str, tuple[str, ...]] = {}
         self.moving_head: set[object] = set()  # git commands that are under way
         self.expected = [text for p in rules().profiles for text in p.harmless_at_start]
         self.habits = [text for p in rules().profiles for text in p.harmless_events]
@@ -53,8 +57,12 @@ class Attribution:
                 return event._replace(reason="harmless")
         return event
 
+    def _begin_batch(self) -> Rules:
+        self._asked, self._listings = {}, {}
+        return self._rules()
+
     def of_reports(self, reports: list[Report]) -> list[Event]:
-        rules = self._rules()
+        rules = self._begin_batch()
         events = []
         for r in reports:
             kind, target, other, owners, reason = self._named(
@@ -82,7 +90,7 @@ class Attribution:
         return events
 
     def of_denials(self, denials: list[Denial]) -> list[Event]:
-        rules = self._rules()
+        rules = self._begin_batch()
         run, role, policy = self._run, rules.role.name, rules.policy.digest
         events = []
         for at, kind, action, call, code, path, other, pid, tid, comm, count, certain in denials:
@@ -174,9 +182,19 @@ class Attribution:
             return self.meant.pop(path, None)
         folder, _, name = path.rpartition("/")
         _, dot, tail = name.rpartition(".")
-        if real is None and dot and len(tail) >= DRAW:
+        if real is None and dot and len(tail) >= DRAW and self._may_hold_stem(folder, name):
             return next(filter(os.path.isfile, [f"{folder}/{n}" for n in named_after(name)]), None)
         return real
+
+    def _may_hold_stem(self, folder: str, name: str) -> bool:
+        """In a storm, one listing for the batch tells that no file there begins this name."""
+        self._asked[folder] = times = self._asked.get(folder, 0) + 1
+        if times == _WORTH_A_LISTING and (names := lowered_names_in(folder or "/")) is not None:
+            self._listings[folder] = tuple(names)
+        stems = self._listings.get(folder)
+        if stems is None or not name.isascii() or name[0] == ".":
+            return True
+        return name.lower().startswith(stems)
 
     def _key(self, path: str, pid: int) -> str:
         if len(self._keys_named) > _REMEMBERED:

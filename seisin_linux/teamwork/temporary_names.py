@@ -8,6 +8,7 @@ from functools import cache, partial
 from itertools import islice
 from typing import Any, NamedTuple
 
+from ..base.files import lowered_names_in
 from ..journal.event import Event
 from ..policy.rules.temporary import folder_made_by_a_toolchain, read_name, split_extension
 from ..policy.rules.verdict import IN_PLACE, Rules, Verdict
@@ -51,7 +52,7 @@ class Meanings:
         self.fresh = 0  # guesses that were not stored
         self._stored = stored or {}
         self._kind_of = cache(_kind_of)
-        self._exists, self._names_in = cache(os.path.lexists), cache(_names_in)
+        self._exists, self._names_in = cache(os.path.lexists), cache(lowered_names_in)
 
     def of(self, rules: Rules, target: str) -> str:
         """For a temporary name, the file that was being saved, or `FOLDER/` if nothing tells which.
@@ -107,20 +108,6 @@ def _guess(rules: Rules, name: str) -> Guess | None:
     may_be_new = reversed(read.reals) if read.is_random or rules.stands_for(path) else ()
     new = next((real for real in may_be_new if _could_be_new_file(rules, real)), "")
     return Guess("", tuple(real[1:] for real in read.reals), new[1:], read.is_random)
-
-
-def _names_in(folder: str) -> set[str] | None:
-    """One listing spares a look at each name that is gone. It is in lower case, which some file
-    systems do not tell from upper. None where it cannot rule a name out."""
-    try:
-        with os.scandir(folder) as entries:
-            names = [entry.name for entry in islice(entries, MAX_FILES)]
-    except (FileNotFoundError, NotADirectoryError):
-        return set()
-    except (OSError, ValueError):
-        return None
-    is_sure = len(names) < MAX_FILES and all(map(str.isascii, names))
-    return set(map(str.lower, names)) if is_sure else None
 
 
 def path_of(rules: Rules, target: str) -> str:

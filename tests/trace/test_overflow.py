@@ -10,9 +10,12 @@ from contextlib import closing
 import pytest
 
 from seisin_linux.journal.query import read_events, read_runs
+from seisin_linux.policy.parse.load import load_policy
+from seisin_linux.policy.rules.context import rules_for
+from seisin_linux.supervisor.attribution import Attribution
 from seisin_linux.trace import layout, overflow
 from seisin_linux.trace.probe import RawBatch
-from seisin_linux.trace.tracer import TracerGone
+from seisin_linux.trace.tracer import Denial, TracerGone
 from tests.support import wait_for
 from tools.fuzz.records import record
 
@@ -70,6 +73,19 @@ def test_with_no_room_the_rest_stays_in_the_ring(tmp_path, monkeypatch, fault):
     wait_for(lambda: spool.waiting)
     assert (spool.waiting, len(ring), spool._has_room()) == (2000, 7, False)
     assert rest_of(spool, taken) == b"".join(pieces(9))
+
+
+def test_a_save_is_named_after_its_file_in_a_storm_as_when_alone(shop):
+    rules = rules_for(load_policy(shop.root / "seisin.toml"), "frontend")
+    names = [f"{stem}.Xy7K2p" for stem in ("gone", "prices.js", ".prices.js", "Prices.js")] * 20
+    denials = [
+        Denial(1, "file", "write", "openat", "EACCES", path, None, 1, 1, "sh", 1, True)
+        for path in (f"{rules.context.root}/src/api/{name}" for name in names)
+    ]
+    attribution = Attribution("run", lambda: rules)
+    alone = [event for each in denials for event in attribution.of_denials([each])]
+    assert attribution.of_denials(denials) == alone
+    assert [event.target for event in alone].count("src/api/prices.js") == 40
 
 
 def test_a_killed_supervisor_leaves_the_number_of_denials_that_waited(make_repo):
