@@ -167,6 +167,11 @@ def _recipients(rules: "Rules", path: str) -> tuple[str, ...]:
     if verdict.reason in ("protected", "key", "git", "unwrapped"):
         raise Refusal(f"{name} is protected: only a person changes it", _ASK_A_PERSON)
     owners = [owner for owner in verdict.owners if owner != rules.role.name]
+    if verdict.reason == "hidden":  # from its owners too, unless their `keys` name it
+        reading = rules.judge("read", path)
+        owners = [owner for owner in owners if reading.reason == "key" and owner in reading.owners]
+        if not owners:
+            raise Refusal(f"{name} is hidden: no role can change it", _ASK_A_PERSON)
     if not owners:
         fix = "ask a person for access: denials are listed by `seisin-linux requests`"
         raise Refusal(f"no other role owns {name}", fix)

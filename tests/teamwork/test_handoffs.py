@@ -12,6 +12,7 @@ from seisin_linux.teamwork.patches import read_patch
 from tests.teamwork.support import listed, policy_path, state
 
 POLICY = """
+runtime.hide = ["**/.env"]
 roles.a.writes = ["a", "both"]
 roles.b.writes = ["b", "both"]
 roles.c.writes = ["c"]
@@ -57,6 +58,7 @@ def test_a_handoff_is_sent_listed_shown_and_closed_from_the_command_line(repo):
         ("a/x", {}, "a may write"),
         ("nobodys", {}, "no other role owns"),
         ("seisin.toml", {}, "protected"),
+        ("b/.env", {}, "hidden: no role can change it"),
         ("quiet/x", {}, "handoff = false"),
         ("b/\0", {}, "not a path"),
         ("b/x", {"reason": " \n"}, "reason is empty"),
@@ -68,6 +70,12 @@ def test_what_cannot_be_handed_over_is_refused(repo, send, path, more, cause):
     with pytest.raises(Refusal, match=cause):
         send("a", path, **more)
     assert handoffs.listing(state(repo)) == []
+
+
+def test_a_hidden_file_is_handed_to_the_owner_that_holds_it(make_repo):
+    repo = make_repo(f'{POLICY}roles.b.keys = ["both/.env"]\n', {"both/.env": "A=1\n"})
+    rules = rules_for(load_policy(policy_path(repo)), "c")
+    assert handoffs.send(rules, state(repo), path="both/.env", reason="please").owners == ("b",)
 
 
 def test_it_goes_once_to_every_owner_that_takes_work(repo, send):
