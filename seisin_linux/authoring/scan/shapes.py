@@ -44,6 +44,7 @@ _KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/]{40}")
 _KEYWORD = re.compile("|".join(DENYLIST), re.IGNORECASE)
 _SETTING = re.compile(r"""\s*+(?:export\s++)?(\w++)\s*+=\s*+("[^"]*|'[^']*|[^\s#]*)""")
 _SECRET_NAME = re.compile(r"(?i)secret|passw|passphrase|(?:key|token|pass|pwd|dsn)s?(?![a-z])")
+_NETRC = (".netrc", "_netrc", "netrc", ".authinfo")
 _SHORTEST_SECRET = 6  # longer than `true` and `false`
 
 
@@ -57,7 +58,8 @@ def shapes_in(text: str, name: str) -> list[Shape]:
     """One for each line, the surest. `name` is the file's, and tells its language."""
     if "\n" not in text:
         text = text.replace("\r", "\n")
-    found = sorted({*_by_form(text), *_by_name(text, name)}, key=lambda s: (s.certain, s.rule))
+    shapes = {*_by_form(text), *_by_name(text, name), *(_in_netrc(text) if name in _NETRC else ())}
+    found = sorted(shapes, key=lambda shape: (shape.certain, shape.rule))
     return sorted({shape.line: shape for shape in found}.values())
 
 
@@ -107,6 +109,16 @@ def _by_name(text: str, name: str) -> Iterator[Shape]:
             continue
         if not all(map(_is_placeholder, values)):
             yield Shape(number, detector.secret_type, certain=False)
+
+
+def _in_netrc(text: str) -> Iterator[Shape]:
+    """Its words come in pairs, and a pair may span lines."""
+    after = ""
+    for number, line in enumerate(text.split("\n"), 1):
+        for word in [] if line.lstrip().startswith("#") else line.split():
+            if after == "password" and not _is_placeholder(word.strip('"')):
+                yield Shape(number, "netrc Password", certain=not _SAMPLE.search(word))
+            after = "" if after in ("machine", "login", "password") else word
 
 
 def _secret_values(line: str) -> list[str]:
