@@ -83,10 +83,16 @@ def test_a_models_key_goes_to_its_base_url_alone(tmp_path):
     assert model_hosts(tmp_path, env, runtime="") == []
 
 
-@pytest.mark.parametrize("url", ["http://a.test", "https://localhost:4000", "a.test", "https://["])
-def test_a_models_key_that_cannot_be_injected_is_refused_until_the_role_lists_it(tmp_path, url):
+@pytest.mark.parametrize(
+    ("url", "why"),
+    [
+        *((url, "is not an https:// URL") for url in ("http://a.test", "a.test", "https://[")),
+        *((url, "names this machine") for url in ("https://localhost:4000", "http://[::1]:1/v1")),
+    ],
+)
+def test_a_key_that_cannot_be_injected_is_refused_until_the_role_lists_it(tmp_path, url, why):
     env = {"ANTHROPIC_API_KEY": "made-up-key", "ANTHROPIC_BASE_URL": url}
-    with pytest.raises(Refusal, match="ANTHROPIC_BASE_URL is not an https:// URL"):
+    with pytest.raises(Refusal, match=f"model_key.*ANTHROPIC_API_KEY.*ANTHROPIC_BASE_URL {why}"):
         model_hosts(tmp_path, env)
     assert model_hosts(tmp_path, env, role='env = ["ANTHROPIC_API_KEY"]') == []
 

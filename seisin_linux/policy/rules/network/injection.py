@@ -42,8 +42,12 @@ def _model_host(rules: Rules, name: str, url: str, env: Mapping[str, str]) -> Ke
         place = split_target(parts.netloc.rpartition("@")[2], 443)
     except ValueError:
         place = None
-    if not place or parts.scheme != "https" or is_loopback(place[0]):
-        cause = f"{name} cannot be injected: {source} is not an https:// URL of another machine"
-        fix = f'to let that key into the run, add "{name}" to the role\'s `env`'
-        raise Refusal(printable(cause), printable(fix), file=rules.policy.path)
-    return KeyHost(variable=name, host=place[0], port=place[1], line=0)
+    fix = f'add "{name}" to the role\'s `env`, which lets the real key into the run'
+    if place and is_loopback(place[0]):
+        why = f"{source} names this machine, and a run reaches loopback without its proxy"
+    elif not place or parts.scheme != "https":
+        why, fix = f"{source} is not an https:// URL", f"make it one, or {fix}"
+    else:
+        return KeyHost(variable=name, host=place[0], port=place[1], line=0)
+    cause = f'`model_key = "inject"` cannot keep {name} out of the run: {why}'
+    raise Refusal(printable(cause), printable(fix), file=rules.policy.path)
