@@ -1,7 +1,9 @@
 """The MCP server. It runs inside the run, and passes each question on to the control socket."""
 
+import io
 import json
 import os
+import sys
 from collections.abc import Callable
 from typing import Literal
 
@@ -95,4 +97,11 @@ def serve(ask: Callable[..., object]) -> None:
     for tool in acting:
         hints = ToolAnnotations(destructive_hint=False, open_world_hint=False)
         server.add_tool(tool, annotations=hints)
-    server.run()
+    # The SDK holds a client to the protocol of its first request. But one that tires of waiting
+    # for the answer to its probe goes on in the older one, so the probe is served apart.
+    with open(os.dup(0), "rb") as requests:
+        if b'"server/discover"' in requests.peek().partition(b"\n")[0]:
+            sys.stdin = io.TextIOWrapper(io.BytesIO(requests.readline()))
+            server.run()
+        sys.stdin = io.TextIOWrapper(requests)
+        server.run()

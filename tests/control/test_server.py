@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 
+import pytest
 from mcp import Client, StdioServerParameters
 
 from seisin_linux.control.client import MAX_BODY
@@ -217,6 +218,29 @@ def use_mcp(repo, role, calls):
     names, results = asyncio.run(talk())
     texts = [result.content[0].text for result in results]
     return names, [t if r.is_error else json.loads(t) for t, r in zip(texts, results, strict=True)]
+
+
+@pytest.mark.parametrize("waits", [True, False], ids=["answered in time", "given up"])
+def test_a_client_may_follow_its_probe_with_the_older_handshake(shop, waits):
+    about = {"protocolVersion": "2026-07-28", "clientCapabilities": {}}
+    probe = {"_meta": {f"io.modelcontextprotocol/{key}": value for key, value in about.items()}}
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
+    hello["clientInfo"] = {"name": "hasty", "version": "1"}
+    server = shop.start("mcp", stdin=-1)
+
+    def send(method, params):
+        message = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
+        print(json.dumps(message), file=server.stdin, flush=True)
+
+    send("server/discover", probe)
+    first = server.stdout.readline() if waits else None
+    send("initialize", hello)
+    assert (
+        "2026-07-28" in json.loads(first or server.stdout.readline())["result"]["supportedVersions"]
+    )
+    assert json.loads(server.stdout.readline())["result"]["protocolVersion"] == "2025-06-18"
+    server.communicate()
+    assert server.returncode == 0
 
 
 def test_a_real_mcp_client_lists_and_calls_each_tool(any_shop):

@@ -14,6 +14,7 @@ from ..adapter import (
     Json,
     Launch,
     home_folder,
+    mcp_server,
     text_at,
     write_private,
 )
@@ -68,12 +69,7 @@ class Copilot(CommandHooks):
         hooks = {"version": 1, "hooks": self.hooks(self.launch_command(launch.program))}
         write_private(plugin, "plugin.json", json.dumps({"name": "seisin", "hooks": "hooks.json"}))
         write_private(plugin, "hooks.json", json.dumps(hooks))
-        server = {
-            "command": "/bin/sh",
-            "args": [f"{os.path.dirname(__file__)}/mcp.sh", launch.program, "mcp"],
-            "tools": ["*"],
-            "timeout": LONGEST_CALL * 1000,
-        }
+        server = mcp_server(launch.program) | {"tools": ["*"], "timeout": LONGEST_CALL * 1000}
         flags = [
             f"--plugin-dir={plugin}",
             f"--additional-mcp-config={json.dumps({'mcpServers': {MCP_SERVER: server}})}",
