@@ -28,5 +28,5 @@ def open_stand_in(rules: Rules, call: Call, path: str) -> int | None:
         names += [word for word in arguments if not word.startswith("-")][:1]
     # A title such as `node (vitest)` or `next-server (v15)` may have replaced the arguments.
     words = {word for name in names for word in re.split(r"\W+", os.path.basename(name))}
-    words.update(re.findall(r"/node_modules/([\w-]+)/", " ".join(names)))
+    words.update(re.findall(r"/node_modules/@?([\w-]+)/", " ".join(names)))
     return None if words.isdisjoint(baseline().dotenv_readers) else open_text(_TEXT)
