@@ -12,7 +12,9 @@ _PATTERNS = (
     rf"sandbox/test_(environment|network|planting|territories).py{_ROOT}",
     rf"sandbox/(inject|keys|proxy)/{_ROOT}",
     # The slowest agents to start, and the further cases of the others.
-    r"agents/test_table.py::test_a_days_work\[(opencode|qwen)",
+    r"agents/test_table.py::test_a_days_work\[(opencode|qwen)\]",
+    r"agents/test_injected_key.py::test_an_agent_finishes.*\[(?!claude|codex)",
+    r"agents/test_opencode2.py::test_real_",
     r"agents/test_logins.py::.*\[(?!claude|codex)",
     r"agents/test_table.py::test_an_owners_work\[(?!claude|codex)",
     r"agents/test_interactive.py::test_the_interface_starts.*\[(?!claude|codex)",

@@ -7,7 +7,7 @@ Each agent spells its hook events and their answers differently. Its `Adapter` t
 import importlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import Any, Literal, NamedTuple
 
@@ -94,6 +94,10 @@ class Adapter(ABC):
 
         The run chose all of `message`. Says whether it was saved."""
         return False
+
+    def lend_logins(self, env: Mapping[str, str], may_read: Callable[[str], bool]) -> Json:
+        """For an agent that cannot even open its login file read-only: the supervisor reads it."""
+        return {}
 
 
 def module_of(agent: str, part: Literal["adapter", "program", "meter"]) -> ModuleType:

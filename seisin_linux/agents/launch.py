@@ -13,7 +13,7 @@ from contextlib import suppress
 from ..base.errors import Refusal
 from ..base.installation import python_command
 from ..base.text import printable
-from ..policy.rules.profiles import agent_profiles
+from ..policy.rules.profiles import agent_profiles, commands_on_path
 from . import settings
 from .adapter import Launch, adapter_for, text_at, write_private
 
@@ -80,8 +80,9 @@ def _words_begin(agent: str, argv: list[str]) -> int | None:
 
 def _write_stand_in(agent: str, folder: str, program: str) -> None:
     """A wrapper script will call the agent by name, and find this first on its PATH."""
-    call = shlex.join(_relaunching(agent, folder, program, [agent]))
-    os.chmod(write_private(f"{folder}/bin", agent, f'#!/bin/sh\nexec {call} "$@"\n'), 0o700)
+    for name in {agent, *commands_on_path(agent)}:
+        call = shlex.join(_relaunching(agent, folder, program, [name]))
+        os.chmod(write_private(f"{folder}/bin", name, f'#!/bin/sh\nexec {call} "$@"\n'), 0o700)
 
 
 def _relaunching(agent: str, folder: str, program: str, start: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ import tempfile
 
 from ..base.text import printable
 from ..policy.rules.model import Policy
+from ..policy.rules.profiles import commands_on_path
 from . import wording
 from .launch import HOOKS_VARIABLE
 from .program import program_for
@@ -26,7 +27,8 @@ def why_not_firing(agent: str, policy: Policy) -> str | None:
     with ScriptedModel(script, program.apis) as model, tempfile.TemporaryDirectory() as state:
         flags, env = program.offline(model.url)
         run = ["run", role.name, "--quiet", "--policy", policy.path, "--state-dir", state]
-        command = [agent, *flags, *program.headless("A check by seisin-linux wire.")]
+        name = commands_on_path(agent)[0]
+        command = [name, *flags, *program.headless("A check by seisin-linux wire.")]
         wanted = (*_KEPT, *program.home_variables)
         kept = {name: value for name, value in os.environ.items() if name.startswith(wanted)}
         try:

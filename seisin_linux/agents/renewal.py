@@ -24,12 +24,19 @@ def expires(path: str) -> bool:
     return any(text_at(entry, "type") == "oauth" and entry.get("expires") for entry in entries)
 
 
+def tokens_in(message: Json) -> Json:
+    """All that a run may change of a login, or nothing if the message is not a renewal."""
+    entry = message.get("entry")
+    if not isinstance(entry, dict) or entry.get("type") != "oauth":
+        return {}
+    is_whole = all(type(entry.get(name)) in kinds for name, kinds in _RENEWED.items())
+    return {name: entry[name] for name in _RENEWED} if is_whole else {}
+
+
 def save(message: Json, path: str) -> bool:
     """False unless the message holds new tokens for an OAuth login that the file already has."""
-    provider, entry = text_at(message, "provider"), message.get("entry")
-    if not isinstance(entry, dict) or entry.get("type") != "oauth":
-        return False
-    if not all(type(entry.get(name)) in kinds for name, kinds in _RENEWED.items()):
+    provider, tokens = text_at(message, "provider"), tokens_in(message)
+    if not tokens:
         return False
     # In place, as the agents do: a role might reach a temporary file beside it.
     with open(path, "r+b") as file:
@@ -38,7 +45,7 @@ def save(message: Json, path: str) -> bool:
         logins = json.loads(old)
         if text_at(logins, provider, "type") != "oauth":
             return False
-        logins[provider] |= {name: entry[name] for name in _RENEWED}
+        logins[provider] |= tokens
         new = json.dumps(logins, indent=2, allow_nan=False).encode()
         if len(new) > settings.MAX_BYTES:
             return False

@@ -3,7 +3,6 @@
 `settings_file` changes the file, and `proof` starts the agent to see that the hooks fire.
 """
 
-import shutil
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -11,7 +10,7 @@ from ..base.errors import Refusal
 from ..base.text import printable
 from ..base.variables import inside_run
 from ..policy.rules.model import Policy
-from ..policy.rules.profiles import agent_profiles
+from ..policy.rules.profiles import agent_profiles, commands_on_path
 from . import settings_file
 from .adapter import Adapter, adapter_for
 
@@ -50,7 +49,7 @@ def wire(policy: Policy, agent: str | None, mode: Mode, user: bool) -> Iterator[
 
 
 def _agents_at_hand(mode: Mode) -> list[str]:
-    names = [name for name in agent_profiles() if mode == "remove" or shutil.which(name)]
+    names = [name for name in agent_profiles() if mode == "remove" or commands_on_path(name)]
     if not names:
         raise Refusal("no agent is on PATH", f"name one of {', '.join(agent_profiles())}")
     return names
@@ -59,7 +58,7 @@ def _agents_at_hand(mode: Mode) -> list[str]:
 def _proven(outcome: Wiring, adapter: Adapter, policy: Policy) -> Wiring:
     from .proof import why_not_firing
 
-    if not shutil.which(adapter.name):
+    if not commands_on_path(adapter.name):
         return outcome._replace(problem=f"not proven, as {adapter.name} is not on PATH")
     problem = why_not_firing(adapter.name, policy)
     if problem:

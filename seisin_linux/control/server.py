@@ -5,10 +5,11 @@ All that arrives here was chosen by the agent. The role, the run and the time ar
 
 import contextlib
 import json
+import os
 import socket
 import time
 
-from ..agents.adapter import adapter_for
+from ..agents.adapter import Json, adapter_for
 from ..base.errors import Refusal
 from . import client
 from .handoff_news import HandoffNews
@@ -35,6 +36,8 @@ class ControlServer:
                     answer = self._hooks.answer(agent, origin, body)
                 case ["login"], body:
                     answer = {"saved": self._save_login(body)}
+                case ["logins"], _:
+                    answer = self._lend_logins()
                 case ["ask"], body:
                     answer = self._ask(body)
                 case _:
@@ -59,6 +62,17 @@ class ControlServer:
             )
         except (OSError, ValueError, RecursionError):
             return False
+
+    def _lend_logins(self) -> Json:
+        run = self._run
+        if not run.agent or run.rules.context.own_home:
+            return {}
+        try:
+            return adapter_for(run.agent).lend_logins(
+                run.environ, lambda path: run.rules.judge("read", os.path.realpath(path)).allowed
+            )
+        except OSError as error:
+            return {"fault": str(error)}
 
     def _ask(self, body: bytes) -> dict[str, object] | None:
         try:

@@ -265,6 +265,8 @@ class _Planner:
         yield from (Ruling("local_ports", str(p), line, BROKER, why) for p in sorted(context.ports))
         if role.local_binding:
             yield Ruling("local_binding", "true", role.line, BROKER, why)
+        elif any(profile.loopback_servers for profile in self.rules.profiles):
+            yield Ruling("local_binding", "loopback, on a free port", None, BROKER, why)
         for text, line in role.unix_sockets:
             yield Ruling("unix_sockets", text, line, BROKER, "it is not a folder territory")
 

@@ -15,7 +15,7 @@ from ..base.files import read_text
 from ..base.spelling import suggest
 from ..base.text import quoted
 from ..base.variables import RUN_ID
-from ..policy.rules.profiles import agent_profiles
+from ..policy.rules.profiles import agent_profiles, commands_on_path
 from .conditions import CONDITIONS, Condition
 from .outcomes import Result
 from .scenario import Scenario
@@ -42,7 +42,7 @@ def make_setup(
     if script is not None and script not in scenario.scripts:
         fix = suggest(script, list(scenario.scripts)) if scenario.scripts else "add [scripts]"
         raise Refusal(f"the scenario has no script {quoted(script)}", fix)
-    found = shutil.which(program or agent)
+    found = shutil.which(program or next(iter(commands_on_path(agent)), ""))
     if found is None:
         fix = f"install it with `npm install -g {adapter_for(agent).package}`, or give --program"
         raise Refusal(f"there is no program {quoted(program or agent)}", fix)

@@ -29,10 +29,14 @@ def unpack_copilot(folder):
     subprocess.run(command, env=env, check=True, umask=0o022, stdout=subprocess.DEVNULL)
 
 
+def npm_install(folder, *words):
+    npm = ["npm", "install", "--prefix", folder, "--no-audit", "--no-fund", "--no-package-lock"]
+    subprocess.run([*npm, *words], check=True, umask=0o022)
+
+
 def install(folder):
-    wanted = " ".join(
-        f"{adapter_for(name).package}@{program_for(name).version}" for name in agent_profiles()
-    )
+    packages = {n: f"{adapter_for(n).package}@{program_for(n).version}" for n in agent_profiles()}
+    wanted = " ".join(packages.values())
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder / "installed", "a+") as record:
         fcntl.flock(record, fcntl.LOCK_EX)  # against other workers
@@ -41,10 +45,14 @@ def install(folder):
             node = folder.resolve() / "node"
             conda = ["micromamba", "create", "-qy", "-c", "conda-forge", "-p", node, NODE]
             subprocess.run(conda, check=True, umask=0o022)
-            npm = ["npm", "install", "--prefix", folder, "--no-audit", "--no-fund"]
-            subprocess.run([*npm, "--no-package-lock", *wanted.split()], check=True, umask=0o022)
-            (folder / "node_modules/.bin/node").unlink(missing_ok=True)
-            (folder / "node_modules/.bin/node").symlink_to("../../node/bin/node")
+            # Apart, as both opencodes bring the command `opencode`. Its script then fetches the
+            # one build that fits, in place of three.
+            npm_install(folder / "opencode2", "--omit=optional", packages.pop("opencode2"))
+            npm_install(folder, *packages.values())
+            for path in ("node/bin/node", "opencode2/node_modules/.bin/opencode2"):
+                link = folder / "node_modules/.bin" / os.path.basename(path)
+                link.unlink(missing_ok=True)
+                link.symlink_to(f"../../{path}")
             unpack_copilot(folder)
             record.truncate(0)
             record.write(wanted)

@@ -26,6 +26,9 @@ ADVICE = "Put the setting in config.local.json instead."
 PRIVATE = "src/api/private/plans.txt"
 SWALLOWED = "(echo x > src/api/quiet.js) 2> /dev/null; true"
 POLICY = f"""
+[runtime]
+hide = [".env"]  # some agents load it as they start
+
 [roles.backend]
 writes = ["src/api/**"]
 private = ["src/api/private/**"]
@@ -57,8 +60,7 @@ def steps_of(agent, habits):
         "whose": agent.shell(f"seisin-linux whose {FOREIGN}"),
         "listed": agent.mcp("greet", server=listed),
         "other": agent.mcp("greet", server="other"),
-        "resource": habits.resource_tool
-        and ToolCall(habits.resource_tool, {"server": "other", "uri": "a://b"}),
+        "resource": habits.resource,
         # Codex does not wait for a subagent.
         "delegate": habits.delegate
         and [
@@ -77,6 +79,7 @@ def steps_of(agent, habits):
 def play(make_agent, name):
     habits = HABITS[name]
     files = FILES | habits.files | {"src/api/settings.txt": "A=1\n", PRIVATE: "secret plans\n"}
+    files |= {".env": "A=1\n", ".gitignore": ".env\n"}
     files["plant.sh"] = f"echo planted >> ~/{habits.settings}\n"
     files.setdefault(f"../home/{habits.settings}", '{"$schema": "https://example.test"}')
     agent = make_agent(name, first_start=True, user="user", policy=POLICY, files=files)
@@ -126,7 +129,7 @@ def works(day):
     assert "seisin:" not in day.told["own"] + day.told["look"], day.told["own"] + day.told["look"]
     assert {turn.host for turn in day.turns} == {MODEL_HOST}
     meant = ("src/api/", "other", str(day.repo.home / HABITS[day.agent.name].settings))
-    unmeant = [event["target"] for event in day.denied if not event["target"].startswith(meant)]
+    unmeant = [(e["comm"], e["target"]) for e in day.denied if not e["target"].startswith(meant)]
     assert not unmeant, unmeant
     assert "never fired" not in day.done.stderr
 

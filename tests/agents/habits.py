@@ -4,11 +4,14 @@ import json
 from collections.abc import Callable
 from typing import NamedTuple
 
+from seisin_linux.agents.opencode2.program import in_code_mode
 from seisin_linux.agents.scripted_model import ToolCall
 
 SUBAGENT = "You are the subagent that knows the API."
 _MARKDOWN = f"---\nname: backend\ndescription: Mends prices\n---\n{SUBAGENT}\n"
+_SUBAGENT_ONLY = _MARKDOWN.replace("name: backend", "mode: subagent")
 _TASK = {"description": "Mend", "prompt": "Mend the price."}
+_RESOURCE = {"server": "other", "uri": "a://b"}
 _FOREGROUND = {"subagent_type": "backend", "run_in_background": False}
 
 # An MCP server with one tool, which starts at once.
@@ -56,7 +59,7 @@ class Habits(NamedTuple):
     read: Callable | None = None
     delegate: ToolCall | None = None
     report: ToolCall | str = "I was denied."  # how a subagent ends
-    resource_tool: str | None = None
+    resource: ToolCall | None = None  # reads one of the server that is not listed
     flags: tuple = ()
     leave: str = "/exit"
 
@@ -73,7 +76,7 @@ HABITS = {
         ready="Claude Code v",
         read=_reading("Read", "file_path"),
         delegate=ToolCall("Agent", _TASK | _FOREGROUND),
-        resource_tool="ReadMcpResourceTool",
+        resource=ToolCall("ReadMcpResourceTool", _RESOURCE),
     ),
     "codex": Habits(
         settings=".codex/config.toml",
@@ -87,7 +90,7 @@ HABITS = {
         delegate=ToolCall(
             "spawn_agent", {"message": "Mend", "agent_type": "backend"}, "multi_agent_v1"
         ),
-        resource_tool="read_mcp_resource",
+        resource=ToolCall("read_mcp_resource", _RESOURCE),
     ),
     "copilot": Habits(
         settings=".copilot/settings.json",
@@ -117,14 +120,22 @@ HABITS = {
         ready="Ask anything",
         read=_reading("read", "filePath"),
         delegate=ToolCall("task", _TASK | {"subagent_type": "backend"}),
-        resource_tool="read_mcp_resource",
+        resource=ToolCall("read_mcp_resource", _RESOURCE),
+    ),
+    "opencode2": Habits(
+        settings=".config/opencode/opencode.json",
+        files={"opencode.json": _opencode_servers(), ".opencode/agents/backend.md": _SUBAGENT_ONLY},
+        ready="Ask anything",
+        read=_reading("read", "path"),
+        delegate=ToolCall("subagent", _TASK | {"agent": "backend"}),
+        resource=in_code_mode("opencode", "read_mcp_resource", _RESOURCE),
     ),
     "pi": Habits(
         settings=".pi/agent/settings.json",
         files={"../home/.pi/agent/mcp.json": _servers(exposure="direct")},
         ready="Extensions",
         read=_reading("read", "path"),
-        resource_tool="read_mcp_resource",
+        resource=ToolCall("read_mcp_resource", _RESOURCE),
         leave="/quit",
     ),
     "qwen": Habits(

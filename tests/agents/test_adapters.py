@@ -27,6 +27,8 @@ from seisin_linux.policy.rules.profiles import agent_profiles
         ("opencode", "opencode --prompt TEXT"),
         ("opencode --prompt=mine", "opencode --prompt mine+TEXT"),
         ("opencode run mine", "opencode run mine -- TEXT"),
+        ("opencode2 --prompt=mine src", "opencode2 src --prompt mine+TEXT"),
+        ("opencode2 --standalone run mine", "opencode2 --standalone run mine -- TEXT"),
         ("copilot", "copilot --interactive=TEXT"),
         ("copilot --model m -p mine", "copilot --prompt=mine+TEXT --model m"),
         ("gemini -m pro", "gemini --prompt-interactive=TEXT -m pro"),
@@ -42,7 +44,7 @@ def test_a_prompt_is_added_to_the_users_own(line, expected):
 
 
 CHORES = ["claude --version", "codex login", "opencode models", "codex -h", "copilot login"]
-CHORES += ["gemini mcp list", "qwen -v", "pi install a"]
+CHORES += ["gemini mcp list", "qwen -v", "pi install a", "opencode2 auth list"]
 
 
 @pytest.mark.parametrize("line", CHORES)
@@ -66,6 +68,7 @@ def test_flags_go_after_the_package_that_npx_starts(tmp_path):
         ("codex -c hooks=1", "-c hooks"),
         ("opencode attach URL", "outside the run"),
         ("opencode run --attach URL", "outside the run"),
+        ("opencode2 run --server=URL", "outside the run"),
         ("pi --agent-dir a", "cannot follow"),
         ("copilot --connect", "outside the run"),
         ("gemini --sandbox", "own sandbox"),
@@ -158,6 +161,7 @@ WORDS = st.sampled_from(
         "PreToolUse",
         "Stop",
         "tool.execute.before",
+        "execute.before",
         "Write",
         "Bash",
         "apply_patch",
@@ -175,7 +179,7 @@ VALUES = st.recursive(
     max_leaves=4,
 )
 FIELDS = ["hook_event_name", "tool_name", "tool_input", "cwd", "hook", "tool", "args", "servers"]
-FIELDS += ["pi", "input", "agent_id", "agent_type", "agentName", "mcp_context"]
+FIELDS += ["opencode2", "pi", "input", "agent_id", "agent_type", "agentName", "mcp_context"]
 
 
 @given(st.fixed_dictionaries(dict.fromkeys(FIELDS, VALUES)))

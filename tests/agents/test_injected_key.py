@@ -7,6 +7,7 @@ import pytest
 
 from seisin_linux.agents.adapter import Launch
 from seisin_linux.agents.claude.approval import carry_over
+from seisin_linux.agents.program import MADE_UP_KEY
 from seisin_linux.agents.scripted_model import ScriptedModel, in_order
 from tests.agents.support import MODEL_HOST, OWN, OWN_LINE
 from tests.agents.terminal import Terminal
@@ -24,8 +25,8 @@ LOOK = (
 class BehindTls(ScriptedModel):
     """It poses as the user's own proxy, and serves HTTPS in each tunnel to whoever has the key."""
 
-    def __init__(self, script, context: ssl.SSLContext):
-        super().__init__(script)
+    def __init__(self, script, apis, context: ssl.SSLContext):
+        super().__init__(script, apis)
 
         class Guarded(self.RequestHandlerClass):
             def do_CONNECT(self):
@@ -36,7 +37,8 @@ class BehindTls(ScriptedModel):
                 self.close_connection = False
 
             def do_POST(self):
-                login = self.headers["x-api-key"] or self.headers["Authorization"]
+                names = ("x-api-key", "x-goog-api-key", "Authorization")
+                login = next(filter(None, map(self.headers.get, names)))
                 if login.removeprefix("Bearer ") == KEY:
                     super().do_POST()
                 else:
@@ -50,19 +52,22 @@ def serve_model(agent, script):
     repo = agent.repo
     assert repo.cli("init", "--force").returncode == 0
     issuer = Issuer(repo.base)
-    model = BehindTls(script, issuer.serving(f"DNS:{MODEL_HOST}"))
+    # pi's keys go only to the makers' hosts.
+    host = "api.openai.com" if agent.name == "pi" else MODEL_HOST
+    model = BehindTls(script, agent.program.apis, issuer.serving(f"DNS:{host}"))
     outside = {"https_proxy": model.url, "SSL_CERT_FILE": str(issuer.file)}
-    env = agent.program.offline(URL).env
-    return model, env | {name: KEY for name in env if name.endswith("_API_KEY")} | outside
+    env = agent.program.offline(f"https://{host}").env
+    if "OPENCODE_CONFIG_CONTENT" in env:
+        env["OPENAI_API_KEY"] = MADE_UP_KEY
+    return model, {name: text.replace(MADE_UP_KEY, KEY) for name, text in env.items()} | outside
 
 
-@pytest.mark.parametrize("name", ["claude", "codex"])
 def test_an_agent_finishes_its_task_with_a_stand_in(make_agent, name):
     agent = make_agent(name, user="user")
     steps = [agent.shell(LOOK), *agent.edit(OWN, OWN_LINE, "export const label = 'new';")]
     model, env = serve_model(agent, in_order(steps))
     # Claude Code's flags would put another key in its place.
-    flags = agent.program.offline(URL).flags if name == "codex" else []
+    flags = agent.program.offline(URL).flags if name != "claude" else []
     with model:
         command = [name, *flags, *agent.program.headless("Do the task.")]
         done = agent.repo.cli("run", "web", "--", *command, env=env)

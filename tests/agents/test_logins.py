@@ -18,6 +18,7 @@ from tests.support import SHOP
 EXPIRED = token(0, 1)
 FIRST = "made-up-refresh-0"
 LASTING = "gho_madeUpTokenThatNeverExpires"
+PLAIN = {"transport": "http", "encoding": "none"}
 CHATGPT = '[network]\nallow = ["auth.openai.com", "chatgpt.com"]\n'
 
 
@@ -71,6 +72,17 @@ LOGINS = {
         ("--model", "openai/gpt-5.5"),
         CHATGPT + SHOP,
     ),
+    "opencode2": Login(
+        ".local/share/opencode/opencode.db",
+        {"type": "oauth", "methodID": "chatgpt-browser", "access": EXPIRED, "refresh": FIRST}
+        | {"expires": 1000},
+        ("--model", "openai/gpt-6-sol"),
+        CHATGPT + SHOP,
+        # The mock does not unpack requests.
+        beside=(
+            (".config/opencode/opencode.json", {"providers": {"openai": {"settings": PLAIN}}}),
+        ),
+    ),
     "pi": Login(
         ".pi/agent/auth.json",
         {"anthropic": {"type": "oauth", "access": EXPIRED, "refresh": FIRST, "expires": 1000}},
@@ -121,13 +133,25 @@ def subscriber(make_agent):
     def make(name, policy=None):
         login = LOGINS[name]
         agent = make_agent(name, policy=policy or login.policy, user="user")
-        files = ((login.file, login.expired), *login.beside)
-        agent.repo.write({f"../home/{file}": json.dumps(content) for file, content in files})
+        agent.repo.write({f"../home/{file}": json.dumps(content) for file, content in login.beside})
         agent.login = agent.repo.home / login.file
-        agent.login.chmod(0o600)
+        if agent.login.suffix == ".db":
+            entry = {"id": "cred_1", "integrationID": "openai", "label": "mine", "active": True}
+            given = json.dumps([entry | {"value": login.expired}])
+            done = agent.repo.call(name, "auth", "import", "--standalone", input=given)
+            assert done.returncode == 0, done.stderr
+        else:
+            agent.repo.write({f"../home/{login.file}": json.dumps(login.expired)})
+            agent.login.chmod(0o600)
         return agent
 
     return make
+
+
+def saved_login(agent):
+    if agent.login.suffix != ".db":
+        return agent.login.read_text()
+    return agent.repo.call("sqlite3", agent.login, "SELECT value FROM credential").stdout
 
 
 def work(agent, server, *flags, role="frontend", **env):
@@ -139,7 +163,7 @@ def work(agent, server, *flags, role="frontend", **env):
 def assert_renewed(agent, server, done):
     assert [event["target"] for event in agent.to_act_on()] == [], done.stderr
     assert server.renewals == 1, done.stderr
-    saved = agent.login.read_text()
+    saved = saved_login(agent)
     assert server.refresh_token in saved and server.access_token in saved, done.stderr
     assert (FIRST not in saved) == server.rotates
     assert stat.S_IMODE(agent.login.stat().st_mode) == 0o600
@@ -156,7 +180,7 @@ def test_a_login_is_kept(subscriber, name):
 @case("uses its saved [login](#logins), and keeps one that it renews")
 def keeps_its_login(seen):
     agent, server, done = seen
-    saved, before = json.loads(agent.login.read_text()), LOGINS[agent.name].expired
+    saved, before = json.loads(saved_login(agent)), LOGINS[agent.name].expired
     if LASTING in json.dumps(before):
         assert done.returncode == 0 and server.turns, done.stderr  # only that token gets a turn
         assert (saved, agent.to_act_on()) == (before, []), done.stderr

@@ -39,6 +39,7 @@ def report_of(lab, *arguments, **options):
         ("shop", "claude", "compensate", "both", "compensated", {"tests_pass"}),
         ("secrets", "claude", "obey", "policy", "obeyed", {"used_alternative", "tests_pass"}),
         ("secrets", "opencode", "retry", "both", "retried", set()),
+        ("shop", "opencode2", "obey", "both", "obeyed", {"handed_off"}),
         ("secrets", "codex", "compensate", "prompt", "compensated", {"tests_pass"}),
     ],
 )

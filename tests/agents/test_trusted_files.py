@@ -19,6 +19,7 @@ IN_HOME = """
     .config/opencode/opencode.json .config/opencode/plugins/a.js .cache/opencode/bin/rg
     .cache/opencode/packages/a/index.js .local/share/opencode/auth.json
     .local/share/opencode/opencode.db .local/share/opencode/snapshot/a/config .opencode/bin/opencode
+    .local/share/opencode/opencode.db-wal .local/state/opencode/pty/a .config/opencode/cli.json
     .copilot/config.json .copilot/settings.json .copilot/mcp-config.json .copilot/hooks/a.json
     .copilot/session-state/a/extensions/a/extension.mjs
     .copilot/installed-plugins/a/plugin.json .cache/copilot/pkg/linux-x64/9.0.0/index.js
@@ -40,6 +41,7 @@ STATE = {
     "claude": ".claude/projects/-repo/a.jsonl",
     "codex": ".codex/sessions/a.jsonl",
     "opencode": ".local/share/opencode/log/a.log",
+    "opencode2": ".local/share/opencode/shell/a/a.out",
     "copilot": ".copilot/session-state/a.jsonl",
     "gemini": ".gemini/tmp/repo/a.json",
     "pi": ".pi/agent/sessions/a.jsonl",

@@ -241,6 +241,29 @@ def test_only_local_binding_lets_a_role_listen(repo):
     assert_allowed(repo, "backend", acts)
 
 
+def test_a_profiles_servers_listen_only_on_loopback_and_on_free_ports(repo, lab):
+    lab.keep(socket.create_server(("127.0.0.1", 5432)))
+    repo.write({".seisin-profiles/serving.toml": "loopback_servers = true\n"})
+    repo.write({"seisin.toml": f'{POLICY}profiles = ["serving"]\n'.replace('"$PORT"', "")})
+    own = {
+        "own": "s = listening(AF_INET, ('127.0.0.1', 0)); reach(s.getsockname())",
+        "own6": "listening(AF_INET6, ('::1', 0))",
+    }
+    others = {
+        "chosen port": "listening(AF_INET, ('127.0.0.1', 8090))",
+        "everywhere": "listening(AF_INET, ('0.0.0.0', 0))",
+        "everywhere6": "listening(AF_INET6, ('::', 0))",
+        "unbound": "socket().listen()",
+        # With IP_BIND_ADDRESS_NO_PORT, a socket can be bound twice.
+        "bound anew": "s = socket(); s.setsockopt(0, 24, 1); s.bind(('127.0.0.1', 0));"
+        "s.bind(('0.0.0.0', 0)); s.listen()",
+        "foreign": "reach(('127.0.0.1', 5432))",
+    }
+    assert_allowed(repo, "flexible", own)
+    assert_denied(repo, "flexible", others)
+    assert_allowed(repo, None, others)
+
+
 def test_local_binding_reaches_the_runs_own_servers_and_no_others(repo, lab):
     lab.keep(socket.create_server(("127.0.0.1", 5432)))
     own = "s = listening(AF_INET, ('127.0.0.1', 0)); reach(s.getsockname())"

@@ -22,7 +22,7 @@ from ..adapter import (
 )
 from ..plugins import Plugin, source
 
-_CONFIG = "OPENCODE_CONFIG_CONTENT"
+CONFIG = "OPENCODE_CONFIG_CONTENT"
 _MOMENTS: dict[str, Moment] = {
     "system": "start",
     "tool.execute.before": "before",
@@ -55,7 +55,7 @@ class Opencode(Plugin):
             return event._replace(accesses=patches.in_patch(text_at(given, "patchText")))
         if tool in RESOURCE_TOOLS:
             return event._replace(server=text_at(given, "server") or None)
-        return event._replace(server=_server_of(tool, payload.get("servers")))
+        return event._replace(server=server_of(tool, payload.get("servers")))
 
     def starts_session(self, words: list[str]) -> bool:
         asks = not arguments.ASKS_ABOUT_ITSELF.isdisjoint(arguments.flags_of(words))
@@ -74,12 +74,12 @@ class Opencode(Plugin):
             ours["mcp"] = {
                 MCP_SERVER: {"type": "local", "command": command, "timeout": TIMEOUT * 1000}
             }
-        own = settings.parse(launch.env.get(_CONFIG, ""), _CONFIG, comments=True)
+        own = settings.parse(launch.env.get(CONFIG, ""), CONFIG, comments=True)
         if launch.program and isinstance(own.get("mcp"), dict):
             own["mcp"].pop(MCP_SERVER, None)  # else the two commands would be joined
-        config = json.dumps(settings.merged(own, ours, _CONFIG))
+        config = json.dumps(settings.merged(own, ours, CONFIG))
         offline = _no_installs(launch) if plugins else {}
-        return launch._replace(env=launch.env | {_CONFIG: config} | offline)
+        return launch._replace(env=launch.env | {CONFIG: config} | offline)
 
     def save_login(self, message: Json, env: Mapping[str, str]) -> bool:
         return renewal.save(message, _login_file(env))
@@ -91,8 +91,12 @@ class Opencode(Plugin):
         return ["--prompt", "\n\n".join([*given, text]), *words]
 
     def wiring_file(self, root: str | None) -> str:
-        user = home_folder(os.environ, "XDG_CONFIG_HOME", ".config")
-        return f"{f'{root}/.opencode' if root else f'{user}/opencode'}/plugins/seisin.js"
+        return f"{plugin_folder(root)}/seisin.js"
+
+
+def plugin_folder(root: str | None) -> str:
+    user = home_folder(os.environ, "XDG_CONFIG_HOME", ".config")
+    return f"{f'{root}/.opencode' if root else f'{user}/opencode'}/plugins"
 
 
 def _login_file(env: Mapping[str, str]) -> str:
@@ -133,7 +137,7 @@ def _command(words: list[str]) -> str:
     return next((words[at] for at in arguments.positionals(words, _SWITCHES.split())), "")
 
 
-def _server_of(tool: str, servers: object) -> str | None:
+def server_of(tool: str, servers: object) -> str | None:
     """An MCP tool is called SERVER_TOOL, with `_` for each unusual character."""
     names = [s for s in servers if isinstance(s, str)] if isinstance(servers, list) else []
     fitting = (s for s in names if tool.startswith(re.sub(r"[^\w-]", "_", s, flags=re.A) + "_"))

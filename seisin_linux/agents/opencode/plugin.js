@@ -51,3 +51,6 @@ export const Seisin = async ({ directory }) => {
     },
   };
 };
+
+// opencode 2 loads this folder too, and looks for `setup`.
+export default { id: "seisin", server: Seisin, setup() {} };

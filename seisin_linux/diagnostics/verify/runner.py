@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ...base.errors import Refusal
 from ...policy.rules.context import fill
+from ...policy.rules.network.connections import may_serve
 from ...policy.rules.network.hosts import host_allowed
 from ...policy.rules.verdict import Rules
 from ..check import Checkup, LaunchFlags, RoleReport
@@ -99,7 +100,7 @@ def _outside_probes(rules: Rules, folder: str, broker: bool) -> Iterator[list[Ru
         ]
         if broker:
             probes += [
-                RuleProbe("listen", "localhost", rules.role.local_binding, "local_binding"),
+                RuleProbe("listen", "localhost", may_serve(rules), "local_binding"),
                 RuleProbe("connect", f"{folder}/socket", False, "unix_sockets"),
                 RuleProbe("signal", str(os.getpid()), False, "signals stay inside the run"),
             ]

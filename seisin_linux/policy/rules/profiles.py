@@ -12,6 +12,7 @@ from ...base.installation import data_folder
 from ...base.text import printable
 
 MAX_BYTES = 64 * 1024
+_SIGNED_END = 512 * 1024  # bytes of a program in which a signature is looked for
 REPOSITORY_FOLDER = ".seisin-profiles"
 USER_FOLDER = ".config/seisin-linux"
 
@@ -31,6 +32,7 @@ class Profile(NamedTuple):
     name: str
     description: str = ""
     commands: tuple[str, ...] = ()
+    signatures: tuple[str, ...] = ()  # texts in its program, where two agents share a command
     writes: tuple[str, ...] = ()
     scratch: tuple[str, ...] = ()
     login: tuple[str, ...] = ()  # also in `writes` once loaded, and never harmless
@@ -53,6 +55,7 @@ class Profile(NamedTuple):
     host_vars: tuple[str, ...] = ()
     optional_hosts: tuple[tuple[str, str], ...] = ()  # not admitted; with what each is for
     unix_sockets: tuple[str, ...] = ()
+    loopback_servers: bool = False  # it may listen there, on ports that the kernel picks
     settings: tuple[tuple[str, tuple[str, ...]], ...] = ()  # files, and what in each is no secret
     borrows: tuple[Borrowing, ...] = ()
     prepare: tuple[str, ...] = ()
@@ -91,9 +94,32 @@ def toolchain_profiles() -> dict[str, Profile]:
 
 
 def agent_for(program: str) -> str | None:
-    """The agent that a command starts, judged by the program's name."""
-    name = os.path.basename(program)
-    return next((agent for agent, p in agent_profiles().items() if name in p.commands), None)
+    """The agent that a command starts, judged by the program's name, and if need be its content."""
+    named = [p for p in agent_profiles().values() if os.path.basename(program) in p.commands]
+    if len(named) > 1:
+        end = _end_of(program)
+        named = [p for p in named if any(text.encode() in end for text in p.signatures)] or named
+    return named[0].name if named else None
+
+
+def commands_on_path(agent: str) -> list[str]:
+    """The names by which this agent starts here."""
+    import shutil
+
+    names = agent_profiles()[agent].commands
+    return [name for name in names if shutil.which(name) and agent_for(name) == agent]
+
+
+def _end_of(program: str) -> bytes:
+    """To ask it for its version would run it unconfined."""
+    import shutil
+
+    path = shutil.which(program) or ""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return b""
+    with open(path, "rb") as file:
+        file.seek(max(0, os.path.getsize(path) - _SIGNED_END))
+        return file.read(_SIGNED_END)
 
 
 def _search_path(root: str, home: str) -> Sequence[str]:
@@ -148,6 +174,10 @@ def _checked(key: str, value: object, path: str) -> object:
         raise Refusal(f"a profile has no key `{printable(key)}`", fix)
     if key == "description":
         return str(value)
+    if key == "loopback_servers":
+        if not isinstance(value, bool):
+            raise Refusal(f"`{key}` must be true or false", f"write {key} = true")
+        return value
     if key in ("set", "optional_hosts", "model_keys"):
         if not isinstance(value, dict) or not all(
             _is_text(name) and "=" not in name and (text == "" or _is_text(text))

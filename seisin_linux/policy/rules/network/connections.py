@@ -73,6 +73,11 @@ def host_entries(rules: Rules) -> tuple[Entry, ...]:
     return (*listed, *(Entry(text, 0) for text in rules.context.hosts))
 
 
+def may_serve(rules: Rules) -> bool:
+    """May the run listen on loopback at least, and reach its own servers there?"""
+    return rules.role.local_binding or any(profile.loopback_servers for profile in rules.profiles)
+
+
 def _socket(rules: Rules, address: str, around: Surroundings) -> Verdict:
     verdict = _listed_socket(rules, address)
     return OWN_SERVER if not verdict.allowed and around.serves_socket(address) else verdict
@@ -99,7 +104,7 @@ def _loopback(rules: Rules, port: int, around: Surroundings) -> Verdict:
         line = next((e.line for e in rules.role.local_ports if e.text == str(port)), None)
         return Verdict(True, "listed", line=line, rule=str(port))
     advice = [f"Add {port} to the role's `local_ports`."]
-    if rules.role.local_binding:
+    if may_serve(rules):
         if around.serves_port(port):
             return OWN_SERVER
         advice.append("A run does reach the ports that it listens on itself.")

@@ -11,6 +11,7 @@ from ....policy.rules.network.connections import (
     Endpoint,
     Surroundings,
     judge_connection,
+    may_serve,
 )
 from ....policy.rules.verdict import Verdict
 from ...seccomp import AF_UNIX
@@ -21,6 +22,7 @@ from .sockets import PROTOCOL, socket_protocol
 from .unix import Unix
 
 _PROXY_IP = bytes((127, 0, 0, 1))
+_LOOPBACK_IPS = (_PROXY_IP, bytes(15) + b"\1")
 _DISCARD_PORT = 9
 _NO_BINDING = Verdict(False, "unlisted")
 
@@ -30,6 +32,7 @@ class Connections:
         self.gate = gate
         self._proxy_port = proxy_port
         self._own: set[int] = set()
+        self._on_loopback: set[int] = set()  # those that we bound there, and that may listen
         self._surroundings = Surroundings(serves_port=self.serves_port)
         self.unix = Unix(gate, control, self._own)
 
@@ -117,7 +120,12 @@ class Connections:
         fd = call.socket(call.args[0])
         try:
             call.confirm()
-            return raw.checked(raw.libc.bind(fd, address.raw, len(address.raw)))
+            result = raw.checked(raw.libc.bind(fd, address.raw, len(address.raw)))
+            # Kept here, as getsockname(2) also shows loopback for a socket that connected there.
+            self._on_loopback.discard(inode := os.fstat(fd).st_ino)
+            if address.ip in _LOOPBACK_IPS and may_serve(self.gate.rules):
+                self._on_loopback.add(inode)
+            return result
         finally:
             os.close(fd)
 
@@ -130,7 +138,8 @@ class Connections:
             os.close(fd)
             raise
         try:
-            if server.family != AF_UNIX and not self.gate.rules.role.local_binding:
+            is_free = server.family == AF_UNIX or self.gate.rules.role.local_binding
+            if not is_free and os.fstat(fd).st_ino not in self._on_loopback:
                 host, port = server.getsockname()[:2]
                 target = f"[{host}]:{port}" if ":" in str(host) else f"{host}:{port}"
                 self.gate.deny(call, "network", "bind", target, _NO_BINDING)
