@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 from ..base.installation import PACKAGE
 from .change import Blob, Change
-from .rework import Cut, Force, Origin, Remark, Rework
+from .rework import Cut, Force, Hint, Origin, Remark, Rework
 
 _MAX_ANSWER = 64 * 2**20
 _GRACE = 1.5  # seconds past the tests' deadline, in which the other signs are weighed
@@ -128,7 +128,7 @@ class Analysis:
     def _rework(
         self, path: str, line: int, origin: Any, kind: str, force: int, *rest: Any
     ) -> Rework:
-        established, cut, remark, mirrors = rest
+        established, cut, remark, mirrors, hints = rest
         if path not in self.change.edits:
             raise ValueError("a rework lies outside the change")
         return Rework(
@@ -141,6 +141,7 @@ class Analysis:
             cut=Cut(int(cut[0]), int(cut[1]), bytes.fromhex(cut[2])) if cut else None,
             remark=Remark(remark),
             mirrors=bool(mirrors),
+            hints=tuple(map(Hint, hints)),
         )
 
     @contextlib.contextmanager

@@ -1,43 +1,21 @@
 """Without the owner's fix: weigh what the journal, the code and the tests say."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
-from .analyser import Analysis, TestedCode
+from .analyser import Analysis
 from .change import Change
 from .finding import Finding, Line
-from .results import WHOLE, Results
+from .results import Results, listed
 from .rework import Force, Remark, Rework
+from .scoring import Turns, signs_of
 from .test_runner import Inconclusive, TestRunner
 
 THRESHOLD = 5
 
-_REMARKS = {
-    Remark.FAULT: "a comment beside it speaks of a fault",
-    Remark.LACK: "a comment or a name says that this makes up for {}",
-    Remark.WORKAROUND: "a comment beside it calls it a workaround",
-    Remark.BLAME: "a comment in the change finds fault with {}",
-}
 _MAX_RED = 10  # failing tests that are looked into
 _PROSE_AND_DATA = (".md", ".txt", ".rst", ".css", ".svg", ".png", ".jpg", ".lock", ".gitignore")
 _TOO_LITTLE = "too little suggests that the change works around another role's file"
-_SHOWN = 3
 _MAX_LINES = 10
-
-
-class Sign(NamedTuple):
-    weight: int
-    sentence: str = ""
-
-
-class Turns(NamedTuple):
-    """How tests moved between the base and the change."""
-
-    green: tuple[str, ...]  # failed at the base, and pass now
-    brought: tuple[str, ...]  # came with the change, and need it
-    bent: tuple[str, ...]  # pass only because the test was changed
-    red: dict[str, TestedCode]  # failing as before
-    any_pass: bool
 
 
 def describe(change: Change, rework: Rework) -> Line:
@@ -53,12 +31,6 @@ def lines_of(change: Change, reworks: Iterable[Rework]) -> tuple[Line, ...]:
     return tuple(first[place] for place in sorted(first)[:_MAX_LINES])
 
 
-def listed(tests: Iterable[str]) -> str:
-    names = sorted(set(tests) - {WHOLE})
-    more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
-    return ", ".join(f'"{name}"' for name in names[:_SHOWN]) + more or "the test command"
-
-
 def weigh(analysis: Analysis, walls: dict[str, str], runner: TestRunner) -> Finding:
     """`walls` holds a sentence for each foreign file that the role was denied or handed over."""
     change = analysis.change
@@ -72,7 +44,7 @@ def weigh(analysis: Analysis, walls: dict[str, str], runner: TestRunner) -> Find
     scored = [
         (sum(sign.weight for sign in signs), rework, signs)
         for rework in (*analysis.reworks, *analysis.bent_tests)
-        for signs in [_signs(analysis, rework, walls, turns)]
+        for signs in [signs_of(analysis, rework, walls, turns)]
     ]
     if flagged := sorted(
         (e for e in scored if e[0] >= THRESHOLD), key=lambda entry: _rank(change, *entry[:2])
@@ -95,9 +67,19 @@ def weigh(analysis: Analysis, walls: dict[str, str], runner: TestRunner) -> Find
     return _not_suspect(analysis, walls, turns, doubt, bool(runner.testing.command))
 
 
-def _rank(change: Change, score: int, rework: Rework) -> tuple[bool, int, int, int]:
-    """The likeliest cause first. A file that has an owner goes before one that has none."""
-    return not change.owners(rework.source.file), -score, -rework.remark, -rework.force
+def _rank(change: Change, score: int, rework: Rework) -> tuple[int, ...]:
+    """The likeliest cause first. A file that has an owner goes before one that has none. A copy
+    or a request names its source, while other values only meet the changed line."""
+    is_named = rework.force == Force.DECISIVE or rework.source.is_route
+    is_unowned = not change.owners(rework.source.file)
+    return (
+        is_unowned,
+        rework.remark < Remark.BLAME,
+        not is_named,
+        -score,
+        -rework.remark,
+        -rework.force,
+    )
 
 
 def _not_suspect(
@@ -142,46 +124,3 @@ def _turns(analysis: Analysis, runner: TestRunner) -> Turns:
 def _cured(before: Results, after: Results) -> frozenset[str]:
     """Failures that are gone, also by removing the test; but not by renaming it."""
     return frozenset() if after.failed - before.failed else before.failed - after.failed
-
-
-def _signs(
-    analysis: Analysis, rework: Rework, walls: dict[str, str], turns: Turns | None
-) -> list[Sign]:
-    change, file = analysis.change, analysis.change.display(rework.source.file)
-    is_strong, is_old = rework.force >= Force.STRONG, rework.established
-    signs = [Sign(rework.force if is_old or rework.force == Force.DECISIVE else int(is_strong))]
-    behind = analysis.behind(rework.source.file) if walls else []
-    known = [Sign(2, walls[each]) for each in behind if each in walls]
-    signs += (known or _owners_red(change, rework, turns))[:1]
-    if rework.remark:
-        weight = max(rework.remark, 2) if is_strong else rework.remark
-        signs.append(Sign(weight, _REMARKS[rework.remark].format(file)))
-    if rework.mirrors:
-        weight = 3 if is_strong and not is_old else 1
-        signs.append(Sign(weight, f"it takes back a step of `{rework.source.symbol}`"))
-    if rework in analysis.bent_tests:
-        # Rust's tests lie in the code's file, so there the old ones cannot be run apart.
-        is_inline = rework.path in change.code and not analysis.reworks
-        if turns and (bent := turns.green if is_inline else turns.bent):
-            return [*signs, Sign(2, f"{listed(bent)} failed until the test was changed")]
-        return signs if turns is None and not change.code else []
-    if turns is None:
-        return signs
-    if tests := turns.green or turns.brought:
-        weight = 2 if turns.green and is_old else 1
-        signs.append(Sign(weight, f"{listed(tests)} turned green while {file} stayed as it was"))
-    else:
-        signs.append(Sign(-1))
-    if any(rework.path in subject.files for subject in turns.red.values()):
-        signs.append(Sign(-2))
-    return signs
-
-
-def _owners_red(change: Change, rework: Rework, turns: Turns | None) -> list[Sign]:
-    """A failing test of the owner's own shows that the fault is there."""
-    name, weight = rework.source.symbol.rpartition(".")[2], 2 if rework.force > Force.SOME else 1
-    return [
-        Sign(weight, f'"{test}" tests `{name}` without the role\'s code, and fails')
-        for test, subject in (turns.red.items() if turns else ())
-        if name in subject.words and subject.files.isdisjoint(change.code)
-    ]

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from .analyser import Analysis
 from .change import Blob, Edits, Hunk, is_test
-from .evidence import lines_of, listed
+from .evidence import lines_of
 from .finding import Finding, Line, Verdict
 from .fixes import Fix, Misfit, apply_fix, paths_in
-from .results import Results
+from .results import Results, listed
 from .rework import Force
 from .test_runner import Inconclusive, TestRunner
 

@@ -1,13 +1,14 @@
 """Which tests passed, read from what common runners print."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 WHOLE = "(the test command)"
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _MAX_LINE = 500
+_SHOWN = 3
 _DURATION = re.compile(r" \(?[\d.]+ ?m?s\)?$")
 _TAP = re.compile(r" *(?P<no>not )?ok \d+(?: -)? (?P<name>.*)")
 _TAP_SKIP = re.compile(r" # (skip|todo)\b", re.IGNORECASE)
@@ -66,6 +67,12 @@ class Results(NamedTuple):
     def gains_over(self, earlier: "Results") -> set[str]:
         """Tests that pass here and did not pass, or did not exist, there."""
         return {t for t in self.passed | earlier.failed if self.passes(t) and not earlier.passes(t)}
+
+
+def listed(tests: Iterable[str]) -> str:
+    names = sorted(set(tests) - {WHOLE})
+    more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
+    return ", ".join(f'"{name}"' for name in names[:_SHOWN]) + more or "the test command"
 
 
 def read_results(status: int, output: str) -> Results:

@@ -1,6 +1,6 @@
 """A rework: a place where a change alters the use of another role's value."""
 
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
 
@@ -9,6 +9,11 @@ class Origin(NamedTuple):
 
     file: str
     symbol: str = ""
+
+    @property
+    def is_route(self) -> bool:
+        """An address that the file serves."""
+        return self.symbol.startswith("/")
 
 
 class Force(IntEnum):
@@ -31,6 +36,16 @@ class Remark(IntEnum):
     BLAME = 4  # they say that the source is wrong
 
 
+class Hint(StrEnum):
+    """What else the code shows about a rework."""
+
+    ADDS = "adds"  # it is more logic, on top of the role's own
+    OWN_GAP = "own gap"  # the role's code showed that it lacked this
+    PROMISED = "promised"  # the owner's documentation has this step, and its code has not
+    SAME_TEXT = "same text"  # it repairs the value at a separator that the owner deals with
+    CLAIM = "claim"  # a comment on it says what the owner does, and the owner does not say so
+
+
 class Cut(NamedTuple):
     """Bytes of a changed file, and what would stand there without the rework."""
 
@@ -49,3 +64,4 @@ class Rework(NamedTuple):
     cut: Cut | None = None
     remark: Remark = Remark.NONE
     mirrors: bool = False  # it takes back a step of the owner's function
+    hints: tuple[Hint, ...] = ()

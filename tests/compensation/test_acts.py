@@ -51,6 +51,7 @@ def found(path, row, line):
         ("mine.go", 3, "switch v { case 1: return 2; case 2: return %s }", "1", "3"),
         ("mine.go", 3, "switch { case v == 1: %s }", "v = 2", "log()"),
         ("mine.go", 7, "return %s", "b.Less(a)", "a.Less(a)"),
+        ("mine.py", 2, "    v = api.get(api.%s(x))", "get", "name"),
         ("Mine.java", 2, "int w = switch (v) { case 1 -> 2; case 2 -> %s; };", "1", "3"),
         ("Mine.java", 2, "switch (v) { case 1: %s; }", "v = 2", "log()"),
         ("src/mine.rs", 3, "let w = match v { 1 => 2, 2 => %s, _ => 0 };", "1", "3"),

@@ -1,5 +1,6 @@
 """How a change alters what the role's code does with other roles' values."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -9,22 +10,26 @@ from . import syntax as s
 from .flow import DataFlow
 from .focus import skipped
 from .imports import index_of
-from .likeness import corrected_copies
-from .mirrors import mirrors
 from .nodes import Node
 from .program import Codebase
-from .remarks import Remarks
-from .replacements import mocks, overrides, patches
-from .reworks import bent_tests, edited_uses
 from .routes import Routes
 from .scopes import Scope, Scopes
+from .signs.clients import added_steps
+from .signs.likeness import corrected_copies
+from .signs.mirrors import mirrors
+from .signs.remarks import Remarks
+from .signs.replacements import mocks, overrides, patches
+from .signs.reworks import bent_tests, edited_uses
+from .signs.shape import Shapes
 from .sources import Sources
 from .uses import (
     CALL,
+    CATCH,
     INVERT,
     OVERRIDE,
     OVERWRITE,
     READ,
+    REPEAT,
     RESHAPE,
     SWAP,
     UNPACK,
@@ -36,6 +41,7 @@ from .uses import (
 
 MAX_CHANGED_SOURCE = 2**20
 _MAX_NEIGHBOURS = 96 * 1024
+_BACKWARDS = re.compile(r"(?i)\br(sort|compare|cmp)|revers|descend")
 
 
 class Comparison:
@@ -75,18 +81,21 @@ class Comparison:
             for source in sources
         }
         self.taken = {source.file for source in taken}
-        dropped = list(self._dropped())
+        shapes = Shapes(self.old, self.new)
+        dropped = list(self._dropped(shapes))
+        acts = (*filter(None, self._changed_uses()), *added_steps(before, after, routes, shapes))
         found = [
             *patches(after),
             *overrides(before, after),
             *corrected_copies(before, after, {rework.source for rework in dropped}),
-            *filter(None, self._changed_uses()),
+            *map(shapes.added_to, acts),
             *dropped,
         ]
         named = sorted(found, key=lambda rework: (-rework.force, rework.kind == CALL))
         places = {(rework.path, rework.line, rework.source) for rework in named}
-        others = edited_uses(change, before, after)
-        named += [r for r in others if (r.path, r.line, r.source) not in places]
+        edited = edited_uses(change, before, after)
+        others = (r._replace(force=Force.INDIRECT) if shapes.wraps(r) else r for r in edited)
+        named += [shapes.added_to(r) for r in others if (r.path, r.line, r.source) not in places]
         remarks = Remarks(after)
         self.reworks = list(map(remarks.added_to, named)) + list(remarks.admissions(taken))
         bent = (*mocks(after), *bent_tests(change, before, self.new))
@@ -148,6 +157,8 @@ class Comparison:
         replaced = [old for old in gone if _takes_place_of(use, old)]
         if act.kind in (CALL, READ) and not replaced:
             return None
+        if act.kind == CATCH and self._is_changed(use) and self._changed_row(use) > use.node.row:
+            return None  # an old `try` around an edited line
         force = min(act.force, Force.SOME) if replaced else act.force
         if act.kind in (CALL, READ):
             twisted = act.kind == CALL and any(self._is_twisted(old, use) for old in replaced)
@@ -160,7 +171,7 @@ class Comparison:
         undoes = bool(definition and mirrors(use, definition, is_new_code=not established))
         if undoes and act.kind == RESHAPE and not replaced:
             force = Force.STRONG
-        if force == Force.STRONG and act.kind != SWAP and not self._is_direct(use):
+        if force == Force.STRONG and act.kind not in (SWAP, REPEAT) and not self._is_direct(use):
             force = Force.INDIRECT
         if act.kind in (INVERT, OVERRIDE) and not self._was_there(use):
             force = min(force, Force.SOME)
@@ -174,11 +185,13 @@ class Comparison:
         return Rework(path, line, use.source, act.kind, force, established, cut, mirrors=undoes)
 
     def _is_twisted(self, old: Use, new: Use) -> bool:
-        name = s.last_name(s.callee_of(new.node))
-        if is_correcting(name) and new.node not in self._after.foreign_calls:
-            return False  # the language's own arithmetic, such as `saturating_sub`
-        is_turned = _operands(old.node) == _operands(new.node)[::-1] != _operands(new.node)
-        return is_turned or _twists(old.act.detail, new.act.detail)
+        is_builtin = is_correcting(s.last_name(s.callee_of(new.node)))  # such as `saturating_sub`
+        if new.node not in self._after.foreign_calls and (is_builtin or not self._is_changed(new)):
+            return False
+        was, now = _operands(old.node), _operands(new.node)
+        if was != now and sorted(was) == sorted(now):
+            return _is_in_order(old.node) and not _is_in_order(new.node)
+        return _twists(old.act.detail, new.act.detail)
 
     def _calls_more(self, use: Use) -> bool:
         """Does an argument now go through a function of theirs? That is a use, not a correction."""
@@ -208,6 +221,8 @@ class Comparison:
     def _is_established(self, use: Use) -> bool:
         is_new = use.scope not in self._before.scopes.functions
         patches_module = use.act.kind == OVERWRITE and not use.scope.names
+        if any(each.file == use.source.file for each in self._before.touched.get(use.scope, ())):
+            return True
         for scope, sources in self._before.touched.items():
             if is_test(scope.file) or not any(_same(use.source, each) for each in sources):
                 continue
@@ -225,7 +240,7 @@ class Comparison:
                     return scope.file, row + 1
         return next(((h.path, h.new.start + 1) for h in hunks if h.path == near.file), None)
 
-    def _dropped(self) -> Iterator[Rework]:
+    def _dropped(self, shapes: Shapes) -> Iterator[Rework]:
         """Functions that are still there, and now do without a value that they used to take."""
         before, after = self._before.called, self._after.called
         # A call that only moved is not dropped.
@@ -239,7 +254,13 @@ class Comparison:
                 continue
             now = {e for each in self._after.reached_from(scope) for e in self._after.touched[each]}
             theirs = {source for at, source in after if at == scope and (at, source) not in before}
-            force = Force.SOME if theirs else Force.STRONG
+            written = shapes.written_in(scope.file)  # of overloads, the one that changed
+            function = next((n for n in written if s.function_name(n) == scope.names[-1]), function)
+            edited = shapes.edited(scope.file, function)
+            helpers = self._after.calls[scope] - self._before.scopes.functions.keys()
+            # To call another of their functions is a choice; to write it out is to stand in for it.
+            is_written_out = helpers or (edited and edited.is_rewritten)
+            force = Force.SOME if theirs and not is_written_out else Force.STRONG
             rows = range(function.row, function.last_row + 1)
             starts = (hunk.new.start for hunk in self.change.hunks[scope.file])
             row = next((start for start in starts if start in rows), rows.start)
@@ -289,18 +310,25 @@ def _operands(call: Node) -> list[str]:
     return [s.text(each) for each in (callee and s.field(callee, "object"), *s.arguments_of(call))]
 
 
+def _is_in_order(call: Node) -> bool:
+    """It passes on the parameters of the function around it in the order that its name asks for."""
+    functions = [node for node in s.above(call) if node.type in s.FUNCTIONS]
+    names = [name for f in functions[:1] for p in s.parameters(f) for name in s.bound_names(p)]
+    places = [names.index(s.text(node)) for node in s.walk(call) if s.text(node) in names]
+    is_backwards = any(_BACKWARDS.search(s.function_name(each)) for each in functions)
+    return (places == sorted(places)) != is_backwards
+
+
 def _reorders(old: str, new: str) -> bool:
     return old != new and sorted(old.split()) == sorted(new.split())
 
 
 def _twists(old: str, new: str) -> bool:
-    """The same arguments in another order, or one of them worked on before it is passed."""
+    """One of the arguments is worked on before it is passed."""
     before, after = old.split("\0"), new.split("\0")
     if len(before) != len(after):
         return False
     pairs = zip(map(str.split, before), map(str.split, after), strict=True)
     # One more step in a sum of its own is how a role mends that sum.
     plain = ((Counter(a), Counter(b)) for a, b in pairs if not any(map(is_arithmetic, a)))
-    return sorted(before) == sorted(after) or any(
-        a < b and any(map(is_correcting, b - a)) for a, b in plain
-    )
+    return any(a < b and any(map(is_correcting, b - a)) for a, b in plain)

@@ -18,7 +18,7 @@ from . import syntax as s
 from .imports import required
 from .nodes import Node
 from .program import Codebase
-from .routes import Routes, is_route
+from .routes import Routes
 from .scopes import Scope, Scopes, Variable
 
 Value = frozenset[Origin]
@@ -219,7 +219,7 @@ class DataFlow:
         sibling = source._replace(symbol=f"{source.symbol.partition('.')[0]}.{name}")
         if is_called and self.program.definition(sibling):  # such as `next().String()`
             return self.foreign(*sibling)
-        if is_called and (is_class or name not in _COMMON) and not is_route(source):
+        if is_called and (is_class or name not in _COMMON) and not source.is_route:
             exact = source._replace(symbol=f"{source.symbol}.{name}")
             method = exact if self.program.definition(exact) else None
             if method := method or self.program.method(source.file, name):
@@ -358,7 +358,7 @@ def _is_class_body(node: Node) -> bool:
 
 
 def _routes_in(value: Value) -> Value:
-    return frozenset(filter(is_route, value))
+    return frozenset(source for source in value if source.is_route)
 
 
 def _filled(held: dict[Variable, Value]) -> dict[Variable, Value]:

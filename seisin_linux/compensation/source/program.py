@@ -44,6 +44,11 @@ class Module:
         return found
 
     @cached_property
+    def lines(self) -> list[str]:
+        """By row. The tree starts at the first that is not blank."""
+        return [""] * self.tree.row + s.text(self.tree).replace("\r\n", "\n").split("\n")
+
+    @cached_property
     def test_rows(self) -> list[range]:
         return s.test_rows(self.tree)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 
 from ..rework import Origin
 from .sources import Sources
@@ -10,8 +10,15 @@ from .sources import Sources
 _MAX_FILES = 300
 _MAX_TEXT = 300
 _HOLE = re.compile(r"\$?\{[^{}]*\}|%[sdv]|<[^<>]*>|(?<=/):\w+")
-_ADDRESS = re.compile(r"(?:https?://[^/\s]+|\*+)?(/[\w*./-]+)(?:\?\S*)?")
-_QUOTED = re.compile(rb"[\"'`](?:[A-Z]{3,6} )?\^?(/?[\w/{}<>:.*-]{2,200})\$?[\"'`]")
+_ADDRESS = re.compile(
+    r"(?:[A-Z]{3,6} |https?://[^/\s]+|[*:\d]+)?(/[\w*./-]+)(?:\?\S*)?(?: HTTP/.*)?", re.DOTALL
+)
+_QUOTED = re.compile(
+    rb"[\"'`](?:[A-Z]{3,6} )?\^?(/?[\w/{}<>:.*-]{2,200})(?:\$|[? ][\w=/. ]*)?[\"'`]"
+)
+_LISTENING = re.compile(
+    rb"TcpListener|HttpServer\b|ServerSocket|createServer|HTTPRequestHandler|http\.ResponseWriter"
+)
 _SERVES = re.compile(
     rb"route|mapping|handle|context|\b(get|post|put|patch|delete|all|case)\b|path|url|=>",
     re.IGNORECASE,
@@ -19,10 +26,6 @@ _SERVES = re.compile(
 _SERVER = re.compile(rb"http|flask|fastapi|django|express|koa|axum|actix|spring|rout|\breq", re.I)
 _SERVER_NAME = re.compile(r"rout|serv|handl|control|view|url|api|app|main|http|endpoint", re.I)
 _FILE_NAME = re.compile(r"\.\w{1,4}$")
-
-
-def is_route(origin: Origin) -> bool:
-    return origin.symbol.startswith("/")
 
 
 def _segments(path: str) -> list[str]:
@@ -50,6 +53,17 @@ class Routes:
             if names == wanted[-len(names) :]
         )
         return max(found, default=(0, 0, None))[2]
+
+    @cached_property
+    def only_server(self) -> list[Origin]:
+        """In a small repository, the one file that answers requests, whatever their path."""
+        files = self._change.foreign_code
+        if len(files) > _MAX_FILES:
+            return []
+        self._change.load(files)
+        blobs = ((file, self._change.before(file)) for file in files)
+        found = [Origin(file, "/") for file, blob in blobs if blob and _LISTENING.search(blob.data)]
+        return found if len(found) == 1 else []
 
     def _likely(self, wanted: list[str]) -> list[str]:
         files = self._change.foreign_code

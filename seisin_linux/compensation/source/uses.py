@@ -29,8 +29,10 @@ class Use(NamedTuple):
 
 CALL = "changes what it passes to"
 READ = "reads another part of"
+CATCH = "catches the errors of"
 OVERWRITE = "overwrites"
 RECALCULATE = "recalculates"
+REPEAT = "repeats"
 INVERT = "inverts"
 OVERRIDE = "overrides"
 RESHAPE = "reshapes"
@@ -83,6 +85,7 @@ _CALCULATING = re.compile(
 _FAILING = re.compile(
     rb"\b(throw|raise|panic|bail|Err|Errorf|errors\.New|Fatal\w*)\b|return\b.*\berr\b"
 )
+_TYPE_TEST = re.compile(rb"\b(instanceof|isinstance|typeof)\b")
 _READING = {
     *("map", "forEach", "reduce", "then", "join", "toFixed", "toString", "format", "includes"),
     *("items", "keys", "values", "entries", "some", "every", "find", "startsWith", "startswith"),
@@ -132,6 +135,16 @@ def _stands_in(match: Node) -> bool:
         if is_answer and name in map(s.text, s.parts(node)[:1]):
             return True
     return False
+
+
+def _repeated(call: Node) -> Node | None:
+    """The inner call of `f(f(x))` or `x.f().f()`."""
+    callee, arguments = s.callee_of(call), s.arguments_of(call)
+    holder = callee and s.field(callee, "object")
+    if len(arguments) == 1 and s.text(s.callee_of(s.bare(arguments[0]))) == s.text(callee):
+        return arguments[0]
+    is_same = holder and s.last_name(s.callee_of(holder)) == s.last_name(callee)
+    return holder if holder and is_same and not (arguments or s.arguments_of(holder)) else None
 
 
 def _is_whole(node: Node) -> bool:
@@ -195,9 +208,7 @@ class _Reader:
         elif kind == "try_statement" and any(
             c.type[:5] in ("catch", "excep") for c in s.parts(node)
         ):
-            yield Act(
-                "catches the errors of", "", Force.STRONG, self._flow.within(s.field(node, "body"))
-            )
+            yield Act(CATCH, "", Force.STRONG, self._flow.within(s.field(node, "body")))
         elif kind in ("template_substitution", "interpolation") and node.parent:
             words = (s.text(p) for p in s.parts(node.parent) if p.type != kind)
             yield Act("adds text to", "".join(words), Force.PLAIN, value)
@@ -255,6 +266,8 @@ class _Reader:
         fixed = arguments and self._flow.scopes.constant(arguments[0], self._scope)
         if name == "get" and holder and arguments and self._flow.value(arguments[0]):
             yield from self._lookup(holder, arguments[0])
+        if imported and (inner := _repeated(node)):
+            yield Act(REPEAT, name, Force.STRONG, self._flow.foreign_calls[node], inner)
         if imported and arguments and _ORDERING.fullmatch(name):
             # To hand a value on to its own file's next step is an ordinary use of it.
             files = {source.file for source in self._flow.foreign_calls[node]}
@@ -267,6 +280,8 @@ class _Reader:
             operands = [holder, *arguments]
             if name in _MUTATING - {"sort", "reverse"} or name in ("insert", "Add"):
                 operands = [holder or next(iter(arguments), None)]
+                if holder and any(each in self._flow.foreign_calls for each in arguments):
+                    return  # it puts their parts together
             if kept := next(filter(self._flow.value, operands), None):
                 force = Force.SOME if name in _CONVERTING else Force.STRONG
                 yield Act(RESHAPE, name, force, self._flow.value(kept), kept)
@@ -324,6 +339,8 @@ class _Reader:
         if any(n.type == "return_statement" for n in inside):
             replaced |= self._flow.result(self._scope)
         replaced |= self._given(words.intersection(map(s.text, targets)))
+        if _TYPE_TEST.search(condition.text):  # it takes one more kind of input
+            replaced = NOTHING
         shape = self._shape(*branches)
         yield Act(SPECIAL_CASE, shape, Force.STRONG, value & replaced)
         weaker = Force.INDIRECT if leaves or targets else Force.SOME

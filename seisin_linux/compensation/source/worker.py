@@ -45,14 +45,8 @@ def _exchange(kind: str, value: object) -> object:
     return pickle.load(sys.stdin.buffer)
 
 
-def main() -> None:
-    gc.disable()  # little here is garbage, and each search walks every node
-    confine()
-    base, own, edits, hunks, others = pickle.load(sys.stdin.buffer)
-    sources = Sources(base, own, edits, hunks, others, lambda paths: _exchange("fetch", paths))
-    comparison = Comparison(sources)
-    tests = TestIndex(comparison.new)
-    answer: object = {
+def first_answer(comparison: Comparison) -> object:
+    return {
         "reworks": comparison.reworks,
         "bent_tests": comparison.bent_tests,
         "taken": sorted(comparison.taken),
@@ -60,14 +54,29 @@ def main() -> None:
         "blamed": comparison.blamed,
         "read": comparison.old.parsed,
     }
+
+
+def reply(comparison: Comparison, tests: TestIndex, question: object) -> object:
+    match question:
+        case "behind", str(file):
+            return comparison.behind(file)
+        case "runs_our_code", str(test):
+            return tests.runs_our_code(test)
+        case "subject", str(test):
+            return tests.subject(test)
+    raise ValueError(question)
+
+
+def main() -> None:
+    gc.disable()  # little here is garbage, and each search walks every node
+    confine()
+    base, own, edits, hunks, others = pickle.load(sys.stdin.buffer)
+    sources = Sources(base, own, edits, hunks, others, lambda paths: _exchange("fetch", paths))
+    comparison = Comparison(sources)
+    tests = TestIndex(comparison.new)
+    answer = first_answer(comparison)
     while True:
-        match _exchange("answer", answer):
-            case "behind", str(file):
-                answer = comparison.behind(file)
-            case "runs_our_code", str(test):
-                answer = tests.runs_our_code(test)
-            case "subject", str(test):
-                answer = tests.subject(test)
+        answer = reply(comparison, tests, _exchange("answer", answer))
 
 
 if __name__ == "__main__":

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
-from ..rework import Force, Origin, Remark, Rework
-from . import syntax as s
-from .flow import DataFlow
-from .nodes import Node
-from .program import Module
+from ...rework import Force, Hint, Origin, Remark, Rework
+from .. import syntax as s
+from ..flow import DataFlow
+from ..nodes import Node
+from ..program import Module
+from .contracts import is_documented
+from .wording import is_comment
 
 _NEAR = 4  # lines
 _SUBJECT = 50  # characters after a name, in which a sentence is still about it
@@ -28,7 +30,8 @@ _FAULT = re.compile(
     r"|\btwice|double.(count|esc|enc|dec|appl)|swap(s|ped)|inverted|reversed|backwards|fails to"
     r"|forgets|spurious|stray|bogus|mangle|corrupt|\bchokes|crashes|overflows|instead of"
     r"|accidental|unexpectedly|\b(over|under)-?(count|report|shoot|state)|clobbers|garbles"
-    r"|\bone (\w+ )?(short|early|late)\b|than it should|wrong way|contrary to",
+    r"|\bone (\w+ )?(short|early|late)\b|than it should|wrong way|contrary to"
+    r"|other way (a?round|about)|one too",
     re.IGNORECASE,
 )
 # What follows a name sets its contract against what it does.
@@ -46,6 +49,25 @@ _THEM = re.compile(r"\b(upstream|back.?end|server|service|API|owner|(other|anoth
 _OURSELVES = re.compile(r"\b(we|our|I|previously|used to|must|should|would|if|not|avoid)\b", re.I)
 _BEFORE_THE_NAME = re.compile(r"\b(bug|bugs|issue|error|off.by.one) in (the )?\W?[\w./:]*$", re.I)
 _INTENDED = re.compile(r"by design|on purpose|\b(intentionally|deliberately|as documented)", re.I)
+# What follows a name that is the subject of its sentence: a verb, and the rest of the clause.
+_CLAIM = re.compile(
+    r"(?:(?:\.|::|#)\w+)*(?:\([^()]*\))?[`}]?(?:'s \w+)? "
+    r"((?:(?:\w+ly|only|also|still|always|never|now) )?(?!as\b|its\b|this\b|plus\b)"
+    r"(?:\w+s(?! (?:are|have|can|of)\b)|\w+n.t|will)\b.*?)(?=,? so\b|[;:] | [-\u2013\u2014]+ |$)"
+)
+_BEFORE_A_SUBJECT = re.compile(
+    r"(?i)(^|[.;:,] |\b(because|since|but|that|as) )(the )?(`|\{@\w+ )?[\w.:#]*$"
+)
+_CONSEQUENCE = re.compile(
+    r"(?i); |\b(so(?! on)|hence|therefore|because|note|NB|actually|currently|until)\b"
+)
+_DESCRIBING = ("returns ", "gives ", "yields ", "is ")
+# What any caller has to know, and what no owner would call a bug.
+_ORDINARY = re.compile(
+    r"(?i)\b(null|nil|None|undefined|throws?|raises?|panics?|errors?|mutates?|in.place|a copy|a new"
+    r"|already|knows?|cares?|handles|validates|needs|wants|expects|requires|takes|accepts)\b"
+)
+_FULL_STOP = re.compile(r"[.!?]\s")
 _SENTENCE_END = re.compile(r"[.;!?]\s")
 _NAME = re.compile(
     r"(^|_)(fix(ed|up)?|corrected|patched|workaround|compensat\w*|undo|repair(ed)?)(_|$)"
@@ -56,6 +78,7 @@ class Comment(NamedTuple):
     path: str
     rows: range  # its own, and those that it speaks of
     text: str
+    beside: range  # the rows that it stands on or right above
 
 
 class Remarks:
@@ -75,7 +98,15 @@ class Remarks:
             )
             for each in self._comments
         ]
-        return rework._replace(remark=max(*found, self._in_names(rework), Remark.NONE))
+        is_claimed = any(
+            self._claims(each, rework.source)
+            for each in self._comments
+            if each.path == rework.path and rework.line - 1 in each.beside
+        )
+        return rework._replace(
+            remark=max(*found, self._in_names(rework), Remark.NONE),
+            hints=(*rework.hints, Hint.CLAIM) if is_claimed else rework.hints,
+        )
 
     def admissions(self, sources: Iterable[Origin]) -> Iterator[Rework]:
         """Changed code whose comment blames a source, though no value was seen to be corrected."""
@@ -83,12 +114,15 @@ class Remarks:
         for comment in self._comments:
             rows = [row for path, row in code if path == comment.path and row in comment.rows]
             line = min(rows, key=lambda row: abs(row - comment.rows.start - _NEAR), default=None)
-            for source in sorted({*sources, *self._files_in(comment)}) if line is not None else ():
-                if line is not None and self._said(comment, source, False) == Remark.BLAME:
-                    kind, blame = "is said to work around", Remark.BLAME
-                    yield Rework(
-                        comment.path, line + 1, source, kind, Force.PLAIN, False, None, blame
-                    )
+            if line is None:
+                continue
+            for source in sorted({*sources, *self._files_in(comment)}):
+                kind = "is said to work around"
+                said = Rework(comment.path, line + 1, source, kind, Force.PLAIN, False)
+                if self._said(comment, source, False) == Remark.BLAME:
+                    yield said._replace(remark=Remark.BLAME)
+                elif self._claims(comment, source):
+                    yield said._replace(hints=(Hint.CLAIM,))
 
     def blamed(self, files: Iterable[str]) -> list[str]:
         """Those of the files that a comment finds fault with, by their name or a function's."""
@@ -112,7 +146,7 @@ class Remarks:
         blocks: list[list[Node]] = []
         hunks = self._change.hunks[module.path]
         for node in dict.fromkeys(n for h in hunks if h.new for n in s.on_rows(module.tree, h.new)):
-            if _is_comment(node):
+            if is_comment(node):
                 if blocks and node.row <= blocks[-1][-1].last_row + 1:
                     blocks[-1].append(node)
                 else:
@@ -127,7 +161,25 @@ class Remarks:
                 whole = self._change.is_changed(scope.file, function.row, function.row)
                 if whole and scope.file == module.path and function.row <= last:
                     last = max(last, function.last_row)
-            yield Comment(module.path, range(first, last + 1), text)
+            beside = range(block[0].row, block[-1].last_row + _NEAR)
+            yield Comment(module.path, range(first, last + 1), text, beside)
+
+    @cached_property
+    def _parameters(self) -> set[str]:
+        """Of the functions that the change declares. A comment that names one means that."""
+        functions = (node for node, _ in self._flow.written() if node.type in s.FUNCTIONS)
+        return {name for each in functions for p in s.parameters(each) for name in s.bound_names(p)}
+
+    def _claims(self, comment: Comment, source: Origin) -> bool:
+        """Nobody explains a function that does as it says, so a comment that does is a sign."""
+        if source.symbol.rpartition(".")[2] in self._parameters:
+            return False
+        return any(
+            not (_ORDINARY.search(claim) or is_documented(self._flow.program, source, claim))
+            for sentence in _FULL_STOP.split(comment.text)
+            if not _INTENDED.search(sentence)
+            for claim in _claims_in(sentence, source)
+        )
 
     def _says(self, comment: Comment, source: Origin, is_near: bool) -> Remark:
         text = comment.text
@@ -169,18 +221,27 @@ class Remarks:
         return Remark.LACK if any(map(_NAME.search, spelt)) else Remark.NONE
 
 
-def _is_comment(node: Node) -> bool:
-    is_alone = node.parent and node.parent.type in ("expression_statement", "block", "module")
-    return node.type == "comment" or (node.type == "string" and bool(is_alone))
+def _claims_in(sentence: str, source: Origin) -> Iterator[str]:
+    """What it says that the source does. Bare of a consequence, a description is not enough."""
+    is_code = _naming(source).search(sentence)
+    for name in _naming(source, as_subject=True).finditer(sentence):
+        claim = _CLAIM.match(sentence, name.end())
+        if not (claim and _BEFORE_A_SUBJECT.search(sentence[: name.start()])):
+            continue
+        if _CONSEQUENCE.search(sentence) or (is_code and not claim[1].startswith(_DESCRIBING)):
+            yield claim[1]
 
 
-def _naming(source: Origin) -> re.Pattern[str]:
-    """A plain word such as `parse` names a function only where it is written as code."""
+def _naming(source: Origin, *, as_subject: bool = False) -> re.Pattern[str]:
+    """A plain word such as `parse` names a function only where it is written as code, or where a
+    verb is known to follow."""
     name = re.escape(source.symbol.rpartition(".")[2])
     file = re.escape(source.file.rpartition("/")[2])
     stem = file.rpartition("\\.")[0]
     ways = [rf"(?<!\w){file}\b", rf"/{stem}\b", rf"\b{stem}(?=(\.|::)\w| module| package|'s)"]
-    if name.islower() and name.isalpha():
+    if as_subject and name:
+        ways = []
+    if name.islower() and name.isalpha() and not as_subject:
         ways.append(rf"(?<=[`.:#]){name}\b|\b{name}(?=\(|`|'s)")
     elif name:
         ways.append(rf"(?<!\w){name}\b")

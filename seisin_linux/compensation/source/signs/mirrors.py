@@ -2,9 +2,9 @@
 
 import re
 
-from . import syntax as s
-from .nodes import Node
-from .uses import RECALCULATE, RESHAPE, Use
+from .. import syntax as s
+from ..nodes import Node
+from ..uses import RECALCULATE, RESHAPE, Use
 
 _INVERSES = {"+": "-", "-": "+", "*": "/", "/": "*", "//": "*", "<<": ">>", ">>": "<<"}
 _OPPOSITES = {"upper": "lower", "lower": "upper", "reverse": "reverse"}

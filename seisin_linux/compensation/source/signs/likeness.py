@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ..change import is_test
-from ..rework import Force, Origin, Rework
-from . import syntax as s
-from .flow import DataFlow
-from .nodes import Node
+from ...change import is_test
+from ...rework import Force, Origin, Rework
+from .. import syntax as s
+from ..flow import DataFlow
+from ..nodes import Node
 
 _MIN_PAIRS = 16  # shorter code is alike by chance
 _ALIKE = 0.6
+_ALL_BUT_THE_SAME = 0.85
 _MAX_NEW = 60
 _MAX_FILES = 40
 _COMMENT = re.compile(rb'^\s*(#|//).*|^\s*/\*(?s:.*?)\*/|^\s*r?"""(?s:.*?)"""', re.MULTILINE)
@@ -34,10 +35,16 @@ def corrected_copies(before: DataFlow, after: DataFlow, dropped: set[Origin]) ->
         # Methods of one interface share their names, and often most of their text.
         is_method = "." in name and "." in source.symbol and b"static" not in node.text[:40]
         is_namesake = not is_method and _plain(source.symbol) in _plain(name)
-        force = Force.DECISIVE if is_replaced or is_namesake else Force.STRONG
+        is_mended = likeness >= _ALL_BUT_THE_SAME and len(pairs) >= 2 * _MIN_PAIRS and not is_method
+        force = Force.DECISIVE if is_replaced or is_namesake or is_mended else Force.STRONG
         kind = "is a changed copy of" if likeness < 1 else "is a copy of"
         force = force if likeness < 1 or is_replaced else Force.SOME
-        yield Rework(path, node.row + 1, source, kind, force, is_replaced)
+        is_in_old_code = any(
+            each.names[-1] == name.rpartition(".")[2]
+            for scope in before.scopes.functions
+            for each in after.calls.get(scope, ())
+        )
+        yield Rework(path, node.row + 1, source, kind, force, is_replaced or is_in_old_code)
 
 
 def _plain(name: str) -> str:

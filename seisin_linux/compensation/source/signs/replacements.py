@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from ..rework import Force, Origin, Rework
-from . import syntax as s
-from .flow import NOTHING, DataFlow, Value
-from .nodes import Node
-from .scopes import Scope
+from ...rework import Force, Origin, Rework
+from .. import syntax as s
+from ..flow import NOTHING, DataFlow, Value
+from ..nodes import Node
+from ..scopes import Scope
 
 _REPLACING = re.compile(
     r"(^|\.)(setattr|setitem|patch|patch\.(object|dict|multiple)|defineProperty|Object\.assign"
@@ -15,6 +15,10 @@ _REPLACING = re.compile(
     r"|stub|sinon\.replace|proxyquire|spy|mockStatic|mockConstruction|when|create_autospec"
     r"|getDeclaredField|setField|ApplyFunc|ApplyMethod)$"
 )
+_STORING = {
+    *("put", "putAll", "set", "update", "insert", "add", "append", "push", "unshift", "extend"),
+    *("remove", "delete", "pop", "clear", "splice", "store", "Store", "setdefault", "replace"),
+}
 _REGISTRIES = re.compile(r"sys\.modules|require\.cache")
 _ASSIGNMENTS = ("assignment", "assignment_expression")
 _CONSTRUCTORS = ("__init__", "constructor")
@@ -56,14 +60,53 @@ def _replaced(flow: DataFlow) -> Iterator[tuple[Node, Scope, Origin, bool]]:
     """Each with whether what is replaced is code, as opposed to a setting or a table."""
     for node, scope in flow.written():
         found = NOTHING
+        callee = s.callee_of(node) if node.type in s.CALLS else None
+        holder = callee and s.field(callee, "object")
         if node.type in _ASSIGNMENTS and (target := s.field(node, "left")):
-            found = _assigned(flow, target, scope)
-        elif node.type in s.CALLS and _REPLACING.search(s.text(s.callee_of(node))):
+            found = _assigned(flow, target, scope) or _shared(flow, target, scope)
+        elif holder and s.last_name(callee) == "getDeclaredField":
+            found = flow.within(holder)
+        elif callee and _REPLACING.search(s.text(callee)):
             found = _named(flow, s.arguments_of(node), scope)
+        elif holder and s.last_name(callee) in _STORING and _is_statement(node):
+            is_function = holder.type in s.NAMES and not _is_variable(flow, holder)
+            found = NOTHING if is_function else _shared(flow, holder, scope)
         for source in sorted(found):
             definition = flow.program.definition(source)
             is_code = definition and definition.type in s.FUNCTIONS | s.CLASSES
             yield node, scope, source, bool(is_code)
+
+
+def _is_statement(call: Node) -> bool:
+    return bool(call.parent and call.parent.type in ("expression_statement", "module", "block"))
+
+
+def _is_variable(flow: DataFlow, name: Node) -> bool:
+    """As opposed to a module or a class, whose `put` is a function that it offers."""
+    definitions = map(flow.program.definition, flow.value(name))
+    return any(each and each.type not in s.CLASSES for each in definitions)
+
+
+def _shared(flow: DataFlow, place: Node, scope: Scope) -> Value:
+    """Their variable or class that a place lies in, such as `Table` of `Table.rows["a"]`."""
+    module = flow.scopes.modules[scope.file]
+    if place.type in s.NAMES and place.field == "left":
+        # Only in Go does an assignment reach the variable of another file.
+        source = module.names.get(s.text(place)) if scope.file.endswith(".go") else None
+        return flow.foreign(*source) if source and not _is_local(flow, place, scope) else NOTHING
+    inner: Node | None = place
+    while inner and inner.type in s.MEMBERS | s.SUBSCRIPTS | s.NAMES:
+        if isinstance(meaning := flow.scopes.meaning(inner, scope), Origin):
+            return flow.foreign(*meaning)
+        inner = s.field(inner, "object", "value")
+    return NOTHING
+
+
+def _is_local(flow: DataFlow, name: Node, scope: Scope) -> bool:
+    function = flow.scopes.functions.get(scope)
+    nodes = s.walk(function) if function else ()
+    declaring = (n for n in nodes if n.type in ("variable_declarator", "parameter_declaration"))
+    return any(s.text(name) in s.bound_names(node) for node in declaring)
 
 
 def _assigned(flow: DataFlow, target: Node, scope: Scope) -> Value:

@@ -2,14 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
-from ..rework import Force, Origin, Rework
-from . import syntax as s
-from .flow import DataFlow
-from .nodes import Node
-from .program import Codebase
-from .sources import Sources
+from ...rework import Force, Origin, Rework
+from .. import syntax as s
+from ..flow import DataFlow
+from ..nodes import Node
+from ..program import Codebase
+from ..sources import Sources
+from .wording import rows_of
 
 _NEAR = 3  # lines
 _SKIP = re.compile(rb"\b(skip\w*|xfail|xit|todo|expectedFailure|ignore|Disabled)\b", re.IGNORECASE)
@@ -74,18 +76,38 @@ def _behind(flow: DataFlow, test: Node | None, sources: dict[int, set[Origin]]) 
     if test is None:
         return set()
     taken = {each for row in range(test.row, test.last_row + 1) for each in sources.get(row, ())}
+    return taken or _through_ours(flow, s.walk(test))
+
+
+def _through_ours(flow: DataFlow, nodes: Iterable[Node]) -> set[Origin]:
+    """What the role's functions take that these nodes call."""
     callees = (
         function
-        for call in s.walk(test)
+        for call in nodes
         if call in flow.own_calls and (callee := s.callee_of(call))
         for function in flow.scopes.callees(callee, flow.nodes[call])
     )
     reached = {each for function in callees for each in flow.reached_from(function)}
-    return taken or {source for each in reached for source in flow.touched[each]}
+    return {source for each in reached for source in flow.touched[each]}
+
+
+def _likeliest(
+    flow: DataFlow, sources: set[Origin], behind: set[Origin], new_words: set[str]
+) -> list[Origin]:
+    """First what the test newly names, then what the code under test calls. A class or a constant
+    is seldom the cause."""
+
+    def rank(source: Origin) -> tuple[bool, bool, bool, Origin]:
+        definition = flow.program.definition(source)
+        is_function = source.is_route or bool(definition and definition.type in s.FUNCTIONS)
+        is_named = source.symbol.rpartition(".")[2] in new_words
+        return not is_named, source not in behind, not is_function, source
+
+    return sorted(sources, key=rank)
 
 
 def bent_tests(change: Sources, before: DataFlow, new: Codebase) -> Iterator[Rework]:
-    """Lines of existing tests that were rewritten or switched off, where a foreign value flows."""
+    """Existing tests that were changed or switched off, where a foreign value flows."""
     for path, module in before.scopes.modules.items():
         if path not in change.tests and not (path in change.code and module.test_rows):
             continue
@@ -93,7 +115,7 @@ def bent_tests(change: Sources, before: DataFlow, new: Codebase) -> Iterator[Rew
         tests = [scope for scope in list(before.calls) if scope.file == path]
         called = {each for scope in tests for each in before.reached_from(scope)}
         everywhere = set().union(*sources.values(), *(before.touched[each] for each in called))
-        lines = new.read(path).splitlines()
+        lines, old_words = new.read(path).splitlines(), s.words_in(module.tree.text)
         for hunk in change.hunks[path]:
             if path in change.code and not module.is_test_at(hunk.old.start):
                 continue
@@ -104,5 +126,19 @@ def bent_tests(change: Sources, before: DataFlow, new: Codebase) -> Iterator[Rew
                 near = {source for row in rows for source in sources.get(row, ())}
                 near = near or _behind(before, test, sources)
                 kind, force = "changes what a test expects of", Force.STRONG if near else Force.SOME
-                for source in sorted(near or everywhere):
-                    yield Rework(path, hunk.new.start + 1, source, kind, force, True)
+            elif test and not change.code:
+                near = _behind(before, test, sources)
+                kind, force = "changes how a test meets", Force.SOME
+            else:
+                continue
+            met = near or everywhere or _imported(before, path)
+            tested = hunk.old or (rows_of(test) if test else range(0))
+            behind = _through_ours(before, s.on_rows(module.tree, tested))
+            for source in _likeliest(before, met | behind, behind, s.words_in(written) - old_words):
+                yield Rework(path, hunk.new.start + 1, source, kind, force, True)
+
+
+def _imported(flow: DataFlow, test: str) -> set[Origin]:
+    """Where no value was followed: the nearest foreign file that a test leads to."""
+    files = (file for file in flow.program.reach([test]) if not flow.program.change.is_own(file))
+    return set(map(Origin, islice(files, 1)))

@@ -1,0 +1,109 @@
+"""The points that each sign of a compensation is worth. docs/compensation.md lists them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .analyser import Analysis, TestedCode
+from .change import Change
+from .results import listed
+from .rework import Force, Hint, Remark, Rework
+
+_REMARKS = {
+    Remark.FAULT: "a comment beside it speaks of a fault",
+    Remark.LACK: "a comment or a name says that this makes up for {}",
+    Remark.WORKAROUND: "a comment beside it calls it a workaround",
+    Remark.BLAME: "a comment in the change finds fault with {}",
+}
+_CLAIMED = "a comment explains it by something that {} does and does not document"
+
+
+class Sign(NamedTuple):
+    weight: int
+    sentence: str = ""
+
+
+class Turns(NamedTuple):
+    """How tests moved between the base and the change."""
+
+    green: tuple[str, ...]  # failed at the base, and pass now
+    brought: tuple[str, ...]  # came with the change, and need it
+    bent: tuple[str, ...]  # pass only because the test was changed
+    red: dict[str, TestedCode]  # failing as before
+    any_pass: bool
+
+
+def signs_of(
+    analysis: Analysis, rework: Rework, walls: dict[str, str], turns: Turns | None
+) -> list[Sign]:
+    change, file = analysis.change, analysis.change.display(rework.source.file)
+    counts_fully = rework.established or rework.force == Force.DECISIVE
+    signs = [Sign(rework.force if counts_fully else int(rework.force >= Force.STRONG))]
+    behind = analysis.behind(rework.source.file) if walls else []
+    known = [Sign(2, walls[each]) for each in behind if each in walls]
+    signs += (known or _owners_red(change, rework, turns))[:1]
+    signs += sorted(_said(rework, file, turns))[-1:]
+    signs += list(_against_the_owners_code(rework))[:1]
+    if rework in analysis.bent_tests:
+        return _with_bent_test(analysis, rework, turns, signs)
+    if Hint.OWN_GAP in rework.hints:
+        signs.append(Sign(-2))
+    return [*signs, *_from_tests(rework, file, turns)] if turns else signs
+
+
+def _said(rework: Rework, file: str, turns: Turns | None) -> Iterator[Sign]:
+    is_strong = rework.force >= Force.STRONG
+    # A feature has its own reasons to speak of what is too long or comes twice.
+    is_feature = turns and turns.brought and not turns.green
+    if rework.remark > (Remark.FAULT if is_feature else Remark.NONE):
+        weight = max(rework.remark, 2) if is_strong else rework.remark
+        yield Sign(weight, _REMARKS[rework.remark].format(file))
+    # Who mends a call of their own also says what the function does. New code has no such cause.
+    if Hint.CLAIM in rework.hints:
+        yield Sign(4 if is_feature and not rework.established else 1, _CLAIMED.format(file))
+
+
+def _against_the_owners_code(rework: Rework) -> Iterator[Sign]:
+    name = rework.source.symbol
+    if Hint.PROMISED in rework.hints:
+        weight = 1 if rework.established else 4
+        yield Sign(weight, f"it does what the documentation of `{name}` has, and its code has not")
+    weight = 3 if rework.force >= Force.STRONG and not rework.established else 1
+    if rework.mirrors:
+        yield Sign(weight, f"it takes back a step of `{name}`")
+    if Hint.SAME_TEXT in rework.hints and not rework.established:
+        yield Sign(weight, f"it repairs the result at a separator that `{name}` deals with")
+
+
+def _with_bent_test(
+    analysis: Analysis, rework: Rework, turns: Turns | None, signs: list[Sign]
+) -> list[Sign]:
+    code = analysis.change.code
+    # Rust's tests lie in the code's file, so there the old ones cannot be run apart.
+    is_inline = rework.path in code and not analysis.reworks
+    if turns and (bent := turns.green if is_inline else turns.bent):
+        return [*signs, Sign(2 if code else 4, f"{listed(bent)} failed until the test was changed")]
+    is_admitted = rework.remark >= Remark.WORKAROUND and rework.force == Force.STRONG
+    return signs if is_admitted or (turns is None and not code) else []
+
+
+def _from_tests(rework: Rework, file: str, turns: Turns) -> Iterator[Sign]:
+    is_cure = turns.green and rework.established
+    if tests := turns.green or turns.brought:
+        sentence = f"{listed(tests)} turned green while {file} stayed as it was"
+        yield Sign(2 if is_cure else 1, sentence)
+    else:
+        yield Sign(-1)
+    if is_cure and Hint.ADDS in rework.hints:
+        yield Sign(1, "the change adds logic, and mends none of the role's own")
+    if any(rework.path in subject.files for subject in turns.red.values()):
+        yield Sign(-2)
+
+
+def _owners_red(change: Change, rework: Rework, turns: Turns | None) -> list[Sign]:
+    """A failing test of the owner's own shows that the fault is there."""
+    name, weight = rework.source.symbol.rpartition(".")[2], 2 if rework.force > Force.SOME else 1
+    return [
+        Sign(weight, f'"{test}" tests `{name}` without the role\'s code, and fails')
+        for test, subject in (turns.red.items() if turns else ())
+        if name in subject.words and subject.files.isdisjoint(change.code)
+    ]
