@@ -238,7 +238,10 @@ class Comparison:
                 row = node.row
                 if any(hunk.path == scope.file and row in hunk.new for hunk in hunks):
                     return scope.file, row + 1
-        return next(((h.path, h.new.start + 1) for h in hunks if h.path == near.file), None)
+        function = self._after.scopes.functions.get(near)
+        rows = [hunk.new.start for hunk in hunks if hunk.path == near.file]
+        inside = [row for row in rows if function and function.row <= row <= function.last_row]
+        return next(((near.file, row + 1) for row in inside or rows), None)
 
     def _dropped(self, shapes: Shapes) -> Iterator[Rework]:
         """Functions that are still there, and now do without a value that they used to take."""

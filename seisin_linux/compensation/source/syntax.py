@@ -2,7 +2,9 @@
 
 import functools
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
+from operator import attrgetter
 
 import tree_sitter_go
 import tree_sitter_java
@@ -141,7 +143,9 @@ def on_rows(node: Node, rows: range) -> Iterator[Node]:
         node = pending.pop()
         if node.row < rows.stop and rows.start <= node.last_row:
             yield node
-            pending += reversed(node.children)
+            first = bisect_left(node.children, rows.start, key=attrgetter("last_row"))
+            stop = bisect_left(node.children, rows.stop, key=attrgetter("row"))
+            pending += reversed(node.children[first:stop])
 
 
 def above(node: Node) -> Iterator[Node]:
