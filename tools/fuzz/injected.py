@@ -45,6 +45,20 @@ def _requests_in(sent):
             server.start_next_cycle()
 
 
+def _content(sent):
+    """Without a WebSocket's frame headers: a server that sends a key's first byte as a frame's
+    length has encoded the key, and no message holds it."""
+    before, switched, rest = sent.partition(b"HTTP/1.1 101 ")
+    head, _, frames = rest.partition(b"\r\n\r\n")
+    parts = [before, switched, head]
+    while frames[1:]:
+        start = 2 + {126: 2, 127: 8}.get(frames[1], 0)
+        end = start + int.from_bytes(frames[2:start] or frames[1:2])
+        parts.append(frames[start:end])
+        frames = frames[end:]
+    return b"".join(parts)
+
+
 def _feed(data):
     incidents = []
     talk = Conversation(
@@ -55,7 +69,7 @@ def _feed(data):
         refusal = incidents[0].reason if incidents else None
     except ConnectionError as error:
         refusal = str(error)
-    assert OURS.value not in talk.for_client or OURS.value in data
+    assert OURS.value not in _content(bytes(talk.for_client)) or OURS.value in data
     assert THEIRS.value not in talk.for_server or THEIRS.value in data
     for request in _requests_in(bytes(talk.for_server)) if talk.for_server else ():
         segments = request.target.partition(b"?")[0].lower().replace(b"%2e", b".").split(b"/")

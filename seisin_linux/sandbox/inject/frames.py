@@ -5,8 +5,10 @@ A message is passed on as it arrives, in fragments of our own, so none is held w
 
 from .stand_ins import Swap
 
-_FINAL, _RESERVED, _CONTROL, _OPCODE = 0x80, 0x70, 0x08, 0x0F
+_FINAL, _CONTROL, _OPCODE = 0x80, 0x08, 0x0F
 _MASKED, _SHORT = 0x80, 125
+_CONTROL_FRAMES = (0x88, 0x89, 0x8A)  # close, ping and pong, each final
+_DATA_FRAMES = (0x00, 0x01, 0x02, 0x80, 0x81, 0x82)  # with no bit of an extension
 
 
 class Frames:
@@ -43,7 +45,8 @@ class Frames:
         if len(self._buffer) < 2:
             return None
         first, size = self._buffer[:2]
-        if first & _RESERVED or size & _MASKED or (first & _CONTROL and size > _SHORT):
+        is_known = first in _DATA_FRAMES or (first in _CONTROL_FRAMES and size <= _SHORT)
+        if size & _MASKED or not is_known:
             raise ConnectionError("the server's frame is compressed or malformed")
         end = 2 + {126: 2, 127: 8}.get(size, 0)
         if len(self._buffer) < end + (size if first & _CONTROL else 0):

@@ -239,6 +239,9 @@ def test_a_key_is_masked_across_a_websockets_fragments(cuts):
     assert firsts in ([0x81], [0x01, *[0] * (len(firsts) - 2), 0x80])
 
 
-def test_a_compressed_frame_ends_the_websocket():
-    with pytest.raises(ConnectionError, match="compressed"):
-        asked(request(headers=UPGRADE)).from_server(b"HTTP/1.1 101 Go\r\n%b\r\n\xc1\1x" % UPGRADE)
+@pytest.mark.parametrize("first", [0xC1, 0x83, 0x8C, 0x09])
+def test_a_compressed_or_unknown_frame_ends_the_websocket(first):
+    talk = asked(request(headers=UPGRADE))
+    talk.from_server(b"HTTP/1.1 101 Go\r\n%b\r\n\x81\1x" % UPGRADE)
+    with pytest.raises(ConnectionError, match="compressed or malformed"):
+        talk.from_server(b"%c\1x" % first)
