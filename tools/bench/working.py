@@ -16,6 +16,7 @@ from tools.bench.sampling import (
 
 US, FREE = "seisin-linux", "unconfined"
 KEYS = '[keys]\ndir = ".secrets"\n'
+ISOLATED = '[runtime]\nisolate = "credentials"\n'
 WITH_AN_EXCEPTION = SHOP.replace('web/**"]', 'web/**"]\nnever_writes = ["src/web/shut/**"]')
 UNPACK = "mkdir {0}; tar -xf files.tar --no-same-owner --no-same-permissions -C {0}"
 C_BUILD = "cd src/web/lua; rm -f *.o lua; make -f build.mk -j2"
@@ -63,6 +64,9 @@ def real_work(arena, rounds):
         if beside_keys:
             root.write({"keys.toml": KEYS + SHOP, ".secrets/key": "key"})
             contenders["keys"] = sampling(root, f"{US} --policy keys.toml", argv)
+        else:
+            user.write({"hidden.toml": ISOLATED + SHOP})
+            contenders["hidden"] = sampling(user, f"{US} --policy hidden.toml", argv)
         samples = interleave(contenders, rounds)
         yield ratio_row(f"{name} with root, against unconfined", samples, US, FREE, 1.05)
         yield ratio_row(
@@ -72,6 +76,9 @@ def real_work(arena, rounds):
             yield ratio_row(
                 f"{name} beside a key folder, against unconfined", samples, "keys", FREE, 1.1
             )
+        else:
+            ratios = [a / b for a, b in zip(samples["hidden"], samples["free user"], strict=True)]
+            yield Row(f"{name} with credentials hidden, as `init` proposes", spread(ratios, 2))
 
 
 def generating(arena, rounds):
