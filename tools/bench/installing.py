@@ -51,6 +51,6 @@ def installing(arena, rounds):
             prepare = f"CACHES=$PWD/src/web/caches; cp -r ../project {folder}; cd {folder}"
             return ["sh", "-ec", f'export {prepare}; exec "$@"', "sh", *timed_inside(install)]
 
-        samples = in_both(repos, command, max(3, rounds // 2), ("srt", "sandlock"))
+        samples = in_both(repos, command, max(3, rounds // 2), ("sandlock",))
         yield Comparison(f"`{name}`", "ms", samples, plotted=False)
         yield from both_rows(f"`{name}`", samples, (1.1, 1.2))

@@ -60,11 +60,12 @@ def saving(arena, rounds):
 def sockets(arena, rounds):
     repo = arena.repo(SHOP.replace('web/**"]', 'web/**"]\nlocal_binding = true'))
     program = arena.compile("calls")
-    for act, measure, limit in [
-        ("sendmsg", "`sendmsg` on a socket pair", 1.2),
-        ("connect", "connecting to its own listener", 2.5),
+    # With no network, only a peer that makes a network namespace lets a program listen.
+    for act, measure, limit, peers in [
+        ("sendmsg", "`sendmsg` on a socket pair", 1.2, PEERS),
+        ("connect", "connecting to its own listener", 2.5, ("bubblewrap", "srt")),
     ]:
-        contenders = {name: sampling(repo, name, [program, act]) for name in (FREE, US, *PEERS)}
+        contenders = {name: sampling(repo, name, [program, act]) for name in (FREE, US, *peers)}
         samples = interleave(contenders, rounds, PEERS)
         yield Comparison(f"`{act}`", "µs", samples, plotted=False)
         yield ratio_row(f"{measure}, against unconfined", samples, US, FREE, limit)
