@@ -2,10 +2,11 @@
 
 import os
 import re
+from typing import NamedTuple
 
 from .call import Call
 
-_REMEMBERED = 1024
+_REMEMBERED = 8  # callers, each with an open file
 _PID_LIFE = 1000  # milliseconds: /proc/TID/status is slow to make, and no tid is reused so soon
 _GIT_LOOKING = rb"([^\0]*/)?git\0(-[Cc]\0[^\0]*\0|--[^\0]*\0)*(diff|describe)\0"
 
@@ -24,29 +25,30 @@ def command_line(call: Call) -> bytes:
         return b""
 
 
+class _KnownCaller(NamedTuple):
+    pid: int
+    since: int
+    comm: int  # /proc/TID/comm, open
+
+
 class Callers:
     def __init__(self) -> None:
-        self._pids: dict[int, tuple[int, int]] = {}
-        self._tid, self._comm = 0, -1  # the last caller's /proc/TID/comm stays open
+        self._known: dict[int, _KnownCaller] = {}
 
     def identify(self, call: Call, now: int) -> tuple[int, str]:
         try:
-            pid, since = self._pids.get(call.tid, (0, 0))
-            is_stale = now - since > _PID_LIFE
-            if is_stale:
-                if len(self._pids) > _REMEMBERED:
-                    self._pids.clear()
-                pid = call.pid()
-                self._pids[call.tid] = pid, now
-            if is_stale or call.tid != self._tid:
-                self._open_comm(call.tid)
-            return pid, os.fsdecode(os.pread(self._comm, 64, 0)[:-1])
+            caller = self._known.get(call.tid)
+            if not caller or now - caller.since > _PID_LIFE:
+                self._forget(call.tid)
+                if len(self._known) >= _REMEMBERED:
+                    self._forget(next(iter(self._known)))
+                caller = _KnownCaller(call.pid(), now, os.open(f"/proc/{call.tid}/comm", os.O_RDONLY))
+                self._known[call.tid] = caller
+            return caller.pid, os.fsdecode(os.pread(caller.comm, 64, 0)[:-1])
         except (OSError, ValueError):
-            self._tid = 0
+            self._forget(call.tid)
             return call.tid, ""
 
-    def _open_comm(self, tid: int) -> None:
-        fresh = os.open(f"/proc/{tid}/comm", os.O_RDONLY)
-        if self._comm >= 0:
-            os.close(self._comm)
-        self._tid, self._comm = tid, fresh
+    def _forget(self, tid: int) -> None:
+        if caller := self._known.pop(tid, None):
+            os.close(caller.comm)

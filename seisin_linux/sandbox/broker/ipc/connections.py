@@ -138,16 +138,25 @@ class Connections:
             os.close(fd)
             raise
         try:
-            is_free = server.family == AF_UNIX or self.gate.rules.role.local_binding
-            if not is_free and os.fstat(fd).st_ino not in self._on_loopback:
-                host, port = server.getsockname()[:2]
-                target = f"[{host}]:{port}" if ":" in str(host) else f"{host}:{port}"
-                self.gate.deny(call, "network", "bind", target, _NO_BINDING)
-            call.confirm()
-            self._own.add(os.fstat(fd).st_ino)
-            return raw.checked(raw.libc.listen(fd, call.args[1] & 0x7FFFFFFF))
+            if self._may_listen(server):
+                call.confirm()
+                self._own.add(os.fstat(fd).st_ino)
+                raw.checked(raw.libc.listen(fd, call.args[1] & 0x7FFFFFFF))
+                # Below ABI 4, a bind that was continued earlier may have moved it meanwhile.
+                if self._may_listen(server):
+                    return 0
+                server.shutdown(socket.SHUT_RDWR)
+            host, port = server.getsockname()[:2]
+            target = f"[{host}]:{port}" if ":" in str(host) else f"{host}:{port}"
+            self.gate.deny(call, "network", "bind", target, _NO_BINDING)
         finally:
             server.close()
+
+    def _may_listen(self, server: socket.socket) -> bool:
+        if server.family == AF_UNIX or self.gate.rules.role.local_binding:
+            return True
+        was_bound_here = os.fstat(server.fileno()).st_ino in self._on_loopback
+        return was_bound_here and server.getsockname()[0] in ("127.0.0.1", "::1")
 
 
 def _listeners(port: int) -> set[int] | None:
