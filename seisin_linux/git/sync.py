@@ -12,6 +12,7 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import BinaryIO
@@ -33,7 +34,7 @@ from .check.plumbing import (
     short,
     tips,
 )
-from .check.publication import Published, Publisher, publish
+from .check.publication import Pack, Published, Publisher, publish
 from .check.quarantine import large_file_path, receive_large_file
 from .check.repository import BusyError, Repository, try_lock
 from .launching import make_view
@@ -251,15 +252,15 @@ class Sync:
         return replay(self._view, new, base, onto, settings) if only_added else new
 
     @contextmanager
-    def _pack(self, updates: Updates, before: Refs) -> Iterator[BinaryIO | None]:
+    def _pack(self, updates: Updates, before: Refs) -> Iterator[Pack | None]:
         known = tips(before)
         wanted = {id for id in updates.values() if id and not id.startswith(SYMBOLIC)} - {*known}
         if not wanted:
             yield None
             return
-        with self._temporary_file() as file:
-            self._view.pack(wanted, known, file)
-            yield file
+        with self._temporary_file() as file, ThreadPoolExecutor(1) as beside:
+            packing = beside.submit(self._view.pack, wanted, known, file)
+            yield lambda: packing.result() or file
 
     def _send_large_files(self) -> None:
         if not self._view.holds("lfs/objects"):

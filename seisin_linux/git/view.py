@@ -8,6 +8,7 @@ from .check.judge import Territory
 from .check.plumbing import (
     ABSENT,
     HEAD,
+    PACKING,
     RAW,
     SYMBOLIC,
     Done,
@@ -68,8 +69,10 @@ class RoleGit(Git):
 
     def pack(self, wanted: Iterable[str], known: Iterable[str], file: BinaryIO) -> None:
         names = "".join([*(f"{id}\n" for id in wanted), *(f"^{id}\n" for id in known)])
-        argv = [*self._start, "pack-objects", "-q", "--revs", "--stdout", "--window=0"]
-        _check(self.wrapper.call(argv, self._env, names.encode(), file))
+        argv = [*self._start, *PACKING]
+        # Git would read the whole index, only to look for attributes.
+        env = {**self._env, "GIT_INDEX_FILE": f"{self.variables['GIT_DIR']}/none"}
+        _check(self.wrapper.call(argv, env, names.encode(), file))
 
     def shell(
         self, script: str, *arguments: str, input: str = "", output: BinaryIO | None = None

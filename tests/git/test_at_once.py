@@ -151,3 +151,10 @@ def test_killing_the_supervisor_at_each_step_leaves_the_old_state_or_the_new(mak
     noted = [commit.id for commit in commits_of(str(team.root / ".seisin"))]
     assert noted == team.person("git rev-list --reverse HEAD").split()[1:]
     assert {landed for landed, _ in outcomes} == {False, True}
+
+
+def test_a_removal_that_a_person_has_staged_already_is_committed(team):
+    team.web("git status")
+    team.person("git rm -q src/web/cart.js")
+    team.web("git commit -qam gone")
+    assert (team.subjects(), team.status()) == (["gone", "start"], [])

@@ -166,3 +166,29 @@ def test_a_repository_that_the_role_made_does_not_reach_the_index(team):
     assert_all_refused(team, [f"git update-index --add --cacheinfo {link}; git commit -qm inner"])
     team.web("echo x >> src/web/cart.js; git commit -qam mine")
     assert team.person("git show --format= --name-only") == "src/web/cart.js\n"
+
+
+# A git of the role's own, which packs the three objects that it is told to, and checks nothing.
+CARELESS_GIT = """#!/bin/sh
+case "$*" in *pack-objects*) printf '%s\\n' $PACKED | /usr/bin/git pack-objects -q --stdout ;;
+*) exec /usr/bin/git "$@" ;; esac
+"""
+
+
+def test_a_commit_that_rests_on_a_missing_object_is_not_published(team):
+    """The repository has the tree, as after a fetch that was cut short, but not the file in it."""
+    team.repo.write({"../careless/git": CARELESS_GIT})
+    team.person("chmod +x ../careless/git")
+    blob = team.person("echo lost | git hash-object --stdin").strip()
+    inner = team.person(f"printf '100644 blob {blob}\\tfile\\n' | git mktree --missing").strip()
+    script = f"""graft() {{
+            {{ git ls-tree $1 | grep -v $2; printf '040000 tree %s\\t%s\\n' $3 $2; }} | git mktree
+        }}
+        src=$(graft HEAD:src web {inner}); top=$(graft HEAD src $src)
+        new=$(git commit-tree -p HEAD -m partial $top)
+        PACKED="$new $top $src" PATH=${{PATH%%:*}}:{team.repo.base}/careless git branch new $new"""
+    assert "not published" in team.web.refused(script)
+    assert team.person("git branch --list new") == ""
+    team.person("echo lost | git hash-object -w --stdin")
+    team.web(script)
+    assert team.person("git show new:src/web/file") == "lost\n"

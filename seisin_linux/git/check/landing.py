@@ -5,12 +5,12 @@ supervisor that is killed: it then either finishes or does nothing, and always r
 """
 
 import os
-import shutil
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
+from .draft import IndexDraft, linked_index
 from .judge import Updates, applied
 from .plumbing import HEAD, SYMBOLIC, GitError, Refs, TreeChange, branch_of, checked_out
 from .repository import BusyError, Repository
@@ -20,15 +20,16 @@ INDEX_PATIENCE = 5  # seconds to wait for a person's git
 # The index goes first. A person's commit that began before then fails on the moved branch; in the
 # other order it could pair the new branch with the old index, and revert the role's commit.
 _SCRIPT = """
-index=$GIT_DIR/index scratch=$1 why=$2 branch=$3 old=$4 new=$5
+index=$GIT_DIR/index scratch=$1 why=$2 branch=$3 old=$4 new=$5 moved=
 set -C
 trap '' PIPE
 true > "$index.lock" || exit
 trap 'rm -f "$index.lock"' EXIT
 echo locked
 read -r go || exit
-[ ! -e "$scratch/index" ] || mv -f "$scratch/index" "$index" || exit
+[ ! -e "$scratch/index" ] || { mv -f "$scratch/index" "$index" && moved=yes; } || exit
 if ! git update-ref -m "$why" --no-deref --stdin < "$scratch/updates"; then
+    [ -n "$moved" ] || exit 1
     if [ -e "$scratch/old-index" ]; then mv -f "$scratch/old-index" "$index"; else rm "$index"; fi
     exit 1
 fi
@@ -48,16 +49,10 @@ class Landing:
         self._before = before
         self._after = applied(before, updates)
         self._updates = updates
-        self._index = f"{repository.checkout.folder}/index"
 
-    def draft_index(self, changes: list[TreeChange]) -> None:
-        """Make the next index in the scratch folder. It needs no lock and no object, so it can be
-        made while the objects are checked; `land` makes it again if a person has staged since."""
-        self._copy(self._index, "old-index")
-        if changes:
-            self._repository.stage(changes, self._copy(f"{self._scratch}/old-index", "index"))
-
-    def land(self, why: str, own: list[TreeChange], foreign: list[TreeChange]) -> None:
+    def land(
+        self, why: str, own: list[TreeChange], foreign: list[TreeChange], draft: IndexDraft
+    ) -> None:
         """`own` and `foreign` are how HEAD's tree changes. The role has written the former."""
         repository, before, after = self._repository, self._before, self._after
         with open(f"{self._scratch}/updates", "wb") as file:
@@ -68,8 +63,7 @@ class Landing:
         with self._index_locked(why, branch or "", *trees) as script:
             if self._head() != before[HEAD]:
                 raise OvertakenError("HEAD has moved")
-            if not self._is_draft_current():
-                self.draft_index([*own, *foreign])
+            draft.finish([*own, *foreign])
             if foreign:
                 self._prepare_files(own, trees)
             complaint = script.communicate(b"go\n")[1]
@@ -97,29 +91,12 @@ class Landing:
                 if branch in self._before and branch not in self._updates:
                     yield f"verify {branch} {self._before[branch]}\n"
 
-    def _is_draft_current(self) -> bool:
-        try:
-            return os.path.samefile(self._index, f"{self._scratch}/old-index")
-        except FileNotFoundError:
-            return False
-
     def _prepare_files(self, own: list[TreeChange], trees: list[str]) -> None:
-        repository, env = self._repository, self._copy(self._index, "files")
+        repository = self._repository
+        env = linked_index(f"{repository.checkout.folder}/index", f"{self._scratch}/files")
         repository.stage(own, env)
         repository.call("update-index", "-q", "--ignore-submodules", "--refresh", env=env)
         repository.ask("read-tree", "--dry-run", "-m", "-u", *trees, env=env)
-
-    def _copy(self, index: str, name: str) -> dict[str, str]:
-        """Git replaces an index and never writes into one, so a link is as good as a copy."""
-        target = f"{self._scratch}/{name}"
-        with suppress(FileNotFoundError):
-            os.unlink(target)
-        with suppress(FileNotFoundError):  # nothing was ever staged
-            try:
-                os.link(index, target)
-            except PermissionError:  # it is another user's, in a shared repository
-                shutil.copy2(index, target)
-        return {"GIT_INDEX_FILE": target}
 
     @contextmanager
     def _index_locked(self, *arguments: str) -> Iterator["subprocess.Popen[bytes]"]:

@@ -101,10 +101,18 @@ class Git(ABC):
         return self.ask("hash-object", "-t", "tree", "--stdin").strip()
 
     def stage(self, changes: Iterable[TreeChange], env: Mapping[str, str] | None = None) -> None:
-        # Removals go first, as a file may take the place of a folder.
-        ordered = sorted(changes, key=lambda change: change.mode != ABSENT)
-        if entries := "".join(f"{each.mode} {each.id}\t{each.path}\0" for each in ordered):
-            self.ask("update-index", "-z", "--index-info", input=entries, env=env)
+        if entries := index_entries(changes):
+            self.ask(*STAGING, input=entries, env=env)
+
+
+PACKING = ("pack-objects", "-q", "--revs", "--sparse", "--stdout", "--window=0")
+STAGING = ("update-index", "-z", "--index-info")
+
+
+def index_entries(changes: Iterable[TreeChange]) -> str:
+    """The input of STAGING. Removals go first, as a file may take the place of a folder."""
+    ordered = sorted(changes, key=lambda change: change.mode != ABSENT)
+    return "".join(f"{each.mode} {each.id}\t{each.path}\0" for each in ordered)
 
 
 # No setting may hide a change.

@@ -2,13 +2,16 @@
 
 import os
 import shutil
+from collections.abc import Callable
+from contextlib import closing, suppress
 from typing import BinaryIO, NamedTuple
 
 from ...policy.rules.git.git_layout import OURS
+from .draft import IndexDraft
 from .judge import DeniedError, Judge, Objection, Territory, Updates, applied
 from .landing import Landing
 from .ledger import RefLedger
-from .plumbing import HEAD, SYMBOLIC, Refs, branch_of, checked_out, short, tips
+from .plumbing import HEAD, SYMBOLIC, GitError, Refs, branch_of, checked_out, short, tips
 from .quarantine import Quarantine
 from .repository import BusyError, Repository
 
@@ -28,14 +31,19 @@ class Published(NamedTuple):
     written: int  # foreign files
 
 
+Pack = Callable[[], BinaryIO]  # waits until the role's git has made it
+
+
 def publish(
-    repository: Repository, who: Publisher, before: Refs, updates: Updates, pack: BinaryIO | None
+    repository: Repository, who: Publisher, before: Refs, updates: Updates, pack: Pack | None
 ) -> Published:
     """Call it during the repository's turn, with the refs as they were read in that turn."""
     scratch = f"{repository.checkout.common}/{OURS}/incoming"
     shutil.rmtree(scratch, ignore_errors=True)  # a supervisor was killed
     try:
-        return _publish(repository, who, before, updates, pack, scratch)
+        repository.read_settings()
+        with closing(IndexDraft(repository, scratch)) as draft:
+            return _publish(repository, who, before, updates, pack, scratch, draft)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
@@ -45,11 +53,11 @@ def _publish(
     who: Publisher,
     before: Refs,
     updates: Updates,
-    pack: BinaryIO | None,
+    pack: Pack | None,
     scratch: str,
+    draft: IndexDraft,
 ) -> Published:
     role = who.territory.rules.role.name
-    repository.read_settings()
     quarantine = Quarantine(repository, scratch)
     ledger = RefLedger(repository.checkout.common, role)
     judge = Judge(quarantine, who.territory, ledger, before)
@@ -57,13 +65,13 @@ def _publish(
     after = applied(before, updates)
     _check_other_worktrees(repository, updates, after)
     if pack:
-        quarantine.receive(pack)
+        quarantine.receive(pack())
     new = [id for id in updates.values() if id and not id.startswith(SYMBOLIC)]
-    landing = Landing(repository, scratch, before, updates)
+    with suppress(GitError):  # if it is no commit, the judge says so
+        draft.stage(quarantine.changes(checked_out(before), checked_out(after)))
     with quarantine.checking_whole(new, tips(before)):
         commits = judge.check(updates)
         changes = quarantine.changes(checked_out(before), checked_out(after))
-        landing.draft_index(changes)
 
     ref = branch_of(after) or HEAD
     files = who.territory.foreign(changes)
@@ -80,7 +88,8 @@ def _publish(
     ledger.note(list(commits), created, before)
     own = [each for each in changes if f"{who.territory.top}/{each.path}" not in files]
     foreign = [each for each in changes if f"{who.territory.top}/{each.path}" in files]
-    landing.land(f"seisin: {role}, run {who.run}", own, foreign)
+    landing = Landing(repository, scratch, before, updates)
+    landing.land(f"seisin: {role}, run {who.run}", own, foreign, draft)
     return Published(after, commits, written=len(foreign))
 
 

@@ -3,11 +3,12 @@
 import hashlib
 import os
 import shutil
+import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from .plumbing import Done, Git, GitError, TreeChange
+from .plumbing import PACKING, Done, Git, GitError, TreeChange
 from .repository import Repository
 
 _LOOSE_BELOW = 100  # objects; as git's own transfer.unpackLimit
@@ -49,13 +50,16 @@ class Quarantine(Git):
 
     @contextmanager
     def checking_whole(self, new: Iterable[str], known: Iterable[str]) -> Iterator[None]:
-        """Raises at the end if an object is missing. This slowest check runs beside the others."""
+        """Raises at the end if an object is missing. This check runs beside the others.
+
+        It makes a pack and throws it away. `rev-list --objects` would read every tree of the known
+        commits, and this reads only the folders that have changed."""
         names = "".join([*(f"{id}\n" for id in new), *(f"^{id}\n" for id in known)])
-        argv = [self._repository.program, "rev-list", "--objects", "--quiet", "--stdin"]
+        argv = [self._repository.program, *PACKING, "--no-use-bitmap-index", "--compression=0"]
         with open(f"{self._folder}/info/tips", "w+b") as file:
             file.write(names.encode())
             file.seek(0)
-            process = self._repository.start(argv, file, self._env)
+            process = self._repository.start(argv, file, self._env, subprocess.DEVNULL)
         try:
             yield
         finally:
@@ -74,6 +78,7 @@ class Quarantine(Git):
             for file in sorted(os.listdir(source), key=lambda file: file.endswith(".idx")):
                 if not os.path.lexists(f"{target}/{file}"):
                     os.rename(f"{source}/{file}", f"{target}/{file}")
+        shutil.rmtree(self._folder)
 
 
 def large_file_path(store: str, id: str) -> str:

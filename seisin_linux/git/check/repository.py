@@ -76,13 +76,17 @@ class Repository(Git):
         self.env = self.env | env
 
     def start(
-        self, argv: list[str], stdin: BinaryIO | int, env: Mapping[str, str] | None = None
+        self,
+        argv: list[str],
+        stdin: BinaryIO | int,
+        env: Mapping[str, str] | None = None,
+        stdout: int = subprocess.PIPE,
     ) -> "subprocess.Popen[bytes]":
         """In a session of its own, so that a signal to the run's job cannot stop it half way."""
         return subprocess.Popen(
             argv,
             stdin=stdin,
-            stdout=subprocess.PIPE,
+            stdout=stdout,
             stderr=subprocess.PIPE,
             cwd=self.checkout.top,
             env={**self.env, **(env or {})},

@@ -42,7 +42,9 @@ class Callers:
                 self._forget(call.tid)
                 if len(self._known) >= _REMEMBERED:
                     self._forget(next(iter(self._known)))
-                caller = _KnownCaller(call.pid(), now, os.open(f"/proc/{call.tid}/comm", os.O_RDONLY))
+                caller = _KnownCaller(
+                    call.pid(), now, os.open(f"/proc/{call.tid}/comm", os.O_RDONLY)
+                )
                 self._known[call.tid] = caller
             return caller.pid, os.fsdecode(os.pread(caller.comm, 64, 0)[:-1])
         except (OSError, ValueError):
