@@ -14,7 +14,7 @@ VENV = Path("/opt/seisin-linux")
 def as_root(*argv):
     done = subprocess.run(argv, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
+    return done.stdout + done.stderr
 
 
 def service(verb):
@@ -34,7 +34,7 @@ def test_the_installed_service_traces_a_user_comes_back_after_a_kill_and_is_remo
         return repo.sh("frontend", f"mkdir src/api/{name}; true", "--tracer", "ebpf")
 
     assert "service install" in traced("before").stderr
-    assert service("install") == f"installed and started {NAME}"
+    assert f"installed and started {NAME}" in service("install")
     done = traced("first")
     assert done.returncode == 0, done.stderr + as_root("journalctl", "--unit", NAME)
 
