@@ -1,9 +1,9 @@
 /*
  * The broker's shortcut: a second, smaller broker, in C, for the most frequent calls.
  *
- * It is part of the trusted core. It opens, makes, renames and removes files, and changes their
- * modes, owners and times, with the supervisor's rights and outside Landlock. A bug here can write
- * what the policy denies.
+ * It is part of the trusted core. It opens, makes, links, renames and removes files, and changes
+ * their modes, owners and times, with the supervisor's rights and outside Landlock. A bug here can
+ * write what the policy denies.
  *
  * It does not read the policy. Python (broker/shortcut.py) tells it of whole folders, and it decides
  * by the folder that a call's path resolves to:
@@ -455,13 +455,13 @@ struct end {
 	bool exists;
 };
 
-/* False unless the name is free or a regular file's. */
+/* False unless the role may write all of the folder, and the name is free or a regular file's. */
 static bool resolve_end(struct end *end, int dirfd, __u64 address)
 {
 	struct stat file;
 
 	end->folder = resolve_entry(dirfd, address, end->text, &end->name);
-	if (end->folder < 0)
+	if (end->folder < 0 || !is_known(real, ALL_WRITABLE))
 		return false;
 	strcpy(end->real, real);
 	end->exists = !fstatat(end->folder, end->name, &file, AT_SYMLINK_NOFOLLOW);
@@ -501,12 +501,25 @@ static int on_rename(int dirfd, __u64 from, int new_dirfd, __u64 to, unsigned in
 static int on_link(int dirfd, __u64 from, int new_dirfd, __u64 to)
 {
 	struct end old, new;
+	struct stat file;
+	char name[16];
+	int fd;
 
-	if (!resolve_end(&old, dirfd, from) || !old.exists || !is_known(old.real, FLOOR_MOVES) ||
-	    !resolve_end(&new, new_dirfd, to) || new.exists || !is_known(new.real, FLOOR_MOVES))
+	if (!resolve_end(&old, dirfd, from) || !old.exists || !resolve_end(&new, new_dirfd, to) ||
+	    new.exists)
+		return PASS;
+	if (is_known(old.real, FLOOR_MOVES) && is_known(new.real, FLOOR_MOVES)) {
+		tell_hook_of_naming(&old, &new, EFFECT_ENTRY);
+		return CONTINUE;
+	}
+	/* By its descriptor, so that no symlink can take the file's place after our look. */
+	fd = hold(openat(old.folder, old.name, HANDLE | O_NOFOLLOW));
+	if (!may_serve || fd < 0 || fstat(fd, &file) || !S_ISREG(file.st_mode) ||
+	    !may_act_on(old.folder, old.real) || !may_act_on(new.folder, new.real))
 		return PASS;
 	tell_hook_of_naming(&old, &new, EFFECT_ENTRY);
-	return CONTINUE;
+	snprintf(name, sizeof(name), "%d", fd);
+	return outcome(linkat(own_fds, name, new.folder, new.name, AT_SYMLINK_FOLLOW));
 }
 
 /* A send is trapped only to report its address: see broker/ipc/sockets.py. */

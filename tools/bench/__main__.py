@@ -85,6 +85,8 @@ def main():
     parser.add_argument("--only", action="append", choices=names)
     parser.add_argument("--rounds", type=int, default=9)
     options = parser.parse_args()
+    if options.rounds < 2:
+        parser.error("quartiles need at least two rounds")
     if os.geteuid():
         sys.exit("the benchmark measures eBPF too, so it needs root")
     install_peers()

@@ -25,7 +25,10 @@ UV_SYNC = f"{UV} sync -p {sys.executable} --cache-dir $CACHES/uv"
 # Each: what fills the cache and writes the lock file, and what is measured.
 INSTALLS = {
     "python -m venv": ("true", "python -m venv venv"),
-    "npm ci": (f"npm install {QUIET_NPM}", f"npm ci --offline {QUIET_NPM}"),
+    "npm ci": (
+        f"npm install --no-omit-lockfile-registry-resolved {QUIET_NPM}",
+        f"npm ci --offline {QUIET_NPM}",
+    ),
     "pnpm install": (
         f"{PNPM} install {QUIET_PNPM}",
         f"{PNPM} install --offline --frozen-lockfile {QUIET_PNPM}",

@@ -3,6 +3,8 @@
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from seisin_linux.trace.service.unit import NAME
 from seisin_linux.trace.settings import DEFAULT_SOCKET
 from tests.support import wait_for
@@ -25,6 +27,7 @@ def main_pid():
     return int(as_root("systemctl", "show", "--property=MainPID", "--value", NAME))
 
 
+@pytest.mark.timeout(900)
 def test_the_installed_service_traces_a_user_comes_back_after_a_kill_and_is_removed(make_repo):
     assert Path("/proc/1/comm").read_text() == "systemd\n"
     repo = make_repo(user="user")
