@@ -129,7 +129,7 @@ class Repo:
         if not (self.root / ".git").exists():
             self.git("init", "-q", "-b", "main")
         self.git("add", "-A")
-        self.git("commit", "-q", "-m", "state")
+        self.git("-c", "gc.autoDetach=false", "commit", "-q", "-m", "state")
 
     def events(self, *filters):
         done = self.cli("export", "--format", "jsonl", *filters)

@@ -55,7 +55,8 @@ def real_work(arena, rounds):
     }
     for name, (files, script, beside_keys) in workloads.items():
         argv = timed_inside(f"export GIT_OPTIONAL_LOCKS=0; {script}")
-        root, user = arena.repo(files=files), arena.repo(files=files, user=True)
+        root = arena.repo(files=files)
+        user = arena.repo(files=files | {"hidden.toml": ISOLATED + SHOP}, user=True)
         for repo in (root, user):
             repo.commit_all()
             repo.call("sh", "-c", "sleep 1.1; touch .git/index; git status")  # no racy entries
@@ -65,7 +66,6 @@ def real_work(arena, rounds):
             root.write({"keys.toml": KEYS + SHOP, ".secrets/key": "key"})
             contenders["keys"] = sampling(root, f"{US} --policy keys.toml", argv)
         else:
-            user.write({"hidden.toml": ISOLATED + SHOP})
             contenders["hidden"] = sampling(user, f"{US} --policy hidden.toml", argv)
         samples = interleave(contenders, rounds)
         yield ratio_row(f"{name} with root, against unconfined", samples, US, FREE, 1.05)
