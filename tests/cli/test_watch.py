@@ -163,7 +163,7 @@ def test_hostile_names_stay_text(shop, watch):
     journal(shop, *(denial(name, at=at) for at, name in enumerate(names, 1)))
 
     async def script(viewer):
-        await viewer.sees(*names.values())
+        await viewer.sees(*names.values(), "Requests (3)")  # those are drawn after the denials
         assert viewer.screen.replace("\n", "").isprintable()
         await viewer.answer("g")
         await viewer.sees("Requests (2)", "frontend gets")

@@ -136,7 +136,7 @@ ELSEWHERE = {
 BY_HAND = {
     "pip config list": "it is pip's own command, which `init` calls",
     "uv python install": "it is uv's own command, and downloads a Python",
-    "python -m tools.compensation CLONES third": "it needs clones of five public projects",
+    "python -m tools.compensation CLONES fourth": "it needs clones of five public projects",
     "python -m tools.compensation.stop": "it is a measurement, in 200,000 files",
     'systemctl --user enable --now "seisin-export@$(systemd-escape --path "$PWD").service"': (
         "it needs a user's systemd; tests/journal/test_fleet.py starts the unit's command"

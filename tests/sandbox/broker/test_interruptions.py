@@ -96,7 +96,7 @@ import os, sys
 from seisin_linux.sandbox.broker import loop
 from seisin_linux.cli.main import main
 if sys.argv.pop() == "bug":
-    del loop.Memory
+    del loop.receiver_for
 sys.argv[1:] = ["run", "frontend", "--", "sh", "-c", "echo x > src/web/new"]
 main()
 """
