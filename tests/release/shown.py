@@ -138,6 +138,9 @@ BY_HAND = {
     "uv python install": "it is uv's own command, and downloads a Python",
     "python -m tools.compensation CLONES fourth": "it needs clones of five public projects",
     "python -m tools.compensation.stop": "it is a measurement, in 200,000 files",
+    "python -m tools.bench.soak team 60": "it is a measurement, and takes an hour",
+    "python -m venv": "it names a row of the benchmark",
+    "uv sync": "it names a row of the benchmark",
     'systemctl --user enable --now "seisin-export@$(systemd-escape --path "$PWD").service"': (
         "it needs a user's systemd; tests/journal/test_fleet.py starts the unit's command"
     ),
