@@ -154,7 +154,24 @@ def test_killing_the_supervisor_at_each_step_leaves_the_old_state_or_the_new(mak
 
 
 def test_a_removal_that_a_person_has_staged_already_is_committed(team):
+    """In an index with no cached trees, git then finds nothing to write."""
     team.web("git status")
-    team.person("git rm -q src/web/cart.js")
+    team.person("rm src/web/cart.js .git/index; git add -A")
     team.web("git commit -qam gone")
     assert (team.subjects(), team.status()) == (["gone", "start"], [])
+
+
+# Stands in for the supervisor's git. A person stages a file once the next index has been begun.
+INTERRUPTER = """#!/bin/sh
+[ "$1" != unpack-objects ] || env -i /usr/bin/git add README.md < /dev/null
+exec /usr/bin/git "$@"
+"""
+
+
+@pytest.mark.parametrize("git_bin", [None], ids=["debian"])
+def test_what_a_person_stages_during_the_check_stays_staged(team):
+    team.repo.write({"../bin/git": INTERRUPTER})
+    team.person("chmod +x ../bin/git; echo staged >> README.md")
+    team.repo.env["PATH"] = f"{team.repo.base}/bin:{team.repo.env['PATH']}"
+    team.web("echo mine >> src/web/cart.js; git commit -qam mine")
+    assert (team.subjects(), team.status()) == (["mine", "start"], ["M  README.md"])
