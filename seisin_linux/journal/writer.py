@@ -29,6 +29,7 @@ _PATIENCE = 2.0  # seconds to wait for another process's lock
 _RETRY_PATIENCE = 0.05  # the same, once that has failed
 _RETRY_AFTER = 0.5
 _LONG_LOG = 1 << 20  # bytes; whoever connects next reads the whole log
+_LONGEST_LOG = 16 << 20  # the same in a storm, which leaves no idle moment to empty it
 
 
 class Writer:
@@ -72,6 +73,8 @@ class Writer:
         # A try on a full disk costs the whole backlog's work, too much for each batch of a flood.
         is_due = not self.refusal or not events or time.monotonic() > self._failed_at + _RETRY_AFTER
         if is_due and self._flush():
+            if self._log_size() > _LONGEST_LOG:
+                self.rest()
             return True
         self._backlog.keep_only(BACKLOG)
         self._save_spool()
@@ -80,7 +83,7 @@ class Writer:
     def rest(self) -> None:
         """Disconnect until the next event. SQLite recovers from the loss of its side files only
         when nobody is connected, and a process that is not connected holds none of its locks."""
-        if self._log_is_long():
+        if self._log_size() > _LONG_LOG:
             self._checkpoint()
         self._disconnect()
 
@@ -97,7 +100,7 @@ class Writer:
             self.spooled = self._spool.path
         else:
             self.has_ended = self._finish_on_reserve()
-        if backlog.denials or backlog.lost or self._log_is_long():
+        if backlog.denials or backlog.lost or self._log_size() > _LONG_LOG:
             self._checkpoint()
         self._close()
         return backlog.missing
@@ -140,6 +143,9 @@ class Writer:
             folder.prepare(self._state_dir)
             self._live = self._live or folder.LiveFile(self._state_dir)
             self._store = Writable(self._state_dir, self._live, patience)
+            # A checkpoint of SQLite's own makes the connection look stale. The next one would
+            # not know of it, and so would copy the whole log again, at every commit.
+            self._store.db.execute("PRAGMA wal_autocheckpoint = 0").fetchall()
             if self._backlog.status is None:
                 self._live.keep_reserve()
         self._store.wait_at_most(patience)
@@ -182,9 +188,9 @@ class Writer:
         if self._store and not self._store.is_stale():
             self._store.checkpoint()
 
-    def _log_is_long(self) -> bool:
+    def _log_size(self) -> int:
         log = folder.file_states(self._state_dir).log
-        return bool(log and log.size > _LONG_LOG)
+        return log.size if log else 0
 
     def _disconnect(self) -> None:
         if self._store:

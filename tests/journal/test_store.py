@@ -119,3 +119,15 @@ def test_the_writer_imports_nothing_heavy():
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"json", "dataclasses", "logging"} & set(loaded)
+
+
+def test_a_storm_empties_the_log_as_it_goes(state):
+    """A long log is read whole at each new connection, so it must not outlast its checkpoint."""
+    writer, sizes = Writer(state, start()), []
+    for batch in range(24):
+        assert writer.append([denial(f"{batch}-{n}-{'x' * 3000}") for n in range(250)])
+        sizes.append(os.path.getsize(f"{state}/journal.db-wal"))
+    writer.finish(0)
+    assert sizes[-1] < max(sizes) <= 16 << 20
+    assert [(run.denials, run.lost) for run in read_runs(state)] == [(6000, 0)]
+    assert not verify(state).broken
