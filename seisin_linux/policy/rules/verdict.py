@@ -5,7 +5,7 @@ All here is pure. Paths are absolute and real; `context` has gathered every fact
 
 import re
 from collections.abc import Container, Iterable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from ...base.terms import Action, Reason
@@ -105,6 +105,7 @@ class Rules:
             lambda path: bool(harmless.covering(split(path))) and not logins.covering(split(path)),
             [harmless, logins],
         )
+        self.may_write_in = lru_cache(maxsize=1024)(self._may_write_in)
         self._temporary: list[re.Pattern[str]] | None = None
         self._hiding = [p for p, mark in context.marks if mark.kind == MarkKind.SECRET_NAME]
         self.hiding_words = tuple({pattern.longest_word() for pattern in self._hiding})
@@ -174,7 +175,7 @@ class Rules:
             return False  # its own private folder may lie inside, and --only applies there
         return self.exception_in(folder, owned, generated=verdict.reason == "generated") is None
 
-    def may_write_in(self, folder: str) -> bool:
+    def _may_write_in(self, folder: str) -> bool:
         """False if no grant to this role reaches anything that could ever be in the folder."""
         names = split(folder)
         return any(

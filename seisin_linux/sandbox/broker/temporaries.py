@@ -63,6 +63,8 @@ class Temporaries:
 
     def may_make_file(self, rules: Rules, place: Place, verdict: Verdict, private: bool) -> bool:
         """`private`: it is made exclusively and for its owner alone, as mkstemp(3) does it."""
+        if not rules.may_write_in(place.above):
+            return False  # whatever the name stands for lies beside it
         name = read_name(rules, place.path)
         if not name or not self._has_room_for(place, verdict):
             return False
