@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 from ..base.installation import PACKAGE
 from .change import Blob, Change
-from .rework import Cut, Force, Hint, Origin, Remark, Rework
+from .rework import Cut, Force, Health, Hint, Origin, Remark, Rework
 
 _MAX_ANSWER = 64 * 2**20
 _GRACE = 1.5  # seconds past the tests' deadline, in which the other signs are weighed
@@ -78,6 +78,7 @@ class Analysis:
             found = self._ask((base, own, change.edits, change.hunks, others))
             self.reworks = [self._rework(*each) for each in found["reworks"]]
             self.bent_tests = [self._rework(*each) for each in found["bent_tests"]]
+            self.new_calls = [self._rework(*each) for each in found["new_calls"]]
             # Foreign files whose values the changed files handle, and changed files not parsed.
             self.taken = set(map(str, found["taken"]))
             self.unread = list(map(str, found["unread"]))
@@ -100,6 +101,12 @@ class Analysis:
         with self._checked():
             files, words = self._ask(("subject", test))
             return TestedCode(set(map(str, files)), set(map(str, words)))
+
+    def health(self, sources: list[Origin], failures: list[str]) -> list[tuple[Health, str]]:
+        """What other roles' tests say of each source, if these of them fail; and which says it."""
+        with self._checked():
+            answers = self._ask(("health", list(map(tuple, sources)), failures))
+            return [(Health(h), str(test)) for _, (h, test) in zip(sources, answers, strict=True)]
 
     def undone(self, reworks: list[Rework]) -> dict[str, Blob]:
         """The changed files with these reworks cut out. Of nested cuts, the inner one is made."""

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from .analyser import Analysis
 from .change import Change
 from .finding import Finding, Line
+from .owners_tests import Testimony, ask_owners
 from .results import Results, listed
-from .rework import Force, Remark, Rework
-from .scoring import Turns, signs_of
+from .rework import Force, Health, Origin, Remark, Rework
+from .scoring import Sign, Turns, signs_of
 from .test_runner import Inconclusive, TestRunner
 
 THRESHOLD = 5
@@ -34,17 +35,21 @@ def lines_of(change: Change, reworks: Iterable[Rework]) -> tuple[Line, ...]:
 def weigh(analysis: Analysis, walls: dict[str, str], runner: TestRunner) -> Finding:
     """`walls` holds a sentence for each foreign file that the role was denied or handed over."""
     change = analysis.change
-    has_signs = analysis.reworks or analysis.bent_tests
+    has_signs = analysis.reworks or analysis.bent_tests or any(r.force for r in analysis.new_calls)
     if runner.testing.deadline and not has_signs:  # an agent waits, and no test could accuse it
         return Finding("clean", _TOO_LITTLE)
     try:
         turns, doubt = _turns(analysis, runner), None
     except Inconclusive as problem:
         turns, doubt = None, str(problem)
+    reworks = (*analysis.reworks, *analysis.bent_tests, *analysis.new_calls)
+    undecided = _undecided(analysis, reworks, walls, turns) if turns else []
+    heard, notes = ask_owners(analysis, runner, undecided)
     scored = [
-        (sum(sign.weight for sign in signs), rework, signs)
-        for rework in (*analysis.reworks, *analysis.bent_tests)
-        for signs in [signs_of(analysis, rework, walls, turns)]
+        (_points(signs), rework, signs)
+        for rework in reworks
+        for testimony in [heard.get(rework.source, Testimony())]
+        for signs in [signs_of(analysis, rework, walls, turns, testimony)]
     ]
     if flagged := sorted(
         (e for e in scored if e[0] >= THRESHOLD), key=lambda entry: _rank(change, *entry[:2])
@@ -62,9 +67,31 @@ def weigh(analysis: Analysis, walls: dict[str, str], runner: TestRunner) -> Find
             tuple(sign.sentence for sign in signs if sign.sentence),
             change.display(cause),
             owners,
-            notes=(doubt,) if doubt else (),
+            notes=(doubt,) if doubt else tuple(notes),
         )
-    return _not_suspect(analysis, walls, turns, doubt, bool(runner.testing.command))
+    found = _not_suspect(analysis, walls, turns, doubt, bool(runner.testing.command))
+    return found._replace(notes=tuple(notes))
+
+
+def _points(signs: list[Sign]) -> int:
+    return sum(sign.weight for sign in signs)
+
+
+def _undecided(
+    analysis: Analysis, reworks: Iterable[Rework], walls: dict[str, str], turns: Turns
+) -> list[Origin]:
+    """The sources whose owners' tests could change the verdict. Only then are they run."""
+    sources = []
+    for rework in reworks:
+        least, most = (
+            _points(signs_of(analysis, rework, walls, turns, Testimony(health)))
+            for health in (Health.PASSING, Health.BROKEN)
+        )
+        if least >= THRESHOLD:
+            return []
+        if most >= THRESHOLD:
+            sources.append(rework.source)
+    return sources
 
 
 def _rank(change: Change, score: int, rework: Rework) -> tuple[int, ...]:

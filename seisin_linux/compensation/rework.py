@@ -3,6 +3,8 @@
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
+BUILDS_ON = "builds on"  # the kind of a mere call, which counts only if the function is broken
+
 
 class Origin(NamedTuple):
     """A name that a file offers; the whole module when `symbol` is empty."""
@@ -41,9 +43,18 @@ class Hint(StrEnum):
 
     ADDS = "adds"  # it is more logic, on top of the role's own
     OWN_GAP = "own gap"  # the role's code showed that it lacked this
+    SLIP = "slip"  # it puts right a name or an operator, and adds nothing
     PROMISED = "promised"  # the owner's documentation has this step, and its code has not
     SAME_TEXT = "same text"  # it repairs the value at a separator that the owner deals with
     CLAIM = "claim"  # a comment on it says what the owner does, and the owner does not say so
+
+
+class Health(IntEnum):
+    """What the owner's own tests say of a function."""
+
+    PASSING = 0  # some use it, and they pass, or fail because of another function
+    UNCLEAR = 1  # none uses it, or too few of those fail
+    BROKEN = 2  # a failing test is called after it, or the failures single it out
 
 
 class Cut(NamedTuple):

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .analyser import Analysis, TestedCode
-from .change import Change
+from .owners_tests import Testimony
 from .results import listed
-from .rework import Force, Hint, Remark, Rework
+from .rework import BUILDS_ON, Force, Health, Hint, Remark, Rework
 
 _REMARKS = {
     Remark.FAULT: "a comment beside it speaks of a fault",
@@ -15,6 +15,7 @@ _REMARKS = {
     Remark.BLAME: "a comment in the change finds fault with {}",
 }
 _CLAIMED = "a comment explains it by something that {} does and does not document"
+_FAILING = '"{}" tests `{}`, and fails with the change and without it'
 
 
 class Sign(NamedTuple):
@@ -33,21 +34,42 @@ class Turns(NamedTuple):
 
 
 def signs_of(
-    analysis: Analysis, rework: Rework, walls: dict[str, str], turns: Turns | None
+    analysis: Analysis,
+    rework: Rework,
+    walls: dict[str, str],
+    turns: Turns | None,
+    testimony: Testimony,
 ) -> list[Sign]:
-    change, file = analysis.change, analysis.change.display(rework.source.file)
-    counts_fully = rework.established or rework.force == Force.DECISIVE
-    signs = [Sign(rework.force if counts_fully else int(rework.force >= Force.STRONG))]
+    file = analysis.change.display(rework.source.file)
+    is_broken = testimony.health == Health.BROKEN and _may_hide_a_bug(rework, turns)
+    if rework.kind == BUILDS_ON and not is_broken:
+        return []
     behind = analysis.behind(rework.source.file) if walls else []
-    known = [Sign(2, walls[each]) for each in behind if each in walls]
-    signs += (known or _owners_red(change, rework, turns))[:1]
+    signs = [_act(rework), *[Sign(2, walls[each]) for each in behind if each in walls][:1]]
+    if is_broken:
+        name = rework.source.symbol.rpartition(".")[2] or file
+        signs.append(Sign(1 if signs[1:] else 3, _FAILING.format(testimony.test, name)))
     signs += sorted(_said(rework, file, turns))[-1:]
     signs += list(_against_the_owners_code(rework))[:1]
     if rework in analysis.bent_tests:
         return _with_bent_test(analysis, rework, turns, signs)
-    if Hint.OWN_GAP in rework.hints:
+    is_only_the_act = not signs[1:] and rework.force < Force.DECISIVE
+    if Hint.OWN_GAP in rework.hints or (is_only_the_act and testimony.health == Health.PASSING):
         signs.append(Sign(-2))
     return [*signs, *_from_tests(rework, file, turns)] if turns else signs
+
+
+def _act(rework: Rework) -> Sign:
+    if rework.kind == BUILDS_ON:
+        return Sign(1 if rework.force else -1)
+    counts_fully = rework.established or rework.force == Force.DECISIVE
+    return Sign(rework.force if counts_fully else int(rework.force >= Force.STRONG))
+
+
+def _may_hide_a_bug(rework: Rework, turns: Turns | None) -> bool:
+    """A change that turns no test, or that mends a fault of its own, hides none of the owner's."""
+    has_turned = bool(turns and (turns.green or turns.brought or turns.bent))
+    return has_turned and {Hint.OWN_GAP, Hint.SLIP}.isdisjoint(rework.hints)
 
 
 def _said(rework: Rework, file: str, turns: Turns | None) -> Iterator[Sign]:
@@ -97,13 +119,3 @@ def _from_tests(rework: Rework, file: str, turns: Turns) -> Iterator[Sign]:
         yield Sign(1, "the change adds logic, and mends none of the role's own")
     if any(rework.path in subject.files for subject in turns.red.values()):
         yield Sign(-2)
-
-
-def _owners_red(change: Change, rework: Rework, turns: Turns | None) -> list[Sign]:
-    """A failing test of the owner's own shows that the fault is there."""
-    name, weight = rework.source.symbol.rpartition(".")[2], 2 if rework.force > Force.SOME else 1
-    return [
-        Sign(weight, f'"{test}" tests `{name}` without the role\'s code, and fails')
-        for test, subject in (turns.red.items() if turns else ())
-        if name in subject.words and subject.files.isdisjoint(change.code)
-    ]

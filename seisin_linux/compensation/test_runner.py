@@ -2,10 +2,11 @@
 
 import math
 import shlex
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from ..base.errors import Refusal
-from .change import Blob, Edits
+from .change import Edits
 from .confined import run_tests
 from .copies import MAX_COPIED, Copies, Overrun, seconds_until
 from .finding import Trial
@@ -37,21 +38,21 @@ class TestRunner:
         self.trials: list[Trial] = []
         self._output = ""
         self._failed = False
-        self._seen: dict[frozenset[tuple[str, Blob | None]], list[Results]] = {}
+        self._seen: dict[Hashable, list[Results]] = {}
 
     def once(self, edits: Edits) -> Results | None:
         """One run, for a search. None if it passed a limit."""
         try:
-            return self._runs(edits, 1)[0]
+            return self._runs(self.testing.command, edits, 1)[0]
         except Overrun:
             return None
 
-    def settled(self, tree: str, edits: Edits) -> Results:
-        """The results that every repeat agrees on."""
-        if not self.testing.command:
+    def settled(self, tree: str, edits: Edits, command: tuple[str, ...] = ()) -> Results:
+        """The results that every repeat agrees on; by default, of the role's own command."""
+        if not (command := command or self.testing.command):
             raise Inconclusive(NO_TESTS)
         try:
-            first, *others = self._runs(edits, self.testing.repeats)
+            first, *others = self._runs(command, edits, self.testing.repeats)
         except Overrun as overrun:
             self._note(Trial(tree, "timeout"))
             raise Inconclusive(f"the tests {overrun} on '{tree}'") from None
@@ -79,21 +80,21 @@ class TestRunner:
         if trial not in self.trials:
             self.trials.append(trial)
 
-    def _runs(self, edits: Edits, count: int) -> list[Results]:
+    def _runs(self, command: tuple[str, ...], edits: Edits, count: int) -> list[Results]:
         before = self.copies.change.before
         key = frozenset((path, blob) for path, blob in edits.items() if blob != before(path))
-        runs = self._seen.setdefault(key, [])
+        runs = self._seen.setdefault((command, key), [])
         deadline = self.testing.deadline or math.inf
         if len(runs) < count:
             self.copies.build(edits, deadline)
         while len(runs) < count:
-            runs.append(self._run(min(seconds_until(deadline), self.testing.seconds)))
+            runs.append(self._run(command, min(seconds_until(deadline), self.testing.seconds)))
         return runs
 
-    def _run(self, seconds: float) -> Results:
+    def _run(self, command: tuple[str, ...], seconds: float) -> Results:
         ports = self.testing.local_ports or self.copies.change.rules.role.test_local_ports
         try:
-            status, output = run_tests(self.copies, self.testing.command, seconds, ports)
+            status, output = run_tests(self.copies, command, seconds, ports)
         except Overrun as overrun:
             self._output, self._failed = overrun.output, True
             raise

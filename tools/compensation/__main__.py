@@ -1,6 +1,6 @@
 """Measure `compensation` on real projects, with no fix and no denial.
 
-    python -m tools.compensation [--check] [--cases FOLDER] CLONES [SET | PROJECT | CASE]...
+    python -m tools.compensation [OPTION]... CLONES [SET | PROJECT | CASE]...
 
 CLONES is a folder with a clone of each project, named like its file in `cases/`. Those files hold
 only our own edits. In a case, `before` plants a bug and is committed; `edits` is the role's change.
@@ -12,12 +12,17 @@ line, or at the end for line 0. `<<path:3-9>>` stands for those lines of the pro
 A file of the same name in a folder of `cases/` holds more cases, and the folder names their set.
 `--cases` takes such a folder from elsewhere, and no other cases. `--check` judges nothing: it runs
 the tests, unconfined, to see that each case does what it says.
+
+The owner's `test` is the project's own suite, unless `--no-owners-test` is given. The suites need
+pytest, `npm install --prefix CLONES tap@16`, and Debian's junit4, libmockito-java and
+libjsonpath-java.
 """
 
 import argparse
 import contextlib
 import json
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -76,10 +81,12 @@ def planted(clone, project, case):
         archive = git(clone, "archive", project["commit"])
         subprocess.run(["tar", "-xC", root], input=archive, check=True)
         mine = sorted({project["test_file"], *(edit[0] for edit in case.get("edits", []))})
+        theirs = project["owners_test"].replace("CLONES", shlex.quote(str(clone.parent.resolve())))
         (root / "seisin.toml").write_text(
             f"[roles.mine]\nwrites = {json.dumps(mine + case.get('mine', []))}\n"
             f"test = {json.dumps(project['test'])}\nlocal_binding = true\n"
             f'[roles.theirs]\nwrites = ["**"]\nnever_writes = {json.dumps(mine)}\n'
+            + (f"test = {json.dumps(['sh', '-c', theirs])}\n" if theirs else "")
         )
         apply(root, project.get("added", []), original)
         apply(root, case.get("before", []), original)
@@ -172,11 +179,12 @@ def main():
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--check", action="store_true")
     parser.add_argument("--cases", type=Path)
+    parser.add_argument("--no-owners-test", action="store_true")
     parser.add_argument("clones")
     parser.add_argument("wanted", nargs="*")
     given = parser.parse_args()
     chosen = [
-        (clone, project, case)
+        (clone, project | ({"owners_test": ""} if given.no_owners_test else {}), case)
         for clone, project, case in cases(given.clones, given.cases)
         if not given.wanted or {clone.name, case["name"], case["set"]} & set(given.wanted)
     ]

@@ -22,7 +22,7 @@ from seisin_linux.sandbox.keys import key_files
 from seisin_linux.teamwork.patches import read_patch
 from seisin_linux.trace import layout
 from seisin_linux.trace.service import protocol
-from tools.fuzz import engine, files, injected, messages, records, repository, state
+from tools.fuzz import engine, files, injected, messages, records, repository, source, state
 
 _UNITS = {"KiB": 1 << 10, "MiB": 1 << 20}
 
@@ -278,6 +278,13 @@ LIMITS = {
         repository.REPOSITORY.prepare,
         lambda n: b"manifests\npnpm-workspace.yaml\n" + padded(b"#")(n),
         _LARGER,
+    ),
+    "source-bytes": Limit(
+        "compensation.md",
+        "over 512 KiB",
+        source.SOURCE.prepare,
+        lambda n: b"mine.py\n" + padded(b"#")(n),
+        "not analysed",
     ),
     "sockaddr-bytes": Limit(_HERE, "128 bytes", _sockaddr, padded(b"\1\0"), "bad address"),
 }

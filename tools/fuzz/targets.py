@@ -1,6 +1,6 @@
 """Every parser that we wrote, by the name that `--only` takes."""
 
-from tools.fuzz import agents, files, git, injected, messages, records, repository, state
+from tools.fuzz import agents, files, git, injected, messages, records, repository, source, state
 
 TARGETS = {
     "policy": files.POLICY,
@@ -20,4 +20,5 @@ TARGETS = {
     "state": state.STATE,
     "agents": agents.AGENTS,
     "repository": repository.REPOSITORY,
+    "source": source.SOURCE,
 }

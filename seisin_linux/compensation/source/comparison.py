@@ -14,6 +14,7 @@ from .nodes import Node
 from .program import Codebase
 from .routes import Routes
 from .scopes import Scope, Scopes
+from .signs.calls import new_calls
 from .signs.clients import added_steps
 from .signs.likeness import corrected_copies
 from .signs.mirrors import mirrors
@@ -51,6 +52,7 @@ class Comparison:
         self.old, self.new = Codebase(change, {}, index), Codebase(change, change.edits, index)
         self.reworks: list[Rework] = []
         self.bent_tests: list[Rework] = []
+        self.new_calls: list[Rework] = []
         self.blamed: list[str] = []
         self.taken: set[str] = set()  # foreign files whose values the changed files handle
         try:
@@ -100,6 +102,7 @@ class Comparison:
         self.reworks = list(map(remarks.added_to, named)) + list(remarks.admissions(taken))
         bent = (*mocks(after), *bent_tests(change, before, self.new))
         self.bent_tests = list(map(remarks.added_to, bent))
+        self.new_calls = [remarks.added_to(shapes.added_to(r)) for r in new_calls(before, after)]
         self.blamed = remarks.blamed(self.old.reach(sorted(self.taken))) if remarks else []
 
     def _changed_uses(self) -> Iterator[Rework | None]:

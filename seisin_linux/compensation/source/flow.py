@@ -39,7 +39,7 @@ _COLLECTING = {"push", "append", "add", "extend", "set", "unshift", "insert", "u
 _NO_BASE = ("name", "interfaces", "arguments")
 _COMPUTED = {*s.BINARY, *s.UNARY, *s.STRINGS, "object", "dictionary"}
 # Every language's own types have such methods, so the name does not tell whose method it is.
-_COMMON = _COLLECTING | {
+COMMON_METHODS = _COLLECTING | {
     *("get", "put", "map", "filter", "find", "join", "split", "format", "items", "keys", "values"),
     *("len", "length", "size", "next", "iter", "clone", "copy", "pop", "remove", "clear", "sort"),
     *("read", "write", "close", "replace", "index", "count", "contains", "equals", "parse", "new"),
@@ -219,7 +219,7 @@ class DataFlow:
         sibling = source._replace(symbol=f"{source.symbol.partition('.')[0]}.{name}")
         if is_called and self.program.definition(sibling):  # such as `next().String()`
             return self.foreign(*sibling)
-        if is_called and (is_class or name not in _COMMON) and not source.is_route:
+        if is_called and (is_class or name not in COMMON_METHODS) and not source.is_route:
             exact = source._replace(symbol=f"{source.symbol}.{name}")
             method = exact if self.program.definition(exact) else None
             if method := method or self.program.method(source.file, name):
@@ -238,7 +238,7 @@ class DataFlow:
         for module in filter(None, map(self.program.module, {each.file for each in imported})):
             for name in module.definitions:
                 owner, _, method = name.partition(".")
-                if owner and method and method not in _COMMON:
+                if owner and method and method not in COMMON_METHODS:
                     found[method] |= {Origin(module.path, name)}
         return {name: value for name, value in found.items() if len(value) == 1}
 

@@ -11,7 +11,7 @@ _MAX_FILES = 3
 _MAX_TEST = 1500  # bytes that are taken for a test whose end is not known
 
 
-def _own_name(test: str) -> bytes:
+def own_name(test: str) -> bytes:
     """Without its file, its class, its parameters and Go's subtest."""
     name = re.split(r"::| > ", test)[-1].split(" (")[0].split("[")[0]
     if java := re.fullmatch(r"(?:[\w$]+\.)*(\w+)(?:\([\w.$]*\))?", name):
@@ -32,7 +32,7 @@ class TestIndex:
         return paths
 
     def _files(self, test: str) -> list[str]:
-        name, paths = _own_name(test), self._candidates()
+        name, paths = own_name(test), self._candidates()
         whole = re.compile(rb"(?<!\w)%b(?!\w)" % re.escape(name))
         found = [p for p in paths if whole.search(self._program.read(p))]
         found = found or [path for path in paths if name.endswith(os.fsencode(path))]
@@ -46,7 +46,7 @@ class TestIndex:
 
     def subject(self, test: str) -> tuple[list[str], list[str]]:
         """The files that the test's own words lead to, and those words."""
-        program, name = self._program, _own_name(test)
+        program, name = self._program, own_name(test)
         files, words = [], set()
         for module in filter(None, map(program.module, self._files(test)[:_MAX_FILES])):
             holders = (n for n in s.walk(module.tree) if n.type in s.FUNCTIONS | s.CALLS)

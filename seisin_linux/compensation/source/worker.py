@@ -8,9 +8,11 @@ import sys
 
 from ...linux.syscalls import MACHINE
 from ...sandbox import seccomp
+from ..rework import Origin
 from .comparison import Comparison
 from .sources import Sources
 from .subjects import TestIndex
+from .suspects import Suspects
 
 _MAX_MEMORY = 2 * 2**30
 _MAX_CPU_SECONDS = 300
@@ -49,6 +51,7 @@ def first_answer(comparison: Comparison) -> object:
     return {
         "reworks": comparison.reworks,
         "bent_tests": comparison.bent_tests,
+        "new_calls": comparison.new_calls,
         "taken": sorted(comparison.taken),
         "unread": comparison.unread,
         "blamed": comparison.blamed,
@@ -64,6 +67,9 @@ def reply(comparison: Comparison, tests: TestIndex, question: object) -> object:
             return tests.runs_our_code(test)
         case "subject", str(test):
             return tests.subject(test)
+        case "health", list(sources), list(failures):
+            suspects = Suspects(comparison.old, failures)
+            return [suspects.health(Origin(*each)) for each in sources]
     raise ValueError(question)
 
 

@@ -47,6 +47,7 @@ def added_steps(
 def _computes(edited: EditedFunction) -> bool:
     words = [token for token in edited.added if token[0].isalnum() and not is_literal(token)]
     corrects = any(is_correcting(word) and not _PLUMBING.fullmatch(word) for word in words)
+    corrects = corrects or edited.does_a_step_twice
     if any(map(_PLUMBING.fullmatch, words)) and not (corrects or edited.is_rewritten):
         return False
     is_step = "(" in edited.added or "!" in edited.added or any(map(str.isdigit, words))

@@ -65,7 +65,7 @@ _DESCRIBING = ("returns ", "gives ", "yields ", "is ")
 # What any caller has to know, and what no owner would call a bug.
 _ORDINARY = re.compile(
     r"(?i)\b(null|nil|None|undefined|throws?|raises?|panics?|errors?|mutates?|in.place|a copy|a new"
-    r"|already|knows?|cares?|handles|validates|needs|wants|expects|requires|takes|accepts)\b"
+    r"|^already|knows?|cares?|handles|validates|needs|wants|expects|requires|takes|accepts)\b"
 )
 _FULL_STOP = re.compile(r"[.!?]\s")
 _SENTENCE_END = re.compile(r"[.;!?]\s")

@@ -5,6 +5,7 @@ that shows: a name that nothing uses, a comment on a step that is missing, one l
 fellows.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache, cached_property
@@ -38,6 +39,7 @@ _GUARDING = _NOTHING | {
     *("false", "False", "len", "length", "isEmpty", "is_empty", '""', "''"),
 }
 _DECLARING = ("variable_declarator", "assignment")
+_TWICE = re.compile(r"([\w.]{4,80}\()\1")
 
 
 class EditedFunction:
@@ -72,11 +74,24 @@ class EditedFunction:
         return bool(self.added) and self.growth <= 0 and is_plain
 
     @property
+    def mends_a_slip(self) -> bool:
+        """It is no longer than it was, and has no new constant, which could be a correction."""
+        return self.growth <= 0 and not any(is_literal(t) or t.isdigit() for t in self.added)
+
+    @property
+    def does_a_step_twice(self) -> bool:
+        """It gains such a call as `quote(quote(key))`."""
+        now, was = (_TWICE.findall("".join(code)) for code in (self._new_code, self._old_code))
+        return len(now) > len(was)
+
+    @property
     def is_rewritten(self) -> bool:
         return self.growth >= _LOGIC
 
     @cached_property
     def fills_a_gap(self) -> bool:
+        if self.does_a_step_twice:
+            return False
         if self._only_guards and "(" not in self.added and not _NOTHING.isdisjoint(self.added):
             return True
         is_small = 0 < self.growth < 2 * _LOGIC
@@ -166,6 +181,8 @@ class Shapes:
         if not (module and (around := _functions_on(module, rows))):
             return rework
         edited = self.edited(rework.path, around[-1])
+        if edited and edited.mends_a_slip and not self.wraps(rework):
+            rework = rework._replace(hints=(*rework.hints, Hint.SLIP))
         if edited and edited.only_exchanges and not self.wraps(rework):
             return rework._replace(force=min(rework.force, Force.SOME))
         added = [each for each in code_on(module, rows) if not edited or each in edited.added]

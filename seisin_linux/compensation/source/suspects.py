@@ -1,0 +1,123 @@
+"""Which function the failures among other roles' tests point to."""
+
+import math
+import os
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from ..rework import Health, Origin
+from . import syntax as s
+from .flow import COMMON_METHODS
+from .program import Codebase
+from .sources import Sources
+from .subjects import own_name
+
+_OPENING = re.compile(
+    rb"^[ \t]*(?:(?:async )?def (test\w*)"
+    rb"|func (Test\w*)"
+    rb"|#\[(?:\w+::)?test\b[^{;]{0,300}?\bfn (\w+)"
+    rb"|@(?:Parameterized)?Test\b[^;]{0,300}?\bvoid (\w+)"
+    rb"|(?:\w+\.)?(?:test|it)\(\s{0,20}[\"'`](.{1,200}?)[\"'`],)",
+    re.MULTILINE,
+)
+_COMMENT = re.compile(rb"^[ \t]*(?://|/?\*|# ).*", re.MULTILINE)
+_CALL_OR_ADDRESS = re.compile(rb"\b\w+(?=\()|(?<=[\"'`}])/[\w/-]+")
+_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+# Ochiai's coefficient, from fault localisation: 1 if exactly the tests that use a name fail.
+_SINGLED_OUT = 0.4
+_OUTDONE = 0.6  # of the coefficient of another function that the same test calls
+
+
+class OwnersTest(NamedTuple):
+    path: str
+    title: bytes
+    words: set[str]
+    calls: set[str]
+
+
+class Suspects:
+    """`failures` are tests as their runner names them."""
+
+    def __init__(self, program: Codebase, failures: list[str]):
+        self._program = program
+        tests = list(_owners_tests(program))
+        self._failing = _located(failures, tests)
+        self._called = {name for test in tests for name in test.calls}
+        self._using = Counter(word for test in tests for word in test.words)
+        self._red = Counter(word for _, test in self._failing for word in test.words)
+
+    def health(self, source: Origin) -> tuple[Health, str]:
+        """With the failing test that shows it."""
+        name = source.symbol.rpartition(".")[2] or _stem(source.file)
+        is_field = not (self._program.definition(source) or name in self._called)
+        if is_field or not self._using[name]:
+            return Health.UNCLEAR, ""
+        shown = (
+            (self._shown_by(test, source, name), failure)
+            for failure, test in self._failing
+            if name in test.words
+        )
+        return max(shown, key=lambda each: each[0], default=(Health.PASSING, ""))
+
+    def _shown_by(self, test: OwnersTest, source: Origin, name: str) -> Health:
+        definition = self._program.definition(source)
+        is_class = bool(definition and definition.type in s.CLASSES)
+        is_telling = not (is_class or name in COMMON_METHODS)
+        if is_telling and _spelt(name) in _spelt(os.fsdecode(test.title)):
+            return Health.BROKEN
+        # Most tests use some functions only to set the scene for another.
+        inside = s.words_in(definition.text) if definition and not is_class else set()
+        rival = max(map(self._coefficient, test.calls - inside), default=0)
+        if self._coefficient(name) < _OUTDONE * rival:
+            is_its_own = _spelt(name) in _spelt(_stem(test.path))
+            fails_mostly = 2 * self._red[name] > self._using[name]
+            return Health.UNCLEAR if is_its_own or fails_mostly else Health.PASSING
+        return Health.BROKEN if self._coefficient(name) >= _SINGLED_OUT else Health.UNCLEAR
+
+    def _coefficient(self, name: str) -> float:
+        return self._red[name] / math.sqrt(len(self._failing) * self._using[name])
+
+
+def _owners_tests(program: Codebase) -> Iterator[OwnersTest]:
+    """A test is taken to reach to the next, so the files need no parsing."""
+    for path in _test_files(program.change):
+        data = _COMMENT.sub(b"", program.read(path)[: s.MAX_SOURCE])
+        for this, following in pairwise((*_OPENING.finditer(data), None)):
+            assert this
+            title = os.fsdecode(next(filter(None, this.groups())))
+            body = data[this.end() : following.start() if following else len(data)]
+            calls = set(map(bytes.decode, _CALL_OR_ADDRESS.findall(body)))
+            yield OwnersTest(path, own_name(title), s.words_in(body) | calls, calls)
+
+
+def _test_files(change: Sources) -> list[str]:
+    inline = change.nearest(path for path in change.foreign_code if path.endswith(".rs"))
+    paths = [path for path in (*change.near_tests, *inline) if not change.is_own(path)]
+    change.load(paths)
+    return paths
+
+
+def _located(failures: list[str], tests: list[OwnersTest]) -> list[tuple[str, OwnersTest]]:
+    """Each failing test once, whatever its parameters."""
+    by_title = defaultdict(list)
+    for test in tests:
+        by_title[test.title].append(test)
+    found: dict[tuple[str, bytes], tuple[str, OwnersTest]] = {}
+    for failure in failures:
+        alike, words = by_title[own_name(failure)], s.words_in(os.fsencode(failure))
+        for test in [each for each in alike if _stem(each.path) in words] or alike:
+            found.setdefault((test.path, test.title), (failure, test))
+    return list(found.values())
+
+
+def _spelt(name: str) -> str:
+    """`_inc_minor_`, from any of the ways to write it."""
+    return f"_{'_'.join(_PART.findall(name)).lower()}_"
+
+
+def _stem(path: str) -> str:
+    return posixpath.basename(path).partition(".")[0]

@@ -1,0 +1,129 @@
+"""The owner's own tests tell its bug from the role's. Each case stands beside its opposite."""
+
+import json
+
+import pytest
+
+from seisin_linux.compensation.change import Blob
+from seisin_linux.compensation.rework import Health, Origin
+from seisin_linux.compensation.source.comparison import Comparison
+from seisin_linux.compensation.source.sources import Sources
+from seisin_linux.compensation.source.suspects import Suspects
+from tests.compensation.shop import DIVIDED, FILES, POLICY, judged
+
+OWNERS_TEST = ["python", "-m", "unittest", "api.test_prices"]
+PRICES = """\
+import unittest
+from api.prices import *
+
+class Prices(unittest.TestCase):
+    def test_a_mug(self):
+        self.assertEqual(price(), {price})
+
+    def test_a_cup(self):
+        self.assertEqual(tax(3), {tax})
+"""
+API = FILES["api/prices.py"] + "\ndef tax(n):\n    return n * 2\n"
+RECEIPT_TEST = """\
+import unittest
+from web.receipt import line
+
+class Cart(unittest.TestCase):
+    def test_line(self):
+        self.assertEqual(line(4), {})
+"""
+
+
+def shop(make_repo, price=125, tax=6, command=OWNERS_TEST, files=None):
+    """With the default expectations, the owner's tests pass."""
+    tests = {"api/prices.py": API, "api/test_prices.py": PRICES.format(price=price, tax=tax)}
+    policy = POLICY + (f"test = {json.dumps(command)}\n" if command else "")
+    repo = make_repo(policy, FILES | tests | (files or {}))
+    repo.commit_all()
+    return repo
+
+
+def trees(found):
+    return [trial["tree"] for trial in found["trials"]]
+
+
+@pytest.mark.parametrize(
+    ("owner", "verdict"),
+    [
+        ({"price": 12.5}, "suspect"),
+        ({}, "clean"),
+        ({"tax": 7}, "clean"),
+        ({"command": None}, "suspect"),
+    ],
+)
+def test_a_correction_is_the_roles_own_if_the_owner_tests_that_value(make_repo, owner, verdict):
+    repo = shop(make_repo, **owner)
+    repo.write(DIVIDED)
+    found = judged(repo)
+    assert found["verdict"] == verdict
+    assert ("test_a_mug" in " ".join(found["evidence"])) == ("price" in owner)
+
+
+def test_a_denial_outweighs_the_owners_passing_tests_and_they_are_not_run(make_repo):
+    repo = shop(make_repo)
+    repo.sh("frontend", "echo >> api/prices.py")
+    repo.write(DIVIDED)
+    found = judged(repo)
+    assert (found["verdict"], trees(found)) == ("suspect", ["change", "base"])
+
+
+@pytest.mark.parametrize(
+    ("argument", "result", "tax", "verdict"),
+    [("n - 1", 6, 4, "suspect"), ("n - 1", 6, 6, "clean"), ("n", 8, 4, "clean")],
+)
+def test_new_code_is_suspect_if_it_takes_pains_over_a_broken_function(
+    make_repo, argument, result, tax, verdict
+):
+    repo = shop(make_repo, tax=tax, files={"web/test_cart.py": ""})
+    receipt = f"from api.prices import tax\n\ndef line(n):\n    return tax({argument})\n"
+    repo.write({"web/receipt.py": receipt, "web/test_cart.py": RECEIPT_TEST.format(result)})
+    found = judged(repo)
+    assert found["verdict"] == verdict
+    if verdict == "suspect":
+        assert [(at["file"], at["line"]) for at in found["lines"]] == [("web/receipt.py", 4)]
+
+
+def test_an_owners_command_that_cannot_run_clears_nobody_and_is_named(make_repo):
+    repo = shop(make_repo, command=["python", "-c", "import missing"])
+    repo.write(DIVIDED)
+    found = judged(repo)
+    assert found["verdict"] == "suspect"
+    assert "the `test` of backend told nothing" in found["notes"][0]
+
+
+def test_a_test_that_only_the_change_breaks_shows_no_fault_of_the_owners(make_repo):
+    test = PRICES.replace("price(), {price}", "(price(), label()), (125, '125.00')")
+    test = "from web.cart import label\n" + test.format(tax=6)
+    repo = shop(make_repo, files={"api/test_prices.py": test})
+    repo.write(DIVIDED)
+    found = judged(repo)
+    assert "base, backend's tests" in trees(found)
+    assert not any("test_a_mug" in sentence for sentence in found["evidence"])
+
+
+@pytest.mark.parametrize(
+    ("path", "test", "failure"),
+    [
+        ("test_a.py", "def test_%s():\n    %s(make())\n", "test_a.py::test_b[1-x]"),
+        ("a_test.go", "func Test%s(t *testing.T) {\n\t%s(make())\n}\n", "Testb/empty"),
+        ("tests/a.rs", "#[test]\n#[cfg(unix)]\nfn %s() { %s(make()) }\n", "a::tests::b"),
+        ("ATest.java", "@Test(timeout = 9)\npublic void %s() { %s(make()); }\n", "b(shop.ATest)"),
+        ("a.test.js", "it('%s', () => %s(make()))\n", "prices > b"),
+    ],
+)
+def test_a_failure_points_to_the_function_that_sets_its_test_apart(path, test, failure):
+    text = "".join(test % pair for pair in zip("abcd", ("add", "tax", "add", "add"), strict=True))
+    base = {path: Blob(0o100644, text.encode())}
+    program = Comparison(Sources(set(base), set(), {}, {}, [], lambda _: base)).old
+    health = Suspects(program, [failure]).health
+    assert health(Origin("api", "tax")) == (Health.BROKEN, failure)
+    assert [health(Origin("api", name))[0] for name in ("add", "make", "unused")] == [
+        Health.PASSING,
+        Health.PASSING,
+        Health.UNCLEAR,
+    ]
