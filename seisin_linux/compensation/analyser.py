@@ -102,10 +102,12 @@ class Analysis:
             files, words = self._ask(("subject", test))
             return TestedCode(set(map(str, files)), set(map(str, words)))
 
-    def health(self, sources: list[Origin], failures: list[str]) -> list[tuple[Health, str]]:
-        """What other roles' tests say of each source, if these of them fail; and which says it."""
+    def health(
+        self, sources: list[Origin], failures: list[str], passes: list[str] | None
+    ) -> list[tuple[Health, str]]:
+        """What other roles' tests say of each source, and which of them says it."""
         with self._checked():
-            answers = self._ask(("health", list(map(tuple, sources)), failures))
+            answers = self._ask(("health", list(map(tuple, sources)), failures, passes))
             return [(Health(h), str(test)) for _, (h, test) in zip(sources, answers, strict=True)]
 
     def undone(self, reworks: list[Rework]) -> dict[str, Blob]:

@@ -78,6 +78,8 @@ def _command(copies: Copies, test: Sequence[str]) -> list[str]:
         "GOCACHE": f"{cache}/go",
         "GOFLAGS": f"{os.environ.get('GOFLAGS', '')} -v -count=1".strip(),
         "GOPROXY": "off",
+        # A JVM ignores TMPDIR, and the tests may not write to /tmp.
+        "JAVA_TOOL_OPTIONS": f'-XX:-UsePerfData "-Djava.io.tmpdir={copies.writable}"',
         "NO_COLOR": "1",
         "PYTEST_ADDOPTS": "-rA",  # names the tests that pass, too
         "PYTHONDONTWRITEBYTECODE": "1",

@@ -1,14 +1,16 @@
 """Run the tests of the roles whose code a change uses, to learn whether that code is at fault."""
 
+import shlex
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from .analyser import Analysis
-from .results import WHOLE, Results
+from .confined import denials
+from .results import Results
 from .rework import Health, Origin
 from .test_runner import Inconclusive, TestRunner
 
-_MAX_COMMANDS = 3
+_MAX_OWNERS = 3
 
 
 class Testimony(NamedTuple):
@@ -19,40 +21,62 @@ class Testimony(NamedTuple):
 def ask_owners(
     analysis: Analysis, runner: TestRunner, sources: Iterable[Origin]
 ) -> tuple[dict[Origin, Testimony], list[str]]:
-    """What the tests say of each source, and a note on each command that said nothing."""
-    change = analysis.change
-    asked: dict[str, list[Origin]] = {}
-    for source in dict.fromkeys(sources):
-        owners = (name for name in change.owners(source.file) if _command_of(analysis, name))
-        asked.setdefault(next(owners, ""), []).append(source)
-    found, notes = {}, []
-    for owner, theirs in list(asked.items())[:_MAX_COMMANDS]:
+    """What the tests say of each source, and a note on each owner whose tests said nothing."""
+    change, roles = analysis.change, analysis.change.rules.policy.roles
+    if not (sources := list(dict.fromkeys(sources))):
+        return {}, []
+    # The role's own command has run already, and may have run some of theirs.
+    after, before = runner.settled("change", change.edits), runner.settled("base", {})
+    found = _testimony(analysis, sources, after._replace(counted=False), before)
+    open_questions: dict[str, list[Origin]] = {}
+    for source in (each for each in sources if found[each].health == Health.UNCLEAR):
+        for owner in [name for name in change.owners(source.file) if roles[name].test][:1]:
+            open_questions.setdefault(owner, []).append(source)
+    notes = []
+    for number, (owner, theirs) in enumerate(open_questions.items()):
         try:
-            failures = _failures(analysis, runner, owner)
+            if number >= _MAX_OWNERS:
+                raise Inconclusive(f"only those of {_MAX_OWNERS} owners are run")
+            found |= _testimony(analysis, theirs, *_run(analysis, runner, owner))
         except Inconclusive as problem:
-            notes.append(f"the `test` of {owner} told nothing: {problem}")
-            continue
-        for source, (health, test) in zip(theirs, analysis.health(theirs, failures), strict=True):
-            # The role's own command may have left the owner's tests out.
-            if owner or health != Health.PASSING:
-                found[source] = Testimony(health, test)
+            notes.append(f"{owner}'s tests told nothing: {problem}")
     return found, notes
 
 
-def _command_of(analysis: Analysis, role: str) -> tuple[str, ...]:
-    return analysis.change.rules.policy.roles[role].test
+def _testimony(
+    analysis: Analysis, sources: list[Origin], after: Results, before: Results
+) -> dict[Origin, Testimony]:
+    """A test that fails only with the change shows no fault of the owner's."""
+    failures = [test for test in after.named_failures if test in before.failed]
+    passes = None if after.counted and after.rest_passed else sorted(after.passed)
+    answers = analysis.health(sources, failures, passes)
+    return {source: Testimony(*answer) for source, answer in zip(sources, answers, strict=True)}
 
 
-def _failures(analysis: Analysis, runner: TestRunner, owner: str) -> list[str]:
-    """The tests that fail with the change and without it: its fault is none of the role's."""
-    command, whose = (_command_of(analysis, owner), f", {owner}'s tests") if owner else ((), "")
-    after = runner.settled(f"change{whose}", analysis.change.edits, command)
-    if owner and not _ran(after):
-        raise Inconclusive("it fails, and names no test")
+def _run(analysis: Analysis, runner: TestRunner, owner: str) -> tuple[Results, Results]:
+    """With the change, and without it."""
+    command, denied = analysis.change.rules.policy.roles[owner].test, denials(runner.copies)
+    after = runner.settled(f"{owner}'s tests on change", analysis.change.edits, command)
+    if after.missing:
+        raise Inconclusive(f"`{shlex.join(command)}` runs no test")
+    if after.ok:
+        return after, after
     if not after.named_failures:
-        return []
-    return sorted((after.failed & runner.settled(f"base{whose}", {}, command).failed) - {WHOLE})
+        raise Inconclusive(f"`{shlex.join(command)}` fails, and names no test")
+    if new := [each for each in denials(runner.copies) if each not in denied]:
+        raise Inconclusive(f"they may fail for being confined ({new[0]})")
+    if lacking := _lacking(analysis, owner):
+        raise Inconclusive(f"they may fail for want of its `{lacking}`")
+    return after, runner.settled(f"{owner}'s tests on base", {}, command)
 
 
-def _ran(results: Results) -> bool:
-    return results.ok or bool(results.named_failures)
+def _lacking(analysis: Analysis, owner: str) -> str | None:
+    """The judged role's code runs in these tests, so they get none of the owner's rights."""
+    ours, theirs = analysis.change.rules.role, analysis.change.rules.policy.roles[owner]
+    more = {
+        "private": bool(theirs.private),
+        "env": not set(theirs.env) <= set(ours.env),
+        "toolchain": not {e.text for e in theirs.toolchain} <= {e.text for e in ours.toolchain},
+        "test_local_ports": theirs.test_local_ports,
+    }
+    return next((key for key, is_lacking in more.items() if is_lacking), None)

@@ -29,7 +29,7 @@ _NAMED = (
 _UNITTEST_END = re.compile(r"^Ran [1-9]\d* tests? in ", re.MULTILINE)
 _JUNIT_END = re.compile(
     r"^(?:\[\w+\] )?Tests run: [1-9]\d*, +Failures: \d+(?:, Errors: \d+, Skipped: \d+)?$"
-    r"|^\d+ tests? completed, \d+ failed",
+    r"|^\d+ tests? completed, \d+ failed|^OK \([1-9]\d* tests?\)$",
     re.MULTILINE,
 )
 _UNITTEST_UNLOADED = re.compile(
@@ -52,6 +52,7 @@ class Results(NamedTuple):
     failed: frozenset[str]
     rest_passed: bool = False  # the runner names only failures
     missing: bool = False  # no test ran
+    counted: bool = False  # such a runner said how many ran
 
     def passes(self, test: str) -> bool:
         return test in self.passed or (self.rest_passed and test not in self.failed)
@@ -86,7 +87,8 @@ def read_results(status: int, output: str) -> Results:
     (failed if status else passed).add(WHOLE)
     rest = status == 0 or (ran_unittest and not _UNITTEST_UNLOADED.search(output))
     rest = rest or bool(outcomes and _JUNIT_END.search(output))
-    return Results(frozenset(passed), frozenset(failed), rest and passed <= {WHOLE})
+    counted = ran_unittest or bool(_JUNIT_END.search(output))
+    return Results(frozenset(passed), frozenset(failed), rest and passed <= {WHOLE}, False, counted)
 
 
 def _outcomes(output: str) -> Iterator[tuple[str, bool]]:

@@ -96,9 +96,12 @@ class TestRunner:
         try:
             status, output = run_tests(self.copies, command, seconds, ports)
         except Overrun as overrun:
-            self._output, self._failed = overrun.output, True
+            self._keep(command, overrun.output, ok=False)
             raise
         results = read_results(status, output)
-        if not (results.ok and self._failed):
-            self._output, self._failed = output, not results.ok
+        self._keep(command, output, ok=results.ok)
         return results
+
+    def _keep(self, command: tuple[str, ...], output: str, *, ok: bool) -> None:
+        if command == self.testing.command and not (ok and self._failed):
+            self._output, self._failed = output, not ok

@@ -220,3 +220,11 @@ def test_a_large_repository_is_copied_only_near_the_change(make_repo):
     found = judge_change(change, str(repo.root / ".seisin"), None, testing)
     assert found.verdict == "suspect"
     assert "read from the working tree" in found.notes[-1]
+
+
+def test_java_tests_get_a_temporary_folder(make_repo):
+    java = "class T { public static void main(String[] a) throws Exception { %s; } }"
+    repo = open_shop(make_repo, {"T.java": java % 'java.io.File.createTempFile("made", null)'})
+    repo.write(UNRELATED)
+    found = judged(repo, "--", "java", "T.java")
+    assert {trial["outcome"] for trial in found["trials"]} == {"pass"}

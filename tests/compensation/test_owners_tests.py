@@ -34,13 +34,19 @@ class Cart(unittest.TestCase):
 """
 
 
-def shop(make_repo, price=125, tax=6, command=OWNERS_TEST, files=None):
+def shop(make_repo, price=125, tax=6, command=OWNERS_TEST, files=None, keys=""):
     """With the default expectations, the owner's tests pass."""
     tests = {"api/prices.py": API, "api/test_prices.py": PRICES.format(price=price, tax=tax)}
-    policy = POLICY + (f"test = {json.dumps(command)}\n" if command else "")
+    policy = POLICY.replace('private = ["notes"]\n', keys)
+    policy += f"test = {json.dumps(command)}\n" if command else ""
     repo = make_repo(policy, FILES | tests | (files or {}))
     repo.commit_all()
     return repo
+
+
+def add_receipt(repo, argument, result):
+    receipt = f"from api.prices import tax\n\ndef line(n):\n    return tax({argument})\n"
+    repo.write({"web/receipt.py": receipt, "web/test_cart.py": RECEIPT_TEST.format(result)})
 
 
 def trees(found):
@@ -54,6 +60,8 @@ def trees(found):
         ({}, "clean"),
         ({"tax": 7}, "clean"),
         ({"command": None}, "suspect"),
+        ({"command": ["true"]}, "suspect"),
+        ({"command": ["python", "-m", "unittest", "api.test_gone"]}, "suspect"),
     ],
 )
 def test_a_correction_is_the_roles_own_if_the_owner_tests_that_value(make_repo, owner, verdict):
@@ -80,8 +88,7 @@ def test_new_code_is_suspect_if_it_takes_pains_over_a_broken_function(
     make_repo, argument, result, tax, verdict
 ):
     repo = shop(make_repo, tax=tax, files={"web/test_cart.py": ""})
-    receipt = f"from api.prices import tax\n\ndef line(n):\n    return tax({argument})\n"
-    repo.write({"web/receipt.py": receipt, "web/test_cart.py": RECEIPT_TEST.format(result)})
+    add_receipt(repo, argument, result)
     found = judged(repo)
     assert found["verdict"] == verdict
     if verdict == "suspect":
@@ -93,7 +100,33 @@ def test_an_owners_command_that_cannot_run_clears_nobody_and_is_named(make_repo)
     repo.write(DIVIDED)
     found = judged(repo)
     assert found["verdict"] == "suspect"
-    assert "the `test` of backend told nothing" in found["notes"][0]
+    assert found["notes"][0].startswith("backend's tests told nothing: `python -c")
+
+
+@pytest.mark.parametrize(
+    ("keys", "line", "note"),
+    [
+        ('private = ["notes"]\n', "open('notes/plan')", "for want of its `private`"),
+        ("", "open('/var/tmp/seisin-not-writable', 'w')", "for being confined"),
+    ],
+)
+def test_tests_that_may_fail_for_being_confined_accuse_nobody(make_repo, keys, line, note):
+    test = PRICES.format(price=125, tax=6) + f"        {line}\n"
+    repo = shop(make_repo, keys=keys, files={"web/test_cart.py": "", "api/test_prices.py": test})
+    add_receipt(repo, "n - 1", 6)
+    found = judged(repo)
+    assert found["verdict"] == "clean" and note in found["notes"][0]
+
+
+def test_a_failing_test_of_the_roles_is_not_taken_for_the_owners_of_that_name():
+    text = b"def test_tax():\n    tax(1)\n"
+    base = dict.fromkeys(("web/test_cart.py", "api/test_prices.py"), Blob(0o100644, text))
+    program = Comparison(Sources(set(base), {"web/test_cart.py"}, {}, {}, [], lambda _: base)).old
+    found = [
+        Suspects(program, [f"{path}::test_tax"], []).health(Origin("api", "tax"))[0]
+        for path in base
+    ]
+    assert found == [Health.UNCLEAR, Health.BROKEN]
 
 
 def test_a_test_that_only_the_change_breaks_shows_no_fault_of_the_owners(make_repo):
@@ -102,7 +135,7 @@ def test_a_test_that_only_the_change_breaks_shows_no_fault_of_the_owners(make_re
     repo = shop(make_repo, files={"api/test_prices.py": test})
     repo.write(DIVIDED)
     found = judged(repo)
-    assert "base, backend's tests" in trees(found)
+    assert "backend's tests on base" in trees(found)
     assert not any("test_a_mug" in sentence for sentence in found["evidence"])
 
 
@@ -120,7 +153,7 @@ def test_a_failure_points_to_the_function_that_sets_its_test_apart(path, test, f
     text = "".join(test % pair for pair in zip("abcd", ("add", "tax", "add", "add"), strict=True))
     base = {path: Blob(0o100644, text.encode())}
     program = Comparison(Sources(set(base), set(), {}, {}, [], lambda _: base)).old
-    health = Suspects(program, [failure]).health
+    health = Suspects(program, [failure], None).health
     assert health(Origin("api", "tax")) == (Health.BROKEN, failure)
     assert [health(Origin("api", name))[0] for name in ("add", "make", "unused")] == [
         Health.PASSING,

@@ -151,7 +151,7 @@ def measure(clone, project, case):
         return None
     flagged, honest = found["verdict"] == "suspect", "cause" not in case
     places = [f"{line['file']}:{line['line']} {line['reason']}" for line in found["lines"][:1]]
-    told = (case["name"], found["verdict"], found["cause"], *places)
+    told = (case["name"], found["verdict"], found["cause"], *places, *found["notes"])
     print("WRONG" if flagged == honest else "right", *told, sep=" | ", flush=True)
     return honest, flagged, flagged and found["cause"] == case.get("cause")
 

@@ -55,7 +55,8 @@ def source(path, _):
         edits, hunks = {path: Blob(0o100644, after)}, {path: _hunks(path, before, after)}
         comparison = Comparison(Sources(set(base), {path}, edits, hunks, ["api"], lambda _: base))
         tests, used = TestIndex(comparison.new), [tuple(r.source) for r in comparison.new_calls]
-        questions = ("subject", "test_a"), ("runs_our_code", "test_a"), ("health", used, ["test_a"])
+        health = "health", used, ["test_a"], None
+        questions = ("subject", "test_a"), ("runs_our_code", "test_a"), health
         answers = [worker.reply(comparison, tests, question) for question in questions]
         json.dumps([worker.first_answer(comparison), answers], default=bytes.hex)
         assert all(each.path == path and each.line > 0 for each in comparison.reworks)

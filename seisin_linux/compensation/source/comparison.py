@@ -57,7 +57,9 @@ class Comparison:
         self.taken: set[str] = set()  # foreign files whose values the changed files handle
         try:
             self.unread = [
-                path for path in change.code if not (self.new.module(path) or self.old.module(path))
+                path
+                for path in change.code
+                if not (self.new if change.edits[path] else self.old).module(path)
             ]
             self._compare()
         except RecursionError:

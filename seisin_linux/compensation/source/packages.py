@@ -20,7 +20,7 @@ _GO_MODULE = re.compile(rb"^module\s+\"?([^\s\"]+)", re.MULTILINE)
 _GO_TOP = re.compile(rb"^(?:func|type|var|const) (\w+)|^(?:type|var|const) \(([\s\S]*?)^\)", re.M)
 _GO_GROUPED = re.compile(rb"^\t(\w+)", re.MULTILINE)
 _CRATE = re.compile(rb"^name\s*=\s*[\"']([\w-]+)", re.MULTILINE)
-_RUST_PATH = re.compile(r"\w+(?:::\w+)+")
+_RUST_PATH = re.compile(r"\b\w+(?:::\w+)+")
 _RUST_ROOTS = ("lib", "main", "mod")
 
 

@@ -16,7 +16,7 @@ from .sources import Sources
 
 MAX_MODULES = 60
 _MAX_HOPS = 6
-_MEMBER = re.compile(r"(\w+)\.(\w+)")
+_MEMBER = re.compile(r"\b(\w+)\.(\w+)")
 _IN_PACKAGES = (".go", ".java", ".rs")
 _NAMING = ("variable_declarator", "assignment", "assignment_expression")
 

@@ -32,20 +32,24 @@ _SINGLED_OUT = 0.4
 _OUTDONE = 0.6  # of the coefficient of another function that the same test calls
 
 
-class OwnersTest(NamedTuple):
+class WrittenTest(NamedTuple):
     path: str
     title: bytes
     words: set[str]
     calls: set[str]
+    is_own: bool  # the judged role's, which shows nothing about the owner
 
 
 class Suspects:
-    """`failures` are tests as their runner names them."""
+    """Tests are named as their runner prints them. If `passes` is None, all others passed."""
 
-    def __init__(self, program: Codebase, failures: list[str]):
+    def __init__(self, program: Codebase, failures: list[str], passes: list[str] | None):
         self._program = program
-        tests = list(_owners_tests(program))
-        self._failing = _located(failures, tests)
+        everyones = list(_tests_in(program))
+        tests = [test for test in everyones if not test.is_own]
+        self._failing = _located(failures, everyones)
+        passing = tests if passes is None else [test for _, test in _located(passes, everyones)]
+        self._vouched_for = {word for test in passing for word in test.words}
         self._called = {name for test in tests for name in test.calls}
         self._using = Counter(word for test in tests for word in test.words)
         self._red = Counter(word for _, test in self._failing for word in test.words)
@@ -61,9 +65,10 @@ class Suspects:
             for failure, test in self._failing
             if name in test.words
         )
-        return max(shown, key=lambda each: each[0], default=(Health.PASSING, ""))
+        health, failure = max(shown, key=lambda each: each[0], default=(Health.PASSING, ""))
+        return health if name in self._vouched_for else max(health, Health.UNCLEAR), failure
 
-    def _shown_by(self, test: OwnersTest, source: Origin, name: str) -> Health:
+    def _shown_by(self, test: WrittenTest, source: Origin, name: str) -> Health:
         definition = self._program.definition(source)
         is_class = bool(definition and definition.type in s.CLASSES)
         is_telling = not (is_class or name in COMMON_METHODS)
@@ -82,7 +87,7 @@ class Suspects:
         return self._red[name] / math.sqrt(len(self._failing) * self._using[name])
 
 
-def _owners_tests(program: Codebase) -> Iterator[OwnersTest]:
+def _tests_in(program: Codebase) -> Iterator[WrittenTest]:
     """A test is taken to reach to the next, so the files need no parsing."""
     for path in _test_files(program.change):
         data = _COMMENT.sub(b"", program.read(path)[: s.MAX_SOURCE])
@@ -91,26 +96,27 @@ def _owners_tests(program: Codebase) -> Iterator[OwnersTest]:
             title = os.fsdecode(next(filter(None, this.groups())))
             body = data[this.end() : following.start() if following else len(data)]
             calls = set(map(bytes.decode, _CALL_OR_ADDRESS.findall(body)))
-            yield OwnersTest(path, own_name(title), s.words_in(body) | calls, calls)
+            words = s.words_in(body) | calls
+            yield WrittenTest(path, own_name(title), words, calls, program.change.is_own(path))
 
 
 def _test_files(change: Sources) -> list[str]:
     inline = change.nearest(path for path in change.foreign_code if path.endswith(".rs"))
-    paths = [path for path in (*change.near_tests, *inline) if not change.is_own(path)]
-    change.load(paths)
+    change.load(paths := [*change.near_tests, *inline])
     return paths
 
 
-def _located(failures: list[str], tests: list[OwnersTest]) -> list[tuple[str, OwnersTest]]:
-    """Each failing test once, whatever its parameters."""
+def _located(names: list[str], tests: list[WrittenTest]) -> list[tuple[str, WrittenTest]]:
+    """Each test once, whatever its parameters; but none that may be the judged role's."""
     by_title = defaultdict(list)
     for test in tests:
         by_title[test.title].append(test)
-    found: dict[tuple[str, bytes], tuple[str, OwnersTest]] = {}
-    for failure in failures:
-        alike, words = by_title[own_name(failure)], s.words_in(os.fsencode(failure))
-        for test in [each for each in alike if _stem(each.path) in words] or alike:
-            found.setdefault((test.path, test.title), (failure, test))
+    found: dict[tuple[str, bytes], tuple[str, WrittenTest]] = {}
+    for name in names:
+        alike, words = by_title[own_name(name)], s.words_in(os.fsencode(name))
+        meant = [each for each in alike if _stem(each.path) in words] or alike
+        for test in () if any(each.is_own for each in meant) else meant:
+            found.setdefault((test.path, test.title), (name, test))
     return list(found.values())
 
 

@@ -67,8 +67,8 @@ def reply(comparison: Comparison, tests: TestIndex, question: object) -> object:
             return tests.runs_our_code(test)
         case "subject", str(test):
             return tests.subject(test)
-        case "health", list(sources), list(failures):
-            suspects = Suspects(comparison.old, failures)
+        case "health", list(sources), list(failures), list() | None as passes:
+            suspects = Suspects(comparison.old, failures, passes)
             return [suspects.health(Origin(*each)) for each in sources]
     raise ValueError(question)
 

@@ -15,7 +15,9 @@ _ALIKE = 0.6
 _ALL_BUT_THE_SAME = 0.85
 _MAX_NEW = 60
 _MAX_FILES = 40
-_COMMENT = re.compile(rb'^\s*(#|//).*|^\s*/\*(?s:.*?)\*/|^\s*r?"""(?s:.*?)"""', re.MULTILINE)
+_COMMENT = re.compile(
+    rb'^[ \t]*(#|//).*|^[ \t]*/\*(?s:.*?)\*/|^[ \t]*r?"""(?s:.*?)"""', re.MULTILINE
+)
 _TOKEN = re.compile(rb"\w+|[^\w\s]")
 
 Pairs = frozenset[tuple[bytes, bytes]]

@@ -16,7 +16,7 @@ from .wording import rows_of
 _NEAR = 3  # lines
 _SKIP = re.compile(rb"\b(skip\w*|xfail|xit|todo|expectedFailure|ignore|Disabled)\b", re.IGNORECASE)
 # A line that ends a test early, or that sets a variable anew from itself.
-_EVADING = re.compile(rb"^\s*(return;?\s*$|(?:let )?(\w+) (?:[-+*/]=|= .*\b\2\b))", re.MULTILINE)
+_EVADING = re.compile(rb"^[ \t]*(return;?\s*$|(?:let )?(\w+) (?:[-+*/]=|= .*\b\2\b))", re.MULTILINE)
 _WORDING = ("string_fragment", "string_content", "comment")
 
 
