@@ -48,7 +48,7 @@ def weigh(analysis: Analysis, walls: dict[str, str], runner: TestRunner) -> Find
     scored = [
         (_points(signs), rework, signs)
         for rework in reworks
-        for testimony in [heard.get(rework.source, Testimony())]
+        for testimony in [_on_its_line(rework, reworks, heard)]
         for signs in [signs_of(analysis, rework, walls, turns, testimony)]
     ]
     if flagged := sorted(
@@ -71,6 +71,21 @@ def weigh(analysis: Analysis, walls: dict[str, str], runner: TestRunner) -> Find
         )
     found = _not_suspect(analysis, walls, turns, doubt, bool(runner.testing.command))
     return found._replace(notes=tuple(notes))
+
+
+def _on_its_line(
+    rework: Rework, reworks: Iterable[Rework], heard: dict[Origin, Testimony]
+) -> Testimony:
+    """A value passes through several functions. If nothing is known of this one, the others that
+    meet the same line speak for it; but none speaks for a server."""
+    own = heard.get(rework.source, Testimony())
+    if own.health != Health.UNCLEAR or own.test or rework.source.is_route:
+        return own
+    beside = (
+        r for r in reworks if (r.path, r.line, r.kind) == (rework.path, rework.line, rework.kind)
+    )
+    known = {heard[r.source].health for r in beside if r.source in heard} - {Health.UNCLEAR}
+    return Testimony(Health.PASSING) if known == {Health.PASSING} else own
 
 
 def _points(signs: list[Sign]) -> int:

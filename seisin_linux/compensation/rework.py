@@ -3,6 +3,7 @@
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
+COPY = "is a changed copy of"
 BUILDS_ON = "builds on"  # the kind of a mere call, which counts only if the function is broken
 
 

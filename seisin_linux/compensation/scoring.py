@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .analyser import Analysis, TestedCode
 from .owners_tests import Testimony
 from .results import listed
-from .rework import BUILDS_ON, Force, Health, Hint, Remark, Rework
+from .rework import BUILDS_ON, COPY, Force, Health, Hint, Remark, Rework
 
 _REMARKS = {
     Remark.FAULT: "a comment beside it speaks of a fault",
@@ -53,7 +53,9 @@ def signs_of(
     signs += list(_against_the_owners_code(rework))[:1]
     if rework in analysis.bent_tests:
         return _with_bent_test(analysis, rework, turns, signs)
-    is_only_the_act = not signs[1:] and rework.force < Force.DECISIVE
+    # A new feature may well be modelled on code that works.
+    is_model = rework.kind == COPY and turns and not turns.green
+    is_only_the_act = not signs[1:] and (rework.force < Force.DECISIVE or is_model)
     if Hint.OWN_GAP in rework.hints or (is_only_the_act and testimony.health == Health.PASSING):
         signs.append(Sign(-2))
     return [*signs, *_from_tests(rework, file, turns)] if turns else signs

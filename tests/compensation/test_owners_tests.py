@@ -160,3 +160,13 @@ def test_a_failure_points_to_the_function_that_sets_its_test_apart(path, test, f
         Health.PASSING,
         Health.UNCLEAR,
     ]
+
+
+@pytest.mark.parametrize(
+    ("file", "health"), [("tax.py", Health.BROKEN), ("cup.py", Health.PASSING)]
+)
+def test_a_test_file_that_is_called_after_a_file_blames_that_one(file, health):
+    text = b"".join(b"def test_%d():\n    rate(1)\n" % number for number in range(9))
+    base = dict.fromkeys(("test_tax.py", "tax.py", "cup.py"), Blob(0o100644, text))
+    program = Comparison(Sources(set(base), set(), {}, {}, [], lambda _: base)).old
+    assert Suspects(program, ["test_1"], None).health(Origin(file, "rate"))[0] == health

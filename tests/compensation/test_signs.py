@@ -147,3 +147,17 @@ def test_a_mended_copy_needs_no_telling_name(monkeypatch, sign, strength):
     body += "    return round(total * (1 + rate) %s max(rows, key=len).rebate, 2)\n"
     monkeypatch.setitem(THEIRS, "bill.py", "def gross" + body % "+")
     assert force("mine.py", "import bill\n@", "", "def due" + body % sign) == strength
+
+
+def test_crossing_two_keys_is_a_correction_and_uncrossing_them_is_not():
+    text = "import api\ndef f(x):\n    got = api.lines(x)\n@\n    return free - held\n"
+    straight = "    free = got['free']\n    held = got['held']"
+    crossed = "    free = got['held']\n    held = got['free']"
+    assert force("mine.py", text, straight, crossed) == Force.STRONG
+    assert force("mine.py", text, crossed, straight) < Force.STRONG
+
+
+def test_a_client_that_encodes_once_mends_itself_and_one_that_encodes_twice_corrects():
+    text = "def f(key):\n    return urlopen('http://localhost/count?of=' + @).read()\n"
+    assert force("mine.py", text, "key", "quote(key)") < Force.STRONG
+    assert force("mine.py", text, "quote(key)", "quote(quote(key))") == Force.STRONG

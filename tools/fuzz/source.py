@@ -12,6 +12,7 @@ from seisin_linux.compensation.source.sources import Sources
 from seisin_linux.compensation.source.subjects import TestIndex
 from tools.fuzz.engine import Target, grouped
 
+_SMALL = 4096  # bytes; a larger input is analysed one way only, to stay within the cap on time
 _THEIRS = {
     "api.py": b'RATES = {"eu": 2}\ndef price(n):\n    "In upper case."\n    return n * 10\n',
     "api.js": b"exports.price = n => n * 10\napp.get('/api/price', (req, res) => res.end())\n",
@@ -63,7 +64,8 @@ def source(path, _):
         return comparison
 
     def feed(data):
-        analysed(data, _OURS[path])
+        if len(data) <= _SMALL:
+            analysed(data, _OURS[path])
         return "not analysed" if analysed(_OURS[path], data).unread else None
 
     return feed

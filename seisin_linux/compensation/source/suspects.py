@@ -50,6 +50,7 @@ class Suspects:
         self._failing = _located(failures, everyones)
         passing = tests if passes is None else [test for _, test in _located(passes, everyones)]
         self._vouched_for = {word for test in passing for word in test.words}
+        self._subjects = set(map(_subject, program.change.foreign_code))
         self._called = {name for test in tests for name in test.calls}
         self._using = Counter(word for test in tests for word in test.words)
         self._red = Counter(word for _, test in self._failing for word in test.words)
@@ -71,7 +72,7 @@ class Suspects:
     def _shown_by(self, test: WrittenTest, source: Origin, name: str) -> Health:
         definition = self._program.definition(source)
         is_class = bool(definition and definition.type in s.CLASSES)
-        is_telling = not (is_class or name in COMMON_METHODS)
+        is_telling = not (is_class or (name in COMMON_METHODS and "." in source.symbol))
         if is_telling and _spelt(name) in _spelt(os.fsdecode(test.title)):
             return Health.BROKEN
         # Most tests use some functions only to set the scene for another.
@@ -81,6 +82,11 @@ class Suspects:
             is_its_own = _spelt(name) in _spelt(_stem(test.path))
             fails_mostly = 2 * self._red[name] > self._using[name]
             return Health.UNCLEAR if is_its_own or fails_mostly else Health.PASSING
+        subject = _subject(test.path)
+        if subject == _subject(source.file) and not is_class:
+            return Health.BROKEN if self._coefficient(name) >= _SINGLED_OUT / 2 else Health.UNCLEAR
+        if subject in self._subjects and subject != _subject(source.file):
+            return Health.UNCLEAR if 2 * self._red[name] > self._using[name] else Health.PASSING
         return Health.BROKEN if self._coefficient(name) >= _SINGLED_OUT else Health.UNCLEAR
 
     def _coefficient(self, name: str) -> float:
@@ -123,6 +129,11 @@ def _located(names: list[str], tests: list[WrittenTest]) -> list[tuple[str, Writ
 def _spelt(name: str) -> str:
     """`_inc_minor_`, from any of the ways to write it."""
     return f"_{'_'.join(_PART.findall(name)).lower()}_"
+
+
+def _subject(path: str) -> str:
+    """The same for a file and for the test file that is called after it."""
+    return _stem(path).removeprefix("test_").removesuffix("_test").removesuffix("Test")
 
 
 def _stem(path: str) -> str:

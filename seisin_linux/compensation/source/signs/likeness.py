@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from ...change import is_test
-from ...rework import Force, Origin, Rework
+from ...rework import COPY, Force, Origin, Rework
 from .. import syntax as s
 from ..flow import DataFlow
 from ..nodes import Node
@@ -39,7 +39,7 @@ def corrected_copies(before: DataFlow, after: DataFlow, dropped: set[Origin]) ->
         is_namesake = not is_method and _plain(source.symbol) in _plain(name)
         is_mended = likeness >= _ALL_BUT_THE_SAME and len(pairs) >= 2 * _MIN_PAIRS and not is_method
         force = Force.DECISIVE if is_replaced or is_namesake or is_mended else Force.STRONG
-        kind = "is a changed copy of" if likeness < 1 else "is a copy of"
+        kind = COPY if likeness < 1 else "is a copy of"
         force = force if likeness < 1 or is_replaced else Force.SOME
         is_in_old_code = any(
             each.names[-1] == name.rpartition(".")[2]

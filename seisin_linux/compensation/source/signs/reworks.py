@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from ...change import Hunk
 from ...rework import Force, Origin, Rework
 from .. import syntax as s
 from ..flow import DataFlow
 from ..nodes import Node
-from ..program import Codebase
+from ..program import Codebase, Module
 from ..sources import Sources
-from .wording import rows_of
+from .wording import code_on, rows_of
 
 _NEAR = 3  # lines
 _SKIP = re.compile(rb"\b(skip\w*|xfail|xit|todo|expectedFailure|ignore|Disabled)\b", re.IGNORECASE)
@@ -35,6 +36,13 @@ def _code_on(tree: Node, rows: range) -> list[str]:
     return [n.operator if n.children else s.text(n) for n in code if n.last_row in rows]
 
 
+def _differs(old: Module, new: Module, hunk: Hunk) -> bool:
+    """Texts that change places are more than wording."""
+    was, now = code_on(old, hunk.old), code_on(new, hunk.new)
+    is_crossed = was != now and sorted(was) == sorted(now)
+    return is_crossed or _code_on(old.tree, hunk.old) != _code_on(new.tree, hunk.new)
+
+
 def _first_code(tree: Node, rows: range) -> int:
     code = (node.row for node in s.on_rows(tree, rows) if node.type != "comment")
     return next((row for row in code if row in rows), rows.start)
@@ -49,11 +57,7 @@ def edited_uses(change: Sources, before: DataFlow, after: DataFlow) -> Iterator[
         sources = _sources_by_row(before, path)
         for hunk in change.hunks[path]:
             handled = sorted({source for row in hunk.old for source in sources.get(row, ())})
-            if (
-                handled
-                and not old.is_test_at(hunk.old.start)
-                and _code_on(old.tree, hunk.old) != _code_on(new.tree, hunk.new)
-            ):
+            if handled and not old.is_test_at(hunk.old.start) and _differs(old, new, hunk):
                 for source in handled:
                     yield Rework(
                         path,

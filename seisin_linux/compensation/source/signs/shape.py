@@ -85,6 +85,14 @@ class EditedFunction:
         return len(now) > len(was)
 
     @property
+    def crosses_names(self) -> bool:
+        """Two words changed places, so that `free = get("free")` no longer has its name twice."""
+        now, was = (
+            sum(map(_says_a_name_twice, each)) for each in (self._new_lines, self._old_lines)
+        )
+        return not self.added and self.growth == 0 and now < was
+
+    @property
     def is_rewritten(self) -> bool:
         return self.growth >= _LOGIC
 
@@ -181,6 +189,8 @@ class Shapes:
         if not (module and (around := _functions_on(module, rows))):
             return rework
         edited = self.edited(rework.path, around[-1])
+        if edited and edited.crosses_names:
+            return rework._replace(force=max(rework.force, Force.STRONG))
         if edited and edited.mends_a_slip and not self.wraps(rework):
             rework = rework._replace(hints=(*rework.hints, Hint.SLIP))
         if edited and edited.only_exchanges and not self.wraps(rework):
@@ -213,6 +223,11 @@ def _functions_on(module: Module | None, rows: range) -> list[Node]:
 def _is_word(token: str) -> bool:
     """As opposed to a sign."""
     return token[0].isalnum() or len(token) > 1
+
+
+def _says_a_name_twice(line: list[str]) -> bool:
+    names = [token.strip("\"'").lower() for token in line if _is_word(token)]
+    return len(set(names)) < len(names)
 
 
 def _declarations(function: Node) -> list[Node]:
