@@ -136,9 +136,8 @@ ELSEWHERE = {
 BY_HAND = {
     "pip config list": "it is pip's own command, which `init` calls",
     "uv python install": "it is uv's own command, and downloads a Python",
-    "python -m tools.compensation CLONES fourth": "it needs clones of five public projects",
+    "python -m tools.compensation CLONES sixth": "it needs clones of five public projects",
     "python -m tools.compensation.stop": "it is a measurement, in 200,000 files",
-    "python -m tools.bench.soak team 60": "it is a measurement, and takes an hour",
     "python -m venv": "it names a row of the benchmark",
     "uv sync": "it names a row of the benchmark",
     'systemctl --user enable --now "seisin-export@$(systemd-escape --path "$PWD").service"': (
