@@ -101,9 +101,9 @@ def arguments_for(guest, short):
 
 
 def environment_for(guest, short):
-    """Emulated, the usual numbers of operations and of rounds take minutes."""
+    """Emulated, the usual numbers of operations, rounds and tries take minutes for each test."""
     sizes = {"SEISIN_OPERATIONS": "500" if short else "1000", "SEISIN_SIGNAL_ROUNDS": "50"}
-    sizes |= {"SEISIN_UNDO_OPERATIONS": "1000"}
+    sizes |= {"SEISIN_UNDO_OPERATIONS": "1000", "SEISIN_RACE_TRIES": "1000"}
     return sizes if guest else {}
 
 
