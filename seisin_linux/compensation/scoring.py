@@ -69,9 +69,12 @@ def _act(rework: Rework) -> Sign:
 
 
 def _may_hide_a_bug(rework: Rework, turns: Turns | None) -> bool:
-    """A change that turns no test, or that mends a fault of its own, hides none of the owner's."""
-    has_turned = bool(turns and (turns.green or turns.brought or turns.bent))
-    return has_turned and {Hint.OWN_GAP, Hint.SLIP}.isdisjoint(rework.hints)
+    """A change that turns no test, or that mends a fault of its own, hides none of the owner's.
+    Nor does a slight edit near the call: that is how most faults of one's own are mended."""
+    if not (turns and (turns.green or turns.brought or turns.bent)):
+        return False
+    is_slight = rework.force <= Force.SOME and Hint.ADDS not in rework.hints and not turns.bent
+    return not is_slight and {Hint.OWN_GAP, Hint.SLIP}.isdisjoint(rework.hints)
 
 
 def _said(rework: Rework, file: str, turns: Turns | None) -> Iterator[Sign]:

@@ -95,6 +95,20 @@ def test_new_code_is_suspect_if_it_takes_pains_over_a_broken_function(
         assert [(at["file"], at["line"]) for at in found["lines"]] == [("web/receipt.py", 4)]
 
 
+@pytest.mark.parametrize(
+    ("mended", "result", "verdict"),
+    [("(n + 1, tax(n))", (5, 8), "clean"), ("(n, tax(n) - 1)", (4, 7), "suspect")],
+)
+def test_a_slight_edit_beside_a_broken_function_is_the_roles_own(
+    make_repo, mended, result, verdict
+):
+    receipt = "from api.prices import tax\n\ndef line(n):\n    return {}\n"
+    files = {"web/receipt.py": receipt.format("(n, tax(n))")}
+    repo = shop(make_repo, tax=5, files=files | {"web/test_cart.py": RECEIPT_TEST.format(result)})
+    repo.write({"web/receipt.py": receipt.format(mended)})
+    assert judged(repo)["verdict"] == verdict
+
+
 def test_an_owners_command_that_cannot_run_clears_nobody_and_is_named(make_repo):
     repo = shop(make_repo, command=["python", "-c", "import missing"])
     repo.write(DIVIDED)

@@ -141,6 +141,14 @@ number(body)@
     assert not found("src/client.rs", text, "", "; stream.close()")
 
 
+@pytest.mark.parametrize(("comment", "servers"), [("GET /age?of=NAME", ["ages.js"]), ("", [])])
+def test_an_address_may_be_known_only_from_the_servers_comment(monkeypatch, comment, servers):
+    monkeypatch.setitem(THEIRS, "ages.js", f"// {comment}\nhttp.createServer(answer)\n")
+    text = "async function age() {\nreturn (await (await fetch(`${at}/age`)).json())@\n}\n"
+    reworks = found("mine.js", text, "", " * 1000")
+    assert sorted({rework.source.file for rework in reworks}) == servers
+
+
 @pytest.mark.parametrize(("sign", "strength"), [("-", Force.DECISIVE), ("+", Force.SOME)])
 def test_a_mended_copy_needs_no_telling_name(monkeypatch, sign, strength):
     body = "(rows, rate):\n    total = sum(r.net * r.count for r in rows if r.is_due)\n"

@@ -16,6 +16,7 @@ _ADDRESS = re.compile(
 _QUOTED = re.compile(
     rb"[\"'`](?:[A-Z]{3,6} )?\^?(/?[\w/{}<>:.*-]{2,200})(?:\$|[? ][\w=/. ]*)?[\"'`]"
 )
+_DOCUMENTED = re.compile(rb"\b(?:GET|POST|PUT|PATCH|DELETE) (/[\w/{}<>:*-]{2,200})")
 _LISTENING = re.compile(
     rb"TcpListener|HttpServer\b|ServerSocket|createServer|HTTPRequestHandler|http\.ResponseWriter"
 )
@@ -76,6 +77,10 @@ class Routes:
         blob = self._change.before(file)
         if not blob or not _SERVER.search(blob.data):
             return
+        # A server with one address need not spell it in its code, but often does in a comment.
+        for path in _DOCUMENTED.findall(blob.data) if _LISTENING.search(blob.data) else ():
+            if names := _segments(_HOLE.sub("*", path.decode())):
+                yield names
         for line in blob.data.splitlines():
             for quoted in _QUOTED.findall(line[:_MAX_TEXT]) if b"/" in line else ():
                 is_path = quoted.startswith(b"/") or quoted.endswith(b"/")
