@@ -99,7 +99,8 @@ def test_without_libbpf_root_is_told_what_to_install(make_repo):
 
 def test_without_btf_or_headers_the_broker_traces(make_repo):
     shop = make_repo(user="root")
-    no_headers = {"BCC_KERNEL_SOURCE": str(shop.base / "none")}
+    # Programs that an earlier run compiled would load without headers.
+    no_headers = {"BCC_KERNEL_SOURCE": str(shop.base / "none"), "SEISIN_BPF_CACHE": "off"}
     doctor = Doctor(shop, *mounted(NO_BTF), env=no_headers)
     doctor.says("btf", "note", "no BTF", "--tracer bcc")
     assert doctor["bcc"]["status"] == "note"
