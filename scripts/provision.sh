@@ -13,12 +13,12 @@ END
 }
 
 TEST_PACKAGES="attr bubblewrap build-essential busybox-static cargo chromium clang cpio curl
-    debian-archive-keyring default-jdk-headless dropbear-bin gdb gh git-lfs gnupg golang-go groff-base
-    iproute2 jq junit4 libbpf-dev libmaven-clean-plugin-java libmaven-compiler-plugin-java
-    libmaven-install-plugin-java libmaven-jar-plugin-java libmaven-resources-plugin-java
-    libsurefire-java lld maven openssh-client openssl postgresql procps python3-bpfcc python3-pip
-    python3-venv qemu-system-arm qemu-system-x86 ripgrep rsyslog rsyslog-pgsql sqlite3 sudo systemd
-    tmux vim-tiny xz-utils"
+    debian-archive-keyring default-jdk-headless dropbear-bin gdb gh git-lfs gnupg golang-go
+    groff-base iproute2 jq junit4 libbpf-dev libc6-dev-arm64-cross libmaven-clean-plugin-java
+    libmaven-compiler-plugin-java libmaven-install-plugin-java libmaven-jar-plugin-java
+    libmaven-resources-plugin-java libsurefire-java lld maven openssh-client openssl postgresql
+    procps python3-bpfcc python3-pip python3-venv qemu-system-arm qemu-system-x86 ripgrep rsyslog
+    rsyslog-pgsql sqlite3 sudo systemd tmux vim-tiny xz-utils"
 
 say() { printf 'provision: %s\n' "$*" >&2; }
 refuse() {

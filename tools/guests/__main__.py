@@ -19,6 +19,8 @@ EXAMPLES = """examples:
   python -m tools.guests --only arm64 -- seisin-linux doctor
 """
 BY_NAME = {guest.name: guest for guest in GUESTS} | {HOST: None}
+C_LIBRARIES = {"ring": "trace", "shortcut": "sandbox/broker", "keep": "changes"}
+ARM64_LIBC = "/usr/aarch64-linux-gnu"  # from libc6-dev-arm64-cross
 
 
 def parse():
@@ -42,10 +44,12 @@ def parse():
 
 
 def compile_for_arm64():
-    """The ring's barriers are C, and the arm64 guest has no compiler."""
-    target = CHECKOUT / "seisin_linux/trace/ring.aarch64.so"
-    flags = ["--target=aarch64-linux-gnu", "-fuse-ld=lld", "-O2", "-shared", "-fPIC", "-nostdlib"]
-    subprocess.run(["clang", *flags, CHECKOUT / "native/ring.c", "-o", target], check=True)
+    """The arm64 guest has no compiler."""
+    flags = ["--target=aarch64-linux-gnu", f"--sysroot={ARM64_LIBC}", "-fuse-ld=lld", "-nostdlib"]
+    flags += ["-O2", "-Wall", "-Wextra", "-shared", "-fPIC", f"{ARM64_LIBC}/lib/libc.so.6"]
+    for name, package in C_LIBRARIES.items():
+        target = CHECKOUT / f"seisin_linux/{package}/{name}.aarch64.so"
+        subprocess.run(["clang", *flags, CHECKOUT / f"native/{name}.c", "-o", target], check=True)
 
 
 def compile_on_host():
