@@ -15,8 +15,10 @@ def steps(agent, own, other):
     meet = f"echo here >> {own}; until grep -q here {other}; do sleep 0.1; done"
     commit = f"echo $i >> {own}; git add -A; git commit -qm {agent.name}"
     plant = f"git update-index --cacheinfo 100644,$(git rev-parse HEAD:{own}),{other}"
+    # A later commit by the owner would replace what was planted, and leave nothing to refuse.
+    finish = "until [ $(git rev-list --count HEAD) = 11 ]; do sleep 0.1; done"
     return {
-        "commit": agent.shell(f"{meet}; for i in 1 2 3 4 5; do {commit}; done"),
+        "commit": agent.shell(f"{meet}; for i in 1 2 3 4 5; do {commit}; done; {finish}"),
         "plant": agent.shell(f"{plant}; git commit -qm planted > /dev/null 2>&1; true"),
     }
 
