@@ -57,7 +57,7 @@ def install_peers():
             *NPM_PEERS,
             PNPM,
         ],
-        CACHE / "py": [
+        CACHE / "py/sandlock": [
             uv,
             "pip",
             "install",
