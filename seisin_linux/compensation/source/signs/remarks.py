@@ -86,7 +86,7 @@ class Remarks:
         self._flow, self._change = flow, flow.program.change
         changed = (m for path, m in flow.scopes.modules.items() if path in self._change.edits)
         self._comments = [each for m in changed for each in self._written_in(m)][:_MAX_COMMENTS]
-        self._said = cache(self._says)
+        self._said, self._named = cache(self._says), cache(self._in_names)
 
     def __bool__(self) -> bool:
         return bool(self._comments)
@@ -104,7 +104,7 @@ class Remarks:
             if each.path == rework.path and rework.line - 1 in each.beside
         )
         return rework._replace(
-            remark=max(*found, self._in_names(rework), Remark.NONE),
+            remark=max(*found, self._named(rework.path, rework.line - 1), Remark.NONE),
             hints=(*rework.hints, Hint.CLAIM) if is_claimed else rework.hints,
         )
 
@@ -208,13 +208,13 @@ class Remarks:
             return Remark.WORKAROUND
         return remark or (Remark.FAULT if is_near and _FAULT.search(text) else Remark.NONE)
 
-    def _in_names(self, rework: Rework) -> Remark:
+    def _in_names(self, path: str, row: int) -> Remark:
         """Such as `fixed_total`, for the value or for the function that it is corrected in."""
-        row, old = rework.line - 1, self._change.before(rework.path)
-        line = b"".join(self._flow.program.read(rework.path).splitlines()[row : row + 1])
+        old = self._change.before(path)
+        line = b"".join(self._flow.program.read(path).splitlines()[row : row + 1])
         names = s.words_in(line)
         for scope, node in self._flow.scopes.functions.items():
-            if scope.file == rework.path and node.row <= row <= node.last_row:
+            if scope.file == path and node.row <= row <= node.last_row:
                 names.add(scope.names[-1])
         new = (name for name in names if not (old and name.encode() in old.data))
         spelt = (re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower() for name in new)

@@ -62,29 +62,29 @@ class EditedFunction:
         has_more_lines = len(self._new_lines) > len(self._old_lines)
         return self.growth - self.added.count(";") >= (_STATEMENT if has_more_lines else _LOGIC)
 
-    @property
+    @cached_property
     def _only_guards(self) -> bool:
         words = set(filter(_is_word, self.added))
         return not self.is_rewritten and words <= _GUARDING | set(self._old_code)
 
-    @property
+    @cached_property
     def only_exchanges(self) -> bool:
         """One name or literal now stands for another."""
         is_plain = all(_is_word(token) and not is_correcting(token) for token in self.added)
         return bool(self.added) and self.growth <= 0 and is_plain
 
-    @property
+    @cached_property
     def mends_a_slip(self) -> bool:
         """It is no longer than it was, and has no new constant, which could be a correction."""
         return self.growth <= 0 and not any(is_literal(t) or t.isdigit() for t in self.added)
 
-    @property
+    @cached_property
     def does_a_step_twice(self) -> bool:
         """It gains such a call as `quote(quote(key))`."""
         now, was = (_TWICE.findall("".join(code)) for code in (self._new_code, self._old_code))
         return len(now) > len(was)
 
-    @property
+    @cached_property
     def crosses_names(self) -> bool:
         """Two words changed places, so that `free = get("free")` no longer has its name twice."""
         now, was = (
@@ -144,6 +144,9 @@ class Shapes:
     def __init__(self, old: Codebase, new: Codebase):
         self._old, self._new, self._change = old, new, new.change
         self.written_in, self.edited = cache(self._written_in), cache(self._edited)
+        # One long line can hold thousands of reworks.
+        self._around, self._added_on = cache(self._function_around), cache(self._tokens_added_on)
+        self._calls_new = cache(self._calls_a_new_one)
 
     def _written_in(self, path: str) -> list[Node]:
         """The named functions that the change reaches into, outer ones first."""
@@ -178,24 +181,34 @@ class Shapes:
 
     def wraps(self, rework: Rework) -> bool:
         """Its line now calls a function that the change brings."""
-        module, row = self._new.module(rework.path), rework.line - 1
+        return self._calls_new(rework.path, rework.line - 1)
+
+    def _calls_a_new_one(self, path: str, row: int) -> bool:
+        module = self._new.module(path)
         nodes = s.on_rows(module.tree, range(row, row + 1)) if module else ()
         return any(
             s.last_name(s.callee_of(n)) in self._new_names for n in nodes if n.type in s.CALLS
         )
 
+    def _function_around(self, path: str, row: int) -> Node | None:
+        return next(reversed(_functions_on(self._new.module(path), range(row, row + 1))), None)
+
+    def _tokens_added_on(self, path: str, row: int, edited: EditedFunction | None) -> list[str]:
+        module, gained = self._new.module(path), set(edited.added if edited else ())
+        tokens = dict.fromkeys(code_on(module, range(row, row + 1)) if module else ())
+        return [token for token in tokens if not edited or token in gained]
+
     def added_to(self, rework: Rework) -> Rework:
-        module, rows = self._new.module(rework.path), range(rework.line - 1, rework.line)
-        if not (module and (around := _functions_on(module, rows))):
+        if not (function := self._around(rework.path, rework.line - 1)):
             return rework
-        edited = self.edited(rework.path, around[-1])
+        edited = self.edited(rework.path, function)
         if edited and edited.crosses_names:
             return rework._replace(force=max(rework.force, Force.STRONG))
         if edited and edited.mends_a_slip and not self.wraps(rework):
             rework = rework._replace(hints=(*rework.hints, Hint.SLIP))
         if edited and edited.only_exchanges and not self.wraps(rework):
             return rework._replace(force=min(rework.force, Force.SOME))
-        added = [each for each in code_on(module, rows) if not edited or each in edited.added]
+        added = self._added_on(rework.path, rework.line - 1, edited)
         hints = list(self._against_the_owner(rework, added))
         # A server's promises are not read, so it may have made the same one.
         said = edited and edited.does_as_it_said and not (hints or rework.source.is_route)
