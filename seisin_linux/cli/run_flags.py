@@ -31,6 +31,7 @@ FLAGS = (
     Flag("run_id", "ID", "The run's name in the journal."),
     Flag("only", "GLOB", "Narrow the territory to this, for this run. Repeatable."),
     Flag("deny", "GLOB", "Take this out of the territory, for this run. Repeatable."),
+    Flag("read_only", None, "Take away the whole territory and the right to commit, for this run."),
     Flag("var", "N=V", "Fill `$N` in the policy. Repeatable."),
     Flag("observe", None, "Record writes that would be denied in the repository, and allow them."),
     Flag("no_broker", None, "Landlock alone: whole folders only, no network, modes not confined."),

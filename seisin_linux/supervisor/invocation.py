@@ -11,7 +11,7 @@ from ..base.text import printable
 from ..base.variables import CONFIG, CONTROL_SOCKET, HANDOFF, ROLE, RUN_ID
 from ..launch.run_folder import RunFolder
 from ..policy.rules import profiles
-from ..policy.rules.context import rules_for, state_dir_for
+from ..policy.rules.context import role_named, rules_for, state_dir_for
 from ..policy.rules.git.main_checkout import former_state_dir
 from ..policy.rules.model import Policy
 from ..policy.rules.verdict import Rules
@@ -50,6 +50,8 @@ def check_options(options: RunOptions) -> None:
         raise Refusal(cause, "use at most 64 letters, digits, `_`, `-`, `.` and `:`")
     if options.observe and options.tracer == "off":
         raise Refusal("--observe would record nothing", "leave out --tracer off")
+    if options.observe and options.read_only:
+        raise Refusal("--observe allows the writes that --read-only denies", "leave out one")
     for flag, patterns in (("--only", options.only), ("--deny", options.deny)):
         if "" in patterns:
             raise Refusal(f"{flag} got an empty pattern", "give one such as src/web/**")
@@ -74,15 +76,17 @@ def subject_of(options: RunOptions, policy: Policy, folder: RunFolder) -> Subjec
         take_over(former, state_dir_for(policy.root, None), stderr.write)
     worktree = None
 
-    def derive(policy: Policy) -> Rules:
+    def derive(policy: Policy, read_only: bool = options.read_only) -> Rules:
+        # `only` takes away a territory above the root, which `deny` does not reach.
+        only, deny = (("**",), ("**", *options.deny)) if read_only else (options.only, options.deny)
         return rules_for(
-            policy,
+            _without_commit(policy, options.role) if read_only else policy,
             options.role,
             state_dir=state_dir,
             agent=agent,
             variables=dict(setting.split("=", 1) for setting in options.var),
-            only=options.only,
-            deny=options.deny,
+            only=only,
+            deny=deny,
             run_folder=folder.path,
             worktree=worktree,
         )
@@ -90,8 +94,13 @@ def subject_of(options: RunOptions, policy: Policy, folder: RunFolder) -> Subjec
     if options.worktree:
         from ..git.worktree import enter_worktree
 
-        worktree = enter_worktree(derive(policy))
+        worktree = enter_worktree(derive(policy, read_only=False))
     return Subject(options.run_id or os.urandom(6).hex(), agent, derive(policy), derive)
+
+
+def _without_commit(policy: Policy, name: str) -> Policy:
+    role = role_named(policy, name)._replace(commit=False)
+    return policy._replace(roles=policy.roles | {name: role})
 
 
 def invocation_of(

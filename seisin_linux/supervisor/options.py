@@ -23,3 +23,4 @@ class RunOptions(NamedTuple):
     handoff: str | None = None
     worktree: bool = False
     timeout: str | None = None
+    read_only: bool = False

@@ -68,7 +68,7 @@ class Session:
 
     def _find_webhook(self) -> "Webhook | None":
         policy = self.rules.policy
-        if not any(policy.notify) and NOTIFY_URL not in os.environ:
+        if self.options.read_only or not (any(policy.notify) or NOTIFY_URL in os.environ):
             return None
         from ..teamwork.notify.webhook import webhook_for
 

@@ -53,6 +53,13 @@ def bodies(receiver):
     return [body for _, body in receiver.posts]
 
 
+def test_a_read_only_run_posts_nothing(notifying, receiver):
+    repo, hand_over = notifying(), "seisin-linux handoff src/api/prices.js --reason {}"
+    for flags, posts in ((["--read-only"], 0), ([], 1)):
+        repo.sh("frontend", hand_over.format(posts), "--state-dir", f"../{posts}", *flags)
+        assert len(bodies(receiver)) == posts
+
+
 def test_each_new_request_is_posted_once_with_the_command_that_grants_it(notifying, receiver):
     repo = notifying()
     for _ in range(2):
