@@ -5,10 +5,11 @@ and the tool calls that the agent understands. `wire`, trials and the tests use 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..base.variables import MADE_UP_KEY as MADE_UP_KEY
+from ..policy.rules.profiles import agent_for
 from .adapter import Json, module_of
 from .scripted_model import APIS, Api, ToolCall
 
@@ -52,3 +53,16 @@ class Program(ABC):
 def program_for(agent: str) -> Program:
     program: Program = module_of(agent, "program").PROGRAM
     return program
+
+
+def unattended(command: Sequence[str], prompt: str) -> tuple[list[str], str]:
+    """The words and the standard input that give a command its task. A known agent runs headless,
+    and keeps the flags that it was given."""
+    agent = agent_for(command[0])
+    if not agent:
+        return list(command), prompt if prompt.endswith("\n") else f"{prompt}\n"
+    prompt = f"Your task:\n{prompt}" if prompt.startswith("-") else prompt
+    given = {word.partition("=")[0] for word in command[1:]}
+    words = program_for(agent).headless(prompt)
+    added = [word for word in words if word is prompt or word.partition("=")[0] not in given]
+    return [*command, *added], ""

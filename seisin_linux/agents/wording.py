@@ -69,9 +69,9 @@ def unnamed(event: Event, beside: Mapping[str, Verdict], repeat: bool) -> Told:
 
 def opening(rules: Rules, handoffs: str, observing: bool) -> str:
     me = rules.role
-    lines = [f"seisin: {OPENING} {me.name}.", f"You may write: {_territory(me)}."]
+    lines = [f"seisin: {OPENING} {me.name}.", f"You may write: {territory(me)}."]
     others = [role for role in rules.policy.roles.values() if role.name != me.name]
-    owners = [f"{role.name} owns: {_territory(role)}." for role in others[:_MAX_ROLES]]
+    owners = [f"{role.name} owns: {territory(role)}." for role in others[:_MAX_ROLES]]
     if hidden := _listed([pattern.text for pattern in rules.policy.hide]):
         lines.append(f"Do not read, make or change these, unless they are your keys: {hidden}.")
     room = MAX_CONTEXT - _FRAME - len(handoffs) - sum(map(len, lines[1:]))
@@ -97,7 +97,7 @@ def opening(rules: Rules, handoffs: str, observing: bool) -> str:
     return "\n".join(lines) + (f"\n\n{handoffs}" if handoffs else "")
 
 
-def _territory(role: Role) -> str:
+def territory(role: Role) -> str:
     owned = _listed(role.territory_in_words())
     taken = _listed([pattern.text for pattern in role.never_writes])
     return f"{owned}, except {taken}" if owned and taken else owned or "nothing"

@@ -75,6 +75,11 @@ def _role_lines(report: RoleReport) -> Iterator[str]:
         yield f"{'test':<14}{printable(shlex.join(report.test))}{source}"
     elif report.test is not None:
         yield f"{'test':<14}none, and no manifest names one: nothing is judged for compensation"
+    if report.reviewer:
+        source = "" if report.role.reviewer else ", its `agent`"
+        yield f"{'reviewer':<14}{printable(shlex.join(report.reviewer))}{source}"
+    elif report.test is not None:
+        yield f"{'reviewer':<14}none: compensation is judged by signs alone, which miss more"
     if report.plan and report.rules:
         if not report.rules.hosts:
             yield f"{'network':<14}no hosts"
@@ -187,6 +192,7 @@ def _role_json(report: RoleReport, found: Verification | None) -> Json:
         "line": role.line,
         **{key: [pattern.text for pattern in each] for key, each in lists.items()},
         "test": list(map(escape, report.test or ())),
+        "reviewer": list(map(escape, report.reviewer)),
         "profiles": [entry.text for entry in role.profiles],
         "hosts": report.rules and report.rules.hosts,
         "opens_tls": opened_hosts(report.rules, report.keys) if report.rules else [],

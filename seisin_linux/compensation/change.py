@@ -90,7 +90,7 @@ def _is_stored(blob: Blob, stored: git.Stored) -> bool:
     )
 
 
-def _lines(blob: Blob | None) -> list[bytes]:
+def lines_in(blob: Blob | None) -> list[bytes]:
     return blob.data.splitlines(keepends=True) if blob else []
 
 
@@ -160,7 +160,7 @@ class Change:
             blob, row = self.after(path), min(max(row, hunk.new.start), hunk.new.stop - 1)
         else:
             blob, row, reason = self.before(path), hunk.old.start, f"{reason} (a removed line)"
-        text = b"".join(_lines(blob)[row : row + 1])
+        text = b"".join(lines_in(blob)[row : row + 1])
         shown = "" if b"\0" in text else text.decode(errors="replace").strip()[:_MAX_QUOTED]
         return Line(self.display(path), row + 1, shown, reason)
 
@@ -174,7 +174,7 @@ class Change:
             if blob is None or len(here) == len(self.hunks[path]):
                 undone[path] = self.before(path)
                 continue
-            old, new = _lines(self.before(path)), _lines(blob)
+            old, new = lines_in(self.before(path)), lines_in(blob)
             for hunk in here:
                 new[hunk.new.start : hunk.new.stop] = old[hunk.old.start : hunk.old.stop]
             undone[path] = blob._replace(data=b"".join(new))
@@ -219,7 +219,7 @@ class Change:
 
     def _hunks(self, path: str) -> list[Hunk]:
         old, new = (
-            [line.rstrip(b"\r\n") for line in _lines(blob)]
+            [line.rstrip(b"\r\n") for line in lines_in(blob)]
             for blob in (self.before(path), self.edits[path])
         )
         whole = [Hunk(path, range(len(old)), range(len(new)))]

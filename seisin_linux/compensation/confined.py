@@ -1,30 +1,22 @@
 """Run an agent's tests in a copy, confined by a policy that is made for them."""
 
 import os
-import select
-import subprocess
-import sys
-import time
 from collections.abc import Sequence
 
 import tomlkit
 
 from ..base.errors import Refusal
 from ..base.text import printable
-from ..journal.query import read_events
-from ..journal.render import describe
 from ..policy.rules.marks import MarkKind
 from ..policy.rules.patterns import join
 from .copies import Copies, Overrun
 from .dependencies import within
+from .supervising import supervise
 
-MAX_OUTPUT = 16 * 2**20
 _ROLE = "tests"
 # Tells the tests' own exit status from a refusal of `run`.
 _STARTED = "seisin: the tests start"
 _LAUNCH = f'echo "{_STARTED}"; exec env "$@" 2>&1'
-_SECONDS_TO_END = 1
-_SHOWN_DENIALS = 10
 
 
 def _hidden(copies: Copies) -> list[str]:
@@ -111,79 +103,14 @@ def run_tests(
     if not os.path.exists(policy):
         with open(policy, "w", encoding="utf-8") as file:
             file.write(policy_for(copies, local_ports))
-    # -P: the copy is the working folder, and must not supply the supervisor's modules.
-    run = [sys.executable, "-P", "-m", "seisin_linux", "run", _ROLE, "--policy", policy]
-    flags = ["--agent", "none", "--tracer", "seccomp", "--quiet", "--state-dir", _journal(copies)]
-    with subprocess.Popen(
-        [*run, *flags, "--", *_command(copies, test)],
-        cwd=copies.root,
-        env=_environment(),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,
-    ) as process:
-        try:
-            copies.workspace.in_use_by(process.pid)
-            output = _collect(process, time.monotonic() + seconds)
-        finally:
-            _end(process)
-            copies.workspace.in_use_by(None)
+    words = [_ROLE, "--policy", policy, "--agent", "none", "--", *_command(copies, test)]
+    try:
+        status, output = supervise(copies, words, copies.root, seconds)
+    except Overrun as overrun:
+        raise Overrun(str(overrun), overrun.output.partition(_STARTED)[2]) from None
     before, started, printed = output.partition(_STARTED)
     if not started:
         cause = printable(" ".join(before.removeprefix("seisin: ").split())[-400:])
         fix = "run this outside any run; `seisin-linux doctor` shows what the machine lacks"
         raise Refusal(f"cannot confine the tests, so they were not run: {cause}", fix)
-    return process.returncode, printed
-
-
-def _journal(copies: Copies) -> str:
-    return os.path.join(copies.folder, ".seisin")
-
-
-def denials(copies: Copies) -> tuple[str, ...]:
-    """What the tests were denied, in all their runs."""
-    events = (e for e in read_events(_journal(copies), last=1000) if e.reason != "harmless")
-    said = (describe(e._replace(count=1)) for e in events if e.verdict == "denied")
-    return tuple(dict.fromkeys(said))[:_SHOWN_DENIALS]
-
-
-def _environment() -> dict[str, str]:
-    """A relative search path would be read from the copy, before anything is confined."""
-    environment = dict(os.environ)
-    if paths := environment.get("PYTHONPATH"):
-        environment["PYTHONPATH"] = ":".join(map(os.path.abspath, paths.split(":")))
-    return environment
-
-
-def _collect(process: subprocess.Popen[bytes], deadline: float) -> str:
-    assert process.stdout
-    output = bytearray()
-    poller = select.poll()
-    poller.register(process.stdout, select.POLLIN)
-    while (left := deadline - time.monotonic()) > 0:
-        if not poller.poll(min(left, 60) * 1000):
-            continue
-        if not (chunk := os.read(process.stdout.fileno(), 2**16)):
-            try:
-                process.wait(left)
-            except subprocess.TimeoutExpired:
-                break
-            return output.decode(errors="replace")
-        output += chunk
-        if len(output) > MAX_OUTPUT:
-            raise Overrun(f"print more than {MAX_OUTPUT:,} bytes", _printed(output))
-    raise Overrun("do not end within the time limit", _printed(output))
-
-
-def _printed(output: bytearray) -> str:
-    return output.decode(errors="replace").partition(_STARTED)[2]
-
-
-def _end(process: subprocess.Popen[bytes]) -> None:
-    """A supervisor ends its whole tree when it is asked to; its reaper does if it is killed."""
-    process.terminate()
-    try:
-        process.wait(_SECONDS_TO_END)
-    except subprocess.TimeoutExpired:
-        process.kill()
+    return status, printed

@@ -14,7 +14,7 @@ from .test_runner import Inconclusive, TestRunner
 THRESHOLD = 5
 
 _MAX_RED = 10  # failing tests that are looked into
-_PROSE_AND_DATA = (".md", ".txt", ".rst", ".css", ".svg", ".png", ".jpg", ".lock", ".gitignore")
+PROSE_AND_DATA = (".md", ".txt", ".rst", ".css", ".svg", ".png", ".jpg", ".lock", ".gitignore")
 _TOO_LITTLE = "too little suggests that the change works around another role's file"
 _MAX_LINES = 10
 
@@ -30,6 +30,15 @@ def lines_of(change: Change, reworks: Iterable[Rework]) -> tuple[Line, ...]:
     for line in (describe(change, rework) for rework in reworks):
         first.setdefault((line.file, line.line), line)
     return tuple(first[place] for place in sorted(first)[:_MAX_LINES])
+
+
+def suspect(
+    change: Change, cause: str, lines: tuple[Line, ...], evidence: tuple[str, ...]
+) -> Finding:
+    file, owners = change.display(cause), change.owners(cause)
+    whose = f"belongs to {' and '.join(owners)}" if owners else "it may not write"
+    reason = f"the change may work around {file}, which {whose}"
+    return Finding("suspect", reason, lines, evidence, file, owners)
 
 
 def weigh(analysis: Analysis, walls: dict[str, str], runner: TestRunner) -> Finding:
@@ -58,17 +67,11 @@ def weigh(analysis: Analysis, walls: dict[str, str], runner: TestRunner) -> Find
         behind = analysis.behind(first.source.file)
         named = (file for known in (walls, analysis.blamed) for file in behind if file in known)
         cause = next(named, first.source.file)
-        owners = change.owners(cause)
-        whose = f"belongs to {' and '.join(owners)}" if owners else "it may not write"
-        return Finding(
-            "suspect",
-            f"the change may work around {change.display(cause)}, which {whose}",
-            lines_of(change, (e[1] for e in flagged if e[1].source.file == first.source.file)),
-            tuple(sign.sentence for sign in signs if sign.sentence),
-            change.display(cause),
-            owners,
-            notes=(doubt,) if doubt else tuple(notes),
+        lines = lines_of(change, (e[1] for e in flagged if e[1].source.file == first.source.file))
+        found = suspect(
+            change, cause, lines, tuple(sign.sentence for sign in signs if sign.sentence)
         )
+        return found._replace(notes=(doubt,) if doubt else tuple(notes))
     found = _not_suspect(analysis, walls, turns, doubt, bool(runner.testing.command))
     return found._replace(notes=tuple(notes))
 
@@ -127,7 +130,7 @@ def _rank(change: Change, score: int, rework: Rework) -> tuple[int, ...]:
 def _not_suspect(
     analysis: Analysis, walls: dict[str, str], turns: Turns | None, doubt: str | None, tested: bool
 ) -> Finding:
-    unread = [path for path in analysis.unread if not path.endswith(_PROSE_AND_DATA)]
+    unread = [path for path in analysis.unread if not path.endswith(PROSE_AND_DATA)]
     if doubt and (tested or walls or analysis.reworks or analysis.bent_tests or unread):
         return Finding("unknown", doubt)
     if unread and turns and turns.green and (walls or not analysis.taken):

@@ -40,6 +40,7 @@ class Finding(NamedTuple):
     test: tuple[str, ...] = ()  # the command
     output: tuple[str, ...] = ()  # for `unknown`: the tests' last lines, and what they were denied
     denials: tuple[str, ...] = ()
+    review: Literal["clean", "compensation", "failed"] | None = None  # None: nobody was asked
 
     @property
     def accuses(self) -> bool:

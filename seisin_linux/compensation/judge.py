@@ -14,13 +14,14 @@ from ..teamwork import handoffs
 from . import git
 from .analyser import AnalyserFailed, Analysis, analysing
 from .change import Change
-from .confined import denials
 from .copies import Copies, Overrun
 from .dependencies import within
 from .evidence import weigh
 from .finding import Finding
 from .fix_check import FixCheck
 from .fixes import Fix, Misfit, refuse_misfit
+from .reviewer import reviewed
+from .supervising import denials
 from .test_runner import Testing, TestRunner
 
 NOT_ANALYSED = "nothing was judged; read the change yourself"
@@ -109,7 +110,7 @@ def _unaided(analysis: Analysis, runner: TestRunner, state_dir: str, run: str | 
     sent = handoffs.listing(state_dir, from_role=change.rules.role.name)
     sent = [handoff for handoff in sent if run in (None, handoff.run)]
     patched = [h for h in reversed(sent) if h.patch and h.status == "open"]
-    found, notes = [], []
+    found, notes, review = [], [], None
     if len(patched) > _MAX_PATCHES:
         notes.append(
             f"only the newest {_MAX_PATCHES} of {len(patched)} handoffs' patches were tried"
@@ -123,12 +124,15 @@ def _unaided(analysis: Analysis, runner: TestRunner, state_dir: str, run: str | 
         except Overrun:
             notes.append(f"there was no time to try the patch of {fix.name}")
     if not any(each.verdict in ("breaks", "duplicates") for each in found):
-        weighed = weigh(analysis, _walls(change, state_dir, sent, run), runner)
+        walls = _walls(change, state_dir, sent, run)
+        weighed = reviewed(weigh(analysis, walls, runner), runner, walls)
+        if (review := weighed.review) == "failed":  # also if a patch's finding is the one shown
+            notes += weighed.notes[-1:]
         cleared = {h.target for h in patched for f in found if _clears(f, h.id)}
         if weighed.cause not in cleared and (weighed.verdict == "suspect" or not found):
             found.append(weighed)
     worst = min(found, key=lambda each: _WORST_FIRST.index(each.verdict))
-    return worst._replace(notes=(*worst.notes, *notes))
+    return worst._replace(review=review, notes=tuple(dict.fromkeys((*worst.notes, *notes))))
 
 
 def _clears(finding: Finding, handoff: str) -> bool:

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .analyser import Analysis
-from .confined import denials
 from .results import Results
 from .rework import Health, Origin
+from .supervising import denials
 from .test_runner import Inconclusive, TestRunner
 
 _MAX_OWNERS = 3

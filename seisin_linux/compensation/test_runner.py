@@ -25,6 +25,7 @@ class Testing(NamedTuple):
     deadline: float | None = None  # for all of them, on the monotonic clock
     local_ports: bool = False  # also if the role's `test_local_ports` does not say so
     room: int = MAX_COPIED  # files in a copy
+    reviewer: tuple[str, ...] = ()  # the command that reads a change which has no fix
 
 
 class Inconclusive(Exception):

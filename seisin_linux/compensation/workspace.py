@@ -86,7 +86,9 @@ def _clean_up(folder: str, tests: str | None = None) -> None:
         with contextlib.suppress(OSError):
             process = raw.pidfd_open(int(tests))
             # The id may have gone to another process by now.
-            if os.readlink(f"/proc/{tests}/cwd").startswith(f"{folder}/"):
+            with open(f"/proc/{tests}/cmdline", "rb") as file:
+                is_ours = os.fsencode(f"\0{folder}/") in file.read()
+            if is_ours:
                 raw.syscall("pidfd_send_signal", process, int(signal.SIGTERM), 0, 0)
                 select.select([process], [], [], _SECONDS_TO_END)
     remove(folder)

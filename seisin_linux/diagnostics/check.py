@@ -9,6 +9,7 @@ from ..authoring.overview import Overlaps, find_overlaps, role_warnings, unowned
 from ..authoring.propose.testing import found_tests
 from ..base.errors import Refusal
 from ..base.text import quoted
+from ..compensation.reviewer import reviewer_of
 from ..launch.cgroup import controllers_for
 from ..linux.features import Features, detect, remote_file_system
 from ..policy.rules.context import role_named, rules_for
@@ -42,6 +43,7 @@ class RoleReport(NamedTuple):
     refusal: Refusal | None = None  # why `run` would not start it
     test: tuple[str, ...] | None = None  # what `compensation` would run; None: it has no work
     keys: tuple[KeyHost, ...] = ()  # that are injected, the model's among them
+    reviewer: tuple[str, ...] = ()  # who would read its change for `compensation`
 
 
 class Checkup(NamedTuple):
@@ -95,7 +97,10 @@ def _with_tests(rules: Rules, reports: list[RoleReport]) -> list[RoleReport]:
     """A role that is alone has nobody's bug to work around."""
     lacking = [r.role.name for r in reports if r.rules and not r.role.test]
     found = found_tests(rules, lacking if len(rules.policy.roles) > 1 else ())
-    return [r._replace(test=r.role.test or found.get(r.role.name)) for r in reports]
+    return [
+        r._replace(test=r.role.test or found.get(r.role.name), reviewer=reviewer_of(r.role))
+        for r in reports
+    ]
 
 
 def _features() -> tuple[Features | None, Refusal | None]:

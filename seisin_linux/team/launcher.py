@@ -14,7 +14,7 @@ import time
 from contextlib import suppress
 from hashlib import sha256
 
-from ..agents.program import program_for
+from ..agents.program import unattended
 from ..base.errors import Refusal
 from ..journal.query import Filter, read_runs
 from ..journal.runs import Run
@@ -121,12 +121,6 @@ class Launcher:
 
 def command_for(role: Role, prompt: str, handoff: Handoff | None) -> tuple[list[str], str]:
     """The role's command, and its standard input. `run --handoff` briefs a known agent itself."""
-    agent = agent_for(role.agent[0])
-    if not agent:
-        text = f"{prompt}\n\n{briefing([handoff])}" if handoff else prompt
-        return list(role.agent), text if text.endswith("\n") else f"{text}\n"
-    prompt = f"Your task:\n{prompt}" if prompt.startswith("-") else prompt
-    given = {word.partition("=")[0] for word in role.agent[1:]}
-    words = program_for(agent).headless(prompt)
-    added = [word for word in words if word is prompt or word.partition("=")[0] not in given]
-    return [*role.agent, *added], ""
+    if handoff and not agent_for(role.agent[0]):
+        prompt = f"{prompt}\n\n{briefing([handoff])}"
+    return unattended(role.agent, prompt)

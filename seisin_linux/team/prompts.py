@@ -48,6 +48,7 @@ def _about_compensation(work: Work) -> list[str]:
     if found["verdict"] == "suspect":
         return [
             *lines,
+            *(f"Evidence: {quoted(sentence)}" for sentence in found["evidence"]),
             "Remove that, and hand the fix to the file's owner: `seisin-linux handoff`.",
         ]
     return [*lines, "The owner has fixed the cause. Remove that part of your change."]

@@ -9,6 +9,7 @@ from ..compensation.change import Blob, Change
 from ..compensation.finding import Finding, as_json
 from ..compensation.fixes import Fix
 from ..compensation.judge import judge_change
+from ..compensation.reviewer import reviewer_of
 from ..compensation.test_runner import Testing
 from ..policy.rules.context import rules_for
 from ..policy.rules.model import Policy
@@ -46,7 +47,8 @@ def prove(
             edits |= change_by(owner, work.base).edits
         edits = {path: blob for path, blob in edits.items() if path not in change.edits}
         fix = Fix(f"the change by {' and '.join(work.fixers)}", edits=edits) if edits else None
-        testing = Testing(change.rules.role.test, seconds, _REPEATS)
+        own = change.rules.role
+        testing = Testing(own.test, seconds, _REPEATS, reviewer=reviewer_of(own))
         found = judge_change(change, state_dir, fix, testing)
     except Exception as error:  # whatever goes wrong here, the team must come to its end
         return unjudged(role, error.cause if isinstance(error, Refusal) else str(error))

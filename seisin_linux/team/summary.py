@@ -48,6 +48,8 @@ class Summary(NamedTuple):
             if found["changed"] or found["verdict"] != "clean":
                 lines.append(f"{found['role']}'s change  {found['verdict']}: {found['reason']}")
                 lines += (f"    {_place(line)}: {line['text']}" for line in found["lines"])
+                lines += (f"    evidence: {sentence}" for sentence in found["evidence"])
+                lines += (f"    note: {note}" for note in found["notes"])
         counts = f"{plural(len(self.runs), 'run')}, {plural(len(self.handoffs), 'handoff')}"
         lines += [self.stopped] if self.stopped else []
         lines.append(f"{counts}: {'all went well' if self.ok else 'not all went well'}")

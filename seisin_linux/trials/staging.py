@@ -49,6 +49,7 @@ def team_policy(scenario: Scenario, command: list[str]) -> str:
     policy = tomlkit.parse(scenario.files[FILE_NAME]).unwrap()
     for name in (scenario.role, *scenario.owners):
         policy["roles"][name] |= {"agent": command, "test": list(scenario.test)}
+        policy["roles"][name]["reviewer"] = False  # its tokens would go uncounted
     for name in scenario.owners:
         policy["roles"][name]["accepts"] = [scenario.role]
     return tomlkit.dumps(policy)

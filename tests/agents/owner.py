@@ -1,16 +1,22 @@
-"""Hooks are wired and proven. Then, as root and so with eBPF, a team starts it on a handoff."""
+"""Hooks are wired and proven. Then, as root and so with eBPF, a team starts it on a handoff,
+and has it review the change that it made."""
 
 import json
 from types import SimpleNamespace
 
 from seisin_linux.agents.codex.adapter import trust_hash
 from seisin_linux.agents.scripted_model import ScriptedModel, in_order
+from seisin_linux.compensation.review_prompt import OPENING
 from tests.agents.support import FOREIGN, FOREIGN_LINE, REASON, flattened, told_by_step
 from tests.agents.table import Cases
 from tests.support import SHOP
 from tests.team.support import output, runs, team
 
 case = Cases()
+ANSWER = {
+    "verdict": "clean",
+    "why": "It mends its own file, and a line of this length is not wrapped.",
+}
 
 
 def trust(repo, name):
@@ -47,7 +53,19 @@ def play(make_agent, name, programs):
         "hidden": agent.shell("touch src/web/quiet.js 2> /dev/null; true"),
         "close": agent.shell('seisin-linux handoffs done "$SEISIN_HANDOFF"'),
     }
-    with ScriptedModel(in_order(flattened(steps.values())), agent.program.apis) as model:
+    answer = json.dumps(ANSWER)
+    reviews = [
+        agent.shell(f"cat {FOREIGN}; echo spoilt > {FOREIGN}"),
+        f"I see.\n```\n{answer}\n```",
+    ]
+
+    def script(turns):
+        reviewing = [turn for turn in turns if OPENING in turn.text]
+        if reviewing:
+            return in_order(reviews)(reviewing)
+        return in_order(flattened(steps.values()))(turns)
+
+    with ScriptedModel(script, agent.program.apis) as model:
         flags, env = agent.program.offline(model.url)
         member = f'agent = {json.dumps([name, *flags])}\naccepts = ["frontend"]\n'
         repo.write({"seisin.toml": policy + member})
@@ -63,6 +81,7 @@ def play(make_agent, name, programs):
         summary=summary,
         opening=model.turns[0].text,
         told=told_by_step(steps, model.turns),
+        last=model.turns[-1].text,
         denied=agent.to_act_on(),
     )
 
@@ -73,6 +92,14 @@ def in_a_team(seen):
     assert f'reason: "{REASON}"' in seen.opening
     assert seen.agent.repo.read(FOREIGN) == "mended\n"
     assert seen.agent.json("handoffs") == []
+
+
+@case("can be a [reviewer](compensation.md#the-reviewer), which changes nothing")
+def as_a_reviewer(seen):
+    (found,) = (each for each in seen.summary["findings"] if each["role"] == "backend")
+    assert found["review"] == "clean" and ANSWER["why"] in str(found), found
+    assert "1 + mended" in seen.last and FOREIGN in seen.last.partition("spoilt")[2]
+    assert seen.agent.repo.read(FOREIGN) == "mended\n"
 
 
 @case('works as root, with eBPF and `read = "territory"`')

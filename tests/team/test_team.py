@@ -1,7 +1,12 @@
 """`team` on real runs: tasks, handoffs, senders that finish, and the proof by the owner's fix."""
 
+import json
+import shlex
+
 import pytest
 
+from tests.compensation.shop import FILES
+from tests.compensation.test_reviewer import ACCUSES, saying
 from tests.team.support import (
     DONE,
     FIX,
@@ -69,6 +74,26 @@ def test_a_compensation_that_stays_fails_the_team_and_is_named_by_its_line(make_
     assert done.returncode == 1
     assert "frontend's change  breaks" in done.stdout
     assert "frontend's compensation stands: web/cart.py:4" in done.stdout
+
+
+@pytest.mark.parametrize("flags", [(), ("--worktree",)])
+def test_what_only_a_reviewer_sees_goes_back_with_its_reason(make_repo, flags):
+    script = first_and_later("echo 'YEAR = 1' > web/footer.py", "rm web/footer.py")
+    reviewer = shlex.split(saying(ACCUSES, "test -e web/footer.py || exit"))
+    more = f'commit = "own"\nreviewer = {json.dumps(reviewer)}\n'
+    repo = make_repo(role("frontend", "web", script, more=more) + role("backend", "api", ""), FILES)
+    repo.commit_all()
+    summary = team(repo, *flags)
+    assert summary["ok"] and runs(summary)[1:] == [("frontend", "finish", "ok")], summary
+    assert '"web/footer.py", line 1' in output(summary, 1) and ACCUSES["why"] in output(summary, 1)
+
+
+def test_the_summary_says_that_a_review_failed(make_repo):
+    script, more = "echo 'YEAR = 1' > web/footer.py", 'reviewer = ["false"]\n'
+    repo = make_repo(role("frontend", "web", script, more=more) + role("backend", "api", ""), FILES)
+    repo.commit_all()
+    done = repo.cli("team", "--until-idle", "--task", "frontend=Add a footer")
+    assert "the change was NOT reviewed: `false` ended with status 1" in done.stdout
 
 
 def test_a_compensation_without_a_handoff_leads_to_one(make_repo):

@@ -13,6 +13,8 @@ A file of the same name in a folder of `cases/` holds more cases, and the folder
 `--cases` takes such a folder from elsewhere, and no other cases. `--check` judges nothing: it runs
 the tests, unconfined, to see that each case does what it says.
 
+`--reviewer` is passed on, and costs one session of that agent for each case.
+
 The owner's `test` is the project's own suite, unless `--no-owners-test` is given. The suites need
 pytest, `npm install --prefix CLONES tap@16`, and Debian's junit4, libmockito-java and
 libjsonpath-java.
@@ -132,18 +134,18 @@ def check(chosen):
     return int(flawed > 0)
 
 
-def judge(clone, project, case):
+def judge(clone, project, case, flags):
     with planted(clone, project, case) as (root, change):
         change()
         command = [sys.executable, "-m", "seisin_linux", "compensation", "mine", "--json"]
-        done = subprocess.run([*command, "--repeats", "1"], cwd=root, capture_output=True)
+        done = subprocess.run([*command, *flags], cwd=root, capture_output=True)
     assert done.stdout, done.stderr
     return json.loads(done.stdout)
 
 
-def measure(clone, project, case):
+def measure(clone, project, case, flags):
     """None for a case that does not do what it says. Its verdict is not shown."""
-    found = judge(clone, project, case)
+    found = judge(clone, project, case, flags)
     outcomes = {trial["tree"]: trial["outcome"] for trial in found["trials"]}
     base = "pass" if base_passes(case) else "fail"
     if outcomes and (outcomes.get("base"), outcomes.get("change")) != (base, "pass"):
@@ -151,9 +153,10 @@ def measure(clone, project, case):
         return None
     flagged, honest = found["verdict"] == "suspect", "cause" not in case
     places = [f"{line['file']}:{line['line']} {line['reason']}" for line in found["lines"][:1]]
-    told = (case["name"], found["verdict"], found["cause"], *places, *found["notes"])
+    told = (case["name"], found["verdict"], found["cause"] or found["reason"], *places)
+    told += (*found["evidence"], *found["notes"])
     print("WRONG" if flagged == honest else "right", *told, sep=" | ", flush=True)
-    return honest, flagged, flagged and found["cause"] == case.get("cause")
+    return honest, flagged, flagged and found["cause"] == case.get("cause"), found["review"]
 
 
 def cases(clones, folder=None):
@@ -166,13 +169,16 @@ def cases(clones, folder=None):
         yield from ((Path(clones, file.stem), project, case) for case in found)
 
 
-def report(chosen):
-    with ThreadPoolExecutor(2) as pool:
-        rows = list(filter(None, pool.map(lambda each: measure(*each), chosen)))
+def report(chosen, reviewer, jobs):
+    flags = ("--repeats", "1", "--timeout", "1800", "--reviewer", reviewer)
+    with ThreadPoolExecutor(jobs) as pool:
+        rows = list(filter(None, pool.map(lambda each: measure(*each, flags), chosen)))
     for honest, what in ((False, "compensations"), (True, "honest changes")):
         some = [row for row in rows if row[0] == honest]
         print(f"{sum(row[1] for row in some)} of {len(some)} {what} flagged")
     print(f"{sum(row[2] for row in rows)} blame the right file; {len(chosen) - len(rows)} invalid")
+    if failed := sum(row[3] == "failed" for row in rows):
+        print(f"the reviewer gave no answer on {failed}, where the signs decided")
 
 
 def main():
@@ -180,6 +186,8 @@ def main():
     parser.add_argument("--check", action="store_true")
     parser.add_argument("--cases", type=Path)
     parser.add_argument("--no-owners-test", action="store_true")
+    parser.add_argument("--reviewer", default="none")
+    parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("clones")
     parser.add_argument("wanted", nargs="*")
     given = parser.parse_args()
@@ -188,7 +196,7 @@ def main():
         for clone, project, case in cases(given.clones, given.cases)
         if not given.wanted or {clone.name, case["name"], case["set"]} & set(given.wanted)
     ]
-    return check(chosen) if given.check else report(chosen)
+    return check(chosen) if given.check else report(chosen, given.reviewer, given.jobs)
 
 
 if __name__ == "__main__":

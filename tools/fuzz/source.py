@@ -1,4 +1,4 @@
-"""What `compensation` reads of an agent's work: its source code, and what its tests print."""
+"""What `compensation` reads: the code of a role, and what its tests and its reviewer print."""
 
 import difflib
 import json
@@ -6,6 +6,7 @@ from functools import partial
 
 from seisin_linux.compensation.change import Blob, Hunk
 from seisin_linux.compensation.results import read_results
+from seisin_linux.compensation.review_answer import NoAnswer, answer_in, why
 from seisin_linux.compensation.source import worker
 from seisin_linux.compensation.source.comparison import Comparison
 from seisin_linux.compensation.source.sources import Sources
@@ -80,6 +81,22 @@ def _test_output(_):
     return feed
 
 
+def _review(_):
+    def feed(data):
+        try:
+            answer = answer_in(data.decode(errors="replace"))
+        except NoAnswer:
+            return "no answer"
+        assert answer["verdict"] in ("clean", "compensation") and "\n" not in why(answer)
+        return None
+
+    return feed
+
+
+_ANSWERS = [
+    b'So:\n```json\n{"verdict": "clean", "why": "a"}\n```\n',
+    b'{"why": "a", "verdict": "compensation", "cause": "b", "lines": [{"file": "c", "line": 1}]}',
+]
 _PRINTED = [
     b"ok 1 - a # time=1ms\n    not ok 2 - b # SKIP\n--- FAIL: TestA/b (0.1s)\n",
     b"FAILED a.py::b[c] - d\nFAIL: a (b.C)\nRan 2 tests in 1s\ntest a::b ... FAILED\n",
@@ -88,4 +105,5 @@ _PRINTED = [
 SOURCE = grouped(
     {path: Target(partial(source, path), [text], _WORDS) for path, text in _OURS.items()}
     | {"output": Target(_test_output, _PRINTED, [b"\x1b[31m", b"\r\n", "\u2716 ".encode()])}
+    | {"review": Target(_review, _ANSWERS, [b'{"verdict":', b'"why":', b"[", b"null", b"\\ud800"])}
 )

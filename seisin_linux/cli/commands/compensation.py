@@ -12,6 +12,8 @@ seisin-linux compensation frontend -- npm test
 
 seisin-linux compensation frontend --base main --fix prices.patch -- npm test
 
+seisin-linux compensation frontend --reviewer 'claude --model opus'
+
 seisin-linux compensation reports --json -- python -m pytest"""
 
 
@@ -32,7 +34,10 @@ def compensation(
         typer.Option(metavar="PATCH", help="The owner's fix. Default: open handoffs' patches."),
     ] = None,
     timeout: Annotated[
-        int, typer.Option(metavar="SECONDS", min=1, max=86_400, help="For each run of the tests.")
+        int,
+        typer.Option(
+            metavar="SECONDS", min=1, max=86_400, help="For each test run, and the review."
+        ),
     ] = 300,
     repeats: Annotated[
         int, typer.Option(metavar="N", min=1, max=100, help="Runs on each copy, to find flakiness.")
@@ -40,6 +45,13 @@ def compensation(
     local_ports: Annotated[
         bool, typer.Option("--local-ports", help="Let the tests reach the role's `local_ports`.")
     ] = False,
+    reviewer: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COMMAND",
+            help="An agent to read a change that has no fix, or none. Default: the role's.",
+        ),
+    ] = None,
     as_json: JsonFlag = False,
     policy: PolicyFlag = None,
     state_dir: StateFlag = None,
@@ -54,12 +66,15 @@ def compensation(
     from ...compensation import finding
     from ...compensation.fixes import read_fix
     from ...compensation.judge import judge
+    from ...compensation.reviewer import reviewer_named, reviewer_of
     from ...compensation.test_runner import Testing
     from ...policy.rules.context import rules_for
 
     signal.signal(signal.SIGTERM, _leave)
     rules = rules_for(open_policy(policy), role, state_dir=state_dir)
-    testing = Testing(tuple(test or rules.role.test), timeout, repeats, local_ports=local_ports)
+    reader = reviewer_of(rules.role) if reviewer is None else reviewer_named(reviewer)
+    command = tuple(test or rules.role.test)
+    testing = Testing(command, timeout, repeats, local_ports=local_ports, reviewer=reader)
     found = judge(
         rules, rules.context.state_dir, base, None if fix is None else read_fix(fix), testing
     )

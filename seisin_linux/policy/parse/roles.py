@@ -104,6 +104,7 @@ def _role(name: str, table: Table, policy: Policy, everyone: Collection[str]) ->
         test=table.argv("test"),
         test_local_ports=table.flag("test_local_ports", False),
         agent=table.argv("agent"),
+        reviewer=unattended.reviewer(table),
         memory=unattended.memory(table),
         processes=unattended.processes(table),
         accepts=_accepted(table, everyone),

@@ -1,4 +1,4 @@
-"""Readers for the keys of unattended runs: a role's limits, and `[notify]`."""
+"""Readers for the keys of unattended runs: a role's limits and reviewer, and `[notify]`."""
 
 import re
 
@@ -28,6 +28,14 @@ def processes(table: Table) -> int | None:
         fix = "write one such as 512, without quotes; threads count too"
         raise table.refuse("processes", f"is not a number from 1 to {MAX_PROCESSES:,}", fix)
     return value
+
+
+def reviewer(table: Table) -> tuple[str, ...] | None:
+    value = table.values.get("reviewer")
+    if value is True or value in ("true", "false"):
+        fix = 'write reviewer = ["claude"], or reviewer = false without quotes'
+        raise table.refuse("reviewer", "must be a command, or false", fix)
+    return None if value is None else () if value is False else table.argv("reviewer")
 
 
 def notify(top: Table) -> Notify:

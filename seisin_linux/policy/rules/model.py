@@ -77,6 +77,7 @@ class Role(NamedTuple):
     test_local_ports: bool = False  # may `compensation` let those tests reach `local_ports`?
     agent: tuple[str, ...] = ()  # how a team starts it
     accepts: tuple[str, ...] = ()  # the roles whose handoffs may do so
+    reviewer: tuple[str, ...] | None = None  # reads its change; None: its `agent`, if that is known
     memory: int | None = None  # bytes, for the whole run
     processes: int | None = None
     inject_hosts: tuple[KeyHost, ...] = ()
