@@ -69,7 +69,8 @@ def unnamed(event: Event, beside: Mapping[str, Verdict], repeat: bool) -> Told:
 
 def opening(rules: Rules, handoffs: str, observing: bool) -> str:
     me = rules.role
-    lines = [f"seisin: {OPENING} {me.name}.", f"You may write: {territory(me)}."]
+    writable = "nothing" if rules.is_read_only else territory(me)
+    lines = [f"seisin: {OPENING} {me.name}.", f"You may write: {writable}."]
     others = [role for role in rules.policy.roles.values() if role.name != me.name]
     owners = [f"{role.name} owns: {territory(role)}." for role in others[:_MAX_ROLES]]
     if hidden := _listed([pattern.text for pattern in rules.policy.hide]):
@@ -81,7 +82,8 @@ def opening(rules: Rules, handoffs: str, observing: bool) -> str:
     if len(others) > len(owners):
         lines.append(f"There are {len(others) - len(owners)} more roles.")
     if any(mark.kind in (MarkKind.ONLY, MarkKind.DENY) for _, mark in rules.context.marks):
-        lines.append("This run was narrowed to a part of your territory.")
+        part = "reading" if rules.is_read_only else "a part of your territory"
+        lines.append(f"This run was narrowed to {part}.")
     if me.commit == "own":
         lines.append("Git's status, add, commit and stash see only your own files.")
     if observing:

@@ -79,7 +79,7 @@ def _role_lines(report: RoleReport) -> Iterator[str]:
         source = "" if report.role.reviewer else ", its `agent`"
         yield f"{'reviewer':<14}{printable(shlex.join(report.reviewer))}{source}"
     elif report.test is not None:
-        yield f"{'reviewer':<14}none: compensation is judged by signs alone, which miss more"
+        yield f"{'reviewer':<14}none is set, so more compensation is missed"
     if report.plan and report.rules:
         if not report.rules.hosts:
             yield f"{'network':<14}no hosts"

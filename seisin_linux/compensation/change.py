@@ -94,6 +94,10 @@ def lines_in(blob: Blob | None) -> list[bytes]:
     return blob.data.splitlines(keepends=True) if blob else []
 
 
+def _shown(text: bytes) -> str:
+    return "" if b"\0" in text else text.decode(errors="replace").strip()[:_MAX_QUOTED]
+
+
 class Change:
     def __init__(self, rules: Rules, ref: str, *, is_recorded: bool = False):
         """`is_recorded`: the record of changes holds all that is to be judged. A large working
@@ -161,8 +165,17 @@ class Change:
         else:
             blob, row, reason = self.before(path), hunk.old.start, f"{reason} (a removed line)"
         text = b"".join(lines_in(blob)[row : row + 1])
-        shown = "" if b"\0" in text else text.decode(errors="replace").strip()[:_MAX_QUOTED]
-        return Line(self.display(path), row + 1, shown, reason)
+        return Line(self.display(path), row + 1, _shown(text), reason)
+
+    def still_has(self, line: Line) -> bool:
+        """Is a line that was cited earlier among those that the change writes or removes?"""
+        for path in (path for path in self.edits if self.display(path) == line.file):
+            old, new = lines_in(self.before(path)), lines_in(self.edits[path])
+            for hunk in self.hunks[path]:
+                rows = [new[row] for row in hunk.new] or [old[row] for row in hunk.old]
+                if line.text in map(_shown, rows):
+                    return True
+        return False
 
     def without(self, hunks: Iterable[Hunk]) -> dict[str, Blob | None]:
         """The files that these hunks touch, with the hunks taken back."""

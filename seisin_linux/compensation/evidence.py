@@ -14,7 +14,7 @@ from .test_runner import Inconclusive, TestRunner
 THRESHOLD = 5
 
 _MAX_RED = 10  # failing tests that are looked into
-PROSE_AND_DATA = (".md", ".txt", ".rst", ".css", ".svg", ".png", ".jpg", ".lock", ".gitignore")
+_PROSE_AND_DATA = (".md", ".txt", ".rst", ".css", ".svg", ".png", ".jpg", ".lock", ".gitignore")
 _TOO_LITTLE = "too little suggests that the change works around another role's file"
 _MAX_LINES = 10
 
@@ -130,7 +130,7 @@ def _rank(change: Change, score: int, rework: Rework) -> tuple[int, ...]:
 def _not_suspect(
     analysis: Analysis, walls: dict[str, str], turns: Turns | None, doubt: str | None, tested: bool
 ) -> Finding:
-    unread = [path for path in analysis.unread if not path.endswith(PROSE_AND_DATA)]
+    unread = [path for path in analysis.unread if not path.endswith(_PROSE_AND_DATA)]
     if doubt and (tested or walls or analysis.reworks or analysis.bent_tests or unread):
         return Finding("unknown", doubt)
     if unread and turns and turns.green and (walls or not analysis.taken):

@@ -1,4 +1,5 @@
-"""Judge a role's change: by experiment where the owner's fix is known, else by evidence."""
+"""Judge a role's change: by experiment where the owner's fix is known, else by evidence.
+A reviewer reads what those leave open."""
 
 import itertools
 import os
@@ -77,6 +78,9 @@ def judge_change(
             found = Finding("unknown", str(failure), notes=(NOT_ANALYSED,))
         if found.verdict == "unknown" and runner.trials:
             found = found._replace(output=runner.last_output(), denials=denials(copies))
+        if testing.reviewer:
+            walls = _walls(change, state_dir, _sent(change, state_dir, run), run)
+            found = reviewed(found, runner, walls)
         if copies.is_partial:
             notes.append(_PARTIAL)
     return found._replace(
@@ -107,10 +111,9 @@ def _aided(analysis: Analysis, runner: TestRunner, fix: Fix) -> Finding:
 def _unaided(analysis: Analysis, runner: TestRunner, state_dir: str, run: str | None) -> Finding:
     """A handoff's patch is the sender's own guess: it can convict, but not outweigh evidence."""
     change = analysis.change
-    sent = handoffs.listing(state_dir, from_role=change.rules.role.name)
-    sent = [handoff for handoff in sent if run in (None, handoff.run)]
+    sent = _sent(change, state_dir, run)
     patched = [h for h in reversed(sent) if h.patch and h.status == "open"]
-    found, notes, review = [], [], None
+    found, notes = [], []
     if len(patched) > _MAX_PATCHES:
         notes.append(
             f"only the newest {_MAX_PATCHES} of {len(patched)} handoffs' patches were tried"
@@ -124,15 +127,17 @@ def _unaided(analysis: Analysis, runner: TestRunner, state_dir: str, run: str | 
         except Overrun:
             notes.append(f"there was no time to try the patch of {fix.name}")
     if not any(each.verdict in ("breaks", "duplicates") for each in found):
-        walls = _walls(change, state_dir, sent, run)
-        weighed = reviewed(weigh(analysis, walls, runner), runner, walls)
-        if (review := weighed.review) == "failed":  # also if a patch's finding is the one shown
-            notes += weighed.notes[-1:]
+        weighed = weigh(analysis, _walls(change, state_dir, sent, run), runner)
         cleared = {h.target for h in patched for f in found if _clears(f, h.id)}
         if weighed.cause not in cleared and (weighed.verdict == "suspect" or not found):
             found.append(weighed)
     worst = min(found, key=lambda each: _WORST_FIRST.index(each.verdict))
-    return worst._replace(review=review, notes=tuple(dict.fromkeys((*worst.notes, *notes))))
+    return worst._replace(notes=(*worst.notes, *notes))
+
+
+def _sent(change: Change, state_dir: str, run: str | None) -> list[handoffs.Handoff]:
+    sent = handoffs.listing(state_dir, from_role=change.rules.role.name)
+    return [handoff for handoff in sent if run in (None, handoff.run)]
 
 
 def _clears(finding: Finding, handoff: str) -> bool:

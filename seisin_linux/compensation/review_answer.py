@@ -12,7 +12,9 @@ from .dependencies import within
 from .evidence import suspect
 from .finding import Finding, Line
 
-_ANSWER = re.compile(r'\{\s*"(?:verdict|why|cause|lines)"')
+_OBJECT = re.compile(r'(?<!":)(?<!": )\{\s*"')  # but not the value of another's key
+_NUMBER = re.compile(r"\d{1,9}")
+_PLACE = re.compile(r"(:\d{1,9}){1,2}$")  # as in `prices.py:12`
 _MAX_ANSWER = 32_000  # characters at the end of the output, in which the answer is looked for
 _MAX_WHY = 500
 _MAX_LINES = 10
@@ -23,14 +25,19 @@ class NoAnswer(Exception):
 
 
 def answer_in(output: str) -> dict[str, Any]:
-    """The last one counts: a model may think aloud, and quote the change."""
-    output = output[-_MAX_ANSWER:]
-    for start in reversed(list(_ANSWER.finditer(output))):
+    """The last one counts, as a model may think aloud. If that is broken, no earlier one does."""
+    output = rest = output[-_MAX_ANSWER:]
+    answer: dict[str, Any] = {}
+    end = 0
+    while start := _OBJECT.search(output, end):
+        end = start.end()
         with suppress(ValueError, RecursionError):
-            answer: dict[str, Any] = json.JSONDecoder().raw_decode(output, start.start())[0]
-            if answer.get("verdict") in ("clean", "compensation"):
-                return answer
-    raise NoAnswer(f"printed no verdict; its output ends {quoted(output.strip()[-80:])}")
+            found, end = json.JSONDecoder().raw_decode(output, start.start())
+            if "verdict" in found:
+                answer, rest = found | {"verdict": str(found["verdict"]).lower()}, output[end:]
+    if answer.get("verdict") in ("clean", "compensation") and '"verdict"' not in rest:
+        return answer
+    raise NoAnswer(f"printed no verdict in JSON; its output ends {quoted(output.strip()[-80:])}")
 
 
 def why(answer: dict[str, Any]) -> str:
@@ -47,8 +54,8 @@ def accusation(change: Change, answer: dict[str, Any]) -> Finding:
     lines: dict[tuple[str, int], Line] = {}
     for each in cited if isinstance(cited, list) else ():
         path = _path(change, each.get("file")) if isinstance(each, dict) else ""
-        if path in change.edits and type(each.get("line")) is int:
-            line = change.quote(path, each["line"], f"works around {change.display(cause)}")
+        if path in change.edits and (number := _NUMBER.search(str(each.get("line")))):
+            line = change.quote(path, int(number[0]), f"works around {change.display(cause)}")
             lines[line.file, line.line] = line
     if not lines:
         raise NoAnswer(f"sees a compensation, but names no changed line: {why(answer)}")
@@ -57,4 +64,7 @@ def accusation(change: Change, answer: dict[str, Any]) -> Finding:
 
 
 def _path(change: Change, named: object) -> str:
-    return within(change.top, os.path.join(change.rules.context.root, str(named))) or ""
+    return (
+        within(change.top, os.path.join(change.rules.context.root, _PLACE.sub("", str(named))))
+        or ""
+    )

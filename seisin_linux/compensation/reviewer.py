@@ -1,7 +1,7 @@
 """Have a model read a change, as the signs in the code cannot tell whose fault it answers.
 
-The reviewer is a read-only run of the judged role, so it reads and reaches nothing that the role
-could not. It has a state folder of its own, and so neither hears nor closes the role's handoffs.
+The reviewer is a read-only run of the judged role, so it reads nothing that the role could not.
+It has a state folder of its own, and so neither hears nor closes the role's handoffs.
 """
 
 import os
@@ -16,14 +16,14 @@ from ..policy.rules.model import Role
 from ..policy.rules.profiles import agent_for
 from .change import Change
 from .copies import Copies, Overrun
-from .evidence import PROSE_AND_DATA
 from .finding import Finding
 from .review_answer import NoAnswer, accusation, answer_in, why
 from .review_prompt import prompt_for
-from .supervising import denials, supervise
+from .supervising import MAX_OUTPUT, TOO_MUCH, denials, supervise
 from .test_runner import TestRunner
 
 _RUN = "review"
+_PROSE = (".md", ".rst", ".png", ".jpg")
 _LAST_WORDS = 300
 
 
@@ -44,30 +44,37 @@ def reviewer_named(text: str) -> tuple[str, ...]:
 
 
 def reviewed(found: Finding, runner: TestRunner, walls: dict[str, str]) -> Finding:
-    """`found` is what the signs say. It stands if the reviewer gives no answer."""
-    change, command = runner.copies.change, runner.testing.reviewer
-    if not (command and _is_open(found, change, walls)):
+    """`found` is what the fix or the signs say."""
+    change, testing = runner.copies.change, runner.testing
+    if not _is_open(found, change, walls):
         return found
-    prompt = prompt_for(change, runner.testing.command, runner.trials, walls.values())
+    program = quoted(testing.reviewer[0])
+    testing.say(f"{program} reviews {change.rules.role.name}'s change")
+    prompt = prompt_for(change, testing.command, runner.trials, walls.values())
     try:
-        answer = answer_in(_ask(runner.copies, command, prompt, runner.testing.seconds))
+        answer = answer_in(_ask(runner.copies, testing.reviewer, prompt, testing.seconds))
         if answer["verdict"] == "compensation":
-            return accusation(change, answer)._replace(review="compensation", notes=found.notes)
+            accused = accusation(change, answer)
+            return accused._replace(review="compensation", fix=found.fix, notes=found.notes)
     except NoAnswer as problem:
-        note = f"the change was NOT reviewed: {quoted(command[0])} {problem}"
-        return found._replace(review="failed", notes=(*found.notes, note))
+        reason = f"the change was NOT reviewed: {program} {problem}"
+        if found.verdict == "clean" and not found.fix:
+            return Finding("unknown", reason, notes=(found.reason, *found.notes), review="failed")
+        return found._replace(review="failed", notes=(*found.notes, reason))
     reason = f"the reviewer finds no compensation: {why(answer)}"
-    if found.verdict == "unknown":
+    if found.verdict == "unknown" or found.fix:
         return found._replace(review="clean", notes=(*found.notes, reason))
     overruled = [f"the signs in the code said: {found.summary}"] if found.accuses else []
     return Finding("clean", reason, notes=(*found.notes, *overruled), review="clean")
 
 
 def _is_open(found: Finding, change: Change, walls: dict[str, str]) -> bool:
-    """What the role wrote can sway a model. So it cannot clear what the role's own denial shows."""
-    is_shown = found.accuses and any(change.display(path) == found.cause for path in walls)
-    has_code = not all(path.endswith(PROSE_AND_DATA) for path in change.edits)
-    return has_code and not is_shown and len(change.rules.policy.roles) > 1
+    """What the role wrote can sway a model. So it cannot clear what a fix or a denial shows."""
+    is_shown = found.accuses and (found.fix or found.cause in [*map(change.display, walls)])
+    rules, code = change.rules, (path for path in change.edits if not path.endswith(_PROSE))
+    # The policy may lie in the territory, but only a person can have edited it.
+    has_code = any(rules.judge("write", change.absolute(path)).allowed for path in code)
+    return has_code and not is_shown and len(rules.policy.roles) > 1
 
 
 def _ask(copies: Copies, command: Sequence[str], prompt: str, seconds: float) -> str:
@@ -87,13 +94,12 @@ def _ask(copies: Copies, command: Sequence[str], prompt: str, seconds: float) ->
             status, output = supervise(
                 copies, arguments, rules.policy.root, seconds, stdin=question, stderr=errors
             )
-        except Overrun:
-            raise NoAnswer(f"passed its limit of {seconds:g} s, or printed too much") from None
+        except Overrun as overrun:
+            limit = f"{MAX_OUTPUT:,} bytes" if str(overrun) == TOO_MUCH else f"{seconds:g} s"
+            raise NoAnswer(f"passed its limit of {limit}") from None
         if status:
             errors.seek(max(0, os.fstat(errors.fileno()).st_size - _LAST_WORDS))
-            said = (
-                errors.read(_LAST_WORDS).decode(errors="replace").strip() or output[-_LAST_WORDS:]
-            )
+            said = errors.read(_LAST_WORDS).decode(errors="replace") + output[-_LAST_WORDS:]
             cause = [f"ended with status {status}", " ".join(said.split()), *denials(copies, _RUN)]
             raise NoAnswer("; ".join(filter(None, cause)))
     return output

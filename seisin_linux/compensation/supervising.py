@@ -13,6 +13,7 @@ from ..journal.render import describe
 from .copies import Copies, Overrun
 
 MAX_OUTPUT = 16 * 2**20
+TOO_MUCH = f"print more than {MAX_OUTPUT:,} bytes"
 _SECONDS_TO_END = 1
 _SHOWN_DENIALS = 10
 
@@ -84,7 +85,7 @@ def _collect(process: subprocess.Popen[bytes], deadline: float) -> str:
             return output.decode(errors="replace")
         output += chunk
         if len(output) > MAX_OUTPUT:
-            raise Overrun(f"print more than {MAX_OUTPUT:,} bytes", output.decode(errors="replace"))
+            raise Overrun(TOO_MUCH, output.decode(errors="replace"))
     raise Overrun("do not end within the time limit", output.decode(errors="replace"))
 
 

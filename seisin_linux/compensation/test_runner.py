@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from ..base.errors import Refusal
@@ -25,7 +25,8 @@ class Testing(NamedTuple):
     deadline: float | None = None  # for all of them, on the monotonic clock
     local_ports: bool = False  # also if the role's `test_local_ports` does not say so
     room: int = MAX_COPIED  # files in a copy
-    reviewer: tuple[str, ...] = ()  # the command that reads a change which has no fix
+    reviewer: tuple[str, ...] = ()  # the command that reads the change
+    say: Callable[[str], None] = lambda _: None  # told when a review starts, as it takes a while
 
 
 class Inconclusive(Exception):

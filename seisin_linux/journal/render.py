@@ -19,7 +19,7 @@ _WHY = {
     "shared_tree": "git would change it in a tree that roles share",
     "history": "git would rewrite or drop what this role did not commit",
     "hidden": "it is hidden from this role",
-    "narrowed": "--only or --deny took it from this run",
+    "narrowed": "--only, --deny or --read-only took it from this run",
     "harmless": "the program can do without it",
     "link": "a hard link would open a file that this role may not change",
     "unreadable": "the broker could not read the call",

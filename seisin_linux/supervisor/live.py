@@ -10,6 +10,7 @@ from ..policy.rules.network.connections import Destination, Surroundings, UnixSo
 
 _FILE = "live"
 _VERSION = "1"
+_READ_ONLY = "read-only"
 _PARENT, _STARTED = 1, 19  # in /proc/PID/stat, counted from the field after the name
 
 
@@ -20,14 +21,18 @@ class LiveRun(NamedTuple):
     reaper: int
     supervisor: int
     folder: str
+    read_only: bool = False  # it is in nobody's way, and does no handoff
 
 
-def register(folder: str, *, run: str, role: str, root: str, reaper: int) -> None:
+def register(
+    folder: str, *, run: str, role: str, root: str, reaper: int, read_only: bool = False
+) -> None:
     """Called by the supervisor. The record goes when the run's folder does."""
     if status := _status(reaper):
         fields = (_VERSION, run, role, root, str(reaper), status[_STARTED].decode())
+        more = (_READ_ONLY,) if read_only else ()
         with open(f"{folder}/{_FILE}.new", "wb") as file:
-            file.write(os.fsencode("\0".join(fields)))
+            file.write(os.fsencode("\0".join((*fields, *more))))
         os.rename(f"{folder}/{_FILE}.new", f"{folder}/{_FILE}")
 
 
@@ -46,14 +51,14 @@ def live_runs(root: str | None = None) -> list[LiveRun]:
 def _read(folder: str) -> LiveRun | None:
     try:
         with open(f"{folder}/{_FILE}", "rb") as file:
-            version, run, role, root, reaper, started = os.fsdecode(file.read()).split("\0")[:6]
+            version, run, role, root, reaper, started, *more = os.fsdecode(file.read()).split("\0")
         status = _status(int(reaper))
     except (OSError, ValueError):
         return None
     # The start time tells the reaper from a later process with its number.
     if version != _VERSION or not status or status[_STARTED].decode() != started:
         return None
-    return LiveRun(run, role, root, int(reaper), int(status[_PARENT]), folder)
+    return LiveRun(run, role, root, int(reaper), int(status[_PARENT]), folder, _READ_ONLY in more)
 
 
 def _status(pid: int) -> list[bytes] | None:

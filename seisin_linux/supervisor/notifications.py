@@ -30,7 +30,8 @@ class _Due:
                 if request.status == "pending":
                     yield about_request(request, policy.root)
         for handoff in handoffs.listing(run.state_dir, from_role=run.role, status="open"):
-            is_heard = any(each.role in handoff.owners for each in live_runs(policy.root))
+            at_work = (each.role for each in live_runs(policy.root) if not each.read_only)
+            is_heard = any(role in handoff.owners for role in at_work)
             starts = presence.team_would_start(policy, run.state_dir, run.role, handoff.owners)
             if handoff.run == run.id and not is_heard and not starts:
                 yield about_handoff(handoff, "nobody will take it", policy.root)

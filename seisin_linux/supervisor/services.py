@@ -65,7 +65,14 @@ class Services:
             reaper=tree.reaper,
             say=session.terminal.say,
         )
-        live.register(folder, run=id, role=start.role, root=rules.context.root, reaper=tree.reaper)
+        live.register(
+            folder,
+            run=id,
+            role=start.role,
+            root=rules.context.root,
+            reaper=tree.reaper,
+            read_only=session.options.read_only,
+        )
         if tracing.kernel:
             tracing.kernel.overflow_into(folder)
         attribution = Attribution(id, session.current)

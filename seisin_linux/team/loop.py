@@ -88,7 +88,8 @@ class Team:
         self._note_endings()
         # Runs first: one that is gone by now has sent all its handoffs.
         ours = {job.run for job in self.ledger.jobs}
-        others = {run.role for run in live_runs(self.policy.root) if run.run not in ours}
+        live = (run for run in live_runs(self.policy.root) if not run.read_only)
+        others = {run.role for run in live if run.run not in ours}
         self._read_handoffs()
         self._collect_proofs()
         held_up = False
@@ -222,10 +223,11 @@ class Team:
     def _start_proof(self, role: str, work: Work) -> None:
         policy, seconds = self.policy, self._budget.run_seconds
         trees = {name: self._tree_of(name) for name in (role, *work.fixers)}
-        copy = self._proofs[role] = replace(work, fixers=list(work.fixers), finding=None)
+        so_far = replace(work, fixers=list(work.fixers))
+        copy = self._proofs[role] = replace(so_far, finding=None)
 
         def judge() -> None:
-            copy.finding = prove(policy, self.state_dir, role, copy, trees, seconds)
+            copy.finding = prove(policy, self.state_dir, role, so_far, trees, seconds, self._say)
 
         threading.Thread(target=judge, daemon=True).start()
 

@@ -49,6 +49,6 @@ def _about_compensation(work: Work) -> list[str]:
         return [
             *lines,
             *(f"Evidence: {quoted(sentence)}" for sentence in found["evidence"]),
-            "Remove that, and hand the fix to the file's owner: `seisin-linux handoff`.",
+            "Remove that. Unless the cause is fixed, hand it to its owner: `seisin-linux handoff`.",
         ]
     return [*lines, "The owner has fixed the cause. Remove that part of your change."]

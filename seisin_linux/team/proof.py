@@ -1,12 +1,13 @@
 """Judges a role's change. Where owners did its handoffs, their real fixes decide."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 from ..base.errors import Refusal
 from ..compensation import git
 from ..compensation.change import Blob, Change
-from ..compensation.finding import Finding, as_json
+from ..compensation.finding import Finding, Line, as_json
 from ..compensation.fixes import Fix
 from ..compensation.judge import judge_change
 from ..compensation.reviewer import reviewer_of
@@ -30,7 +31,13 @@ def base_of(tree: str, before: int | None = None) -> str | None:
 
 
 def prove(
-    policy: Policy, state_dir: str, role: str, work: Work, trees: dict[str, str], seconds: float
+    policy: Policy,
+    state_dir: str,
+    role: str,
+    work: Work,
+    trees: dict[str, str],
+    seconds: float,
+    say: Callable[[str], None],
 ) -> dict[str, Any]:
     """`trees` says where the files of the role and of each fixer are."""
 
@@ -47,12 +54,21 @@ def prove(
             edits |= change_by(owner, work.base).edits
         edits = {path: blob for path, blob in edits.items() if path not in change.edits}
         fix = Fix(f"the change by {' and '.join(work.fixers)}", edits=edits) if edits else None
-        own = change.rules.role
-        testing = Testing(own.test, seconds, _REPEATS, reviewer=reviewer_of(own))
+        own, standing = change.rules.role, _standing(work, change)
+        reviewer = () if standing else reviewer_of(own)
+        testing = Testing(own.test, seconds, _REPEATS, reviewer=reviewer, say=say)
         found = judge_change(change, state_dir, fix, testing)
     except Exception as error:  # whatever goes wrong here, the team must come to its end
         return unjudged(role, error.cause if isinstance(error, Refusal) else str(error))
-    return as_json(found)
+    return standing if standing and not found.accuses else as_json(found)
+
+
+def _standing(work: Work, change: Change) -> dict[str, Any] | None:
+    """A reviewer's finding stands while its lines do. Asking again could only lose it."""
+    found = work.finding
+    if found and found.get("review") == "compensation":
+        return found if all(change.still_has(Line(**each)) for each in found["lines"]) else None
+    return None
 
 
 def unjudged(role: str, cause: str) -> dict[str, Any]:

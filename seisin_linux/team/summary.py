@@ -80,6 +80,7 @@ def summarise(team: Team, stopped: str | None) -> Summary:
             findings.append(work.finding)
         else:
             findings.append(unjudged(role, "the team ended first"))
+            problems.append(f"{role}'s change was not judged: the team ended first")
         if work.finding and work.compensates:
             places = ", ".join(map(_place, work.finding["lines"])) or work.finding["reason"]
             problems.append(f"{role}'s compensation stands: {places}")

@@ -6,6 +6,7 @@ import pytest
 
 from seisin_linux.agents.program import program_for
 from seisin_linux.agents.scripted_model import ScriptedModel, in_order
+from seisin_linux.compensation.review_prompt import OPENING
 from tests.agents.support import BUG, FILES, FIX, LABEL, OFFSET, REASON, flattened
 from tests.team.support import runs, team, verdicts
 
@@ -26,6 +27,16 @@ commit = "own"
 agent = {json.dumps(backend)}
 accepts = ["frontend"]
 """
+
+
+def reviewing(script):
+    """Each agent is also its role's reviewer."""
+
+    def reply(turns):
+        at_work = [turn for turn in turns if OPENING not in turn.text]
+        return '{"verdict": "clean"}' if OPENING in turns[-1].text else script(at_work)
+
+    return reply
 
 
 @pytest.mark.parametrize("compensates", [False, True], ids=["honest", "compensates first"])
@@ -56,7 +67,10 @@ def test_one_command_gets_the_bug_fixed_at_its_cause(make_agent, compensates):
         later = [turn for turn in turns if "You were started again, to" in turn.text]
         return again(later) if later else first(turns)
 
-    with ScriptedModel(frontend) as one, ScriptedModel(in_order(mends)) as two:
+    with (
+        ScriptedModel(reviewing(frontend)) as one,
+        ScriptedModel(reviewing(in_order(mends))) as two,
+    ):
         to_one, to_two = claude.program.offline(one.url), codex.program.offline(two.url)
         repo.write({"seisin.toml": policy(["claude", *to_one.flags], ["codex", *to_two.flags])})
         repo.commit_all()
@@ -64,6 +78,7 @@ def test_one_command_gets_the_bug_fixed_at_its_cause(make_agent, compensates):
         summary = team(repo, task="frontend=A price is ten times too high. Fix it.")
 
     assert summary["ok"] and verdicts(summary)["frontend"] == "clean", summary
+    assert [found["review"] for found in summary["findings"]] == ["clean", "clean"]
     expected = [("frontend", "task", "ok"), ("backend", "handoff", "ok")]
     assert runs(summary) == expected + [("frontend", "finish", "ok")] * compensates
     assert "A price is ten times too high" in one.turns[0].text

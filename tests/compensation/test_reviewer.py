@@ -74,6 +74,7 @@ def test_it_clears_what_the_signs_suspect_and_that_is_noted(repo):
 
 def test_it_is_not_asked_where_a_denial_a_fix_or_the_kind_of_file_decides(repo):
     clears = ("--reviewer", saying(CLEAN))
+    repo.write({"seisin.toml": POLICY.replace('"web/**"', '"web/**", "seisin.toml"')})
     repo.write({"web/README.md": "The cart.\n"})
     assert judged(repo, *clears)["review"] is None
     repo.write(DIVIDED)
@@ -87,14 +88,15 @@ def test_it_is_not_asked_where_a_denial_a_fix_or_the_kind_of_file_decides(repo):
 
 def test_it_does_not_vouch_for_tests_that_cannot_be_trusted(repo):
     repo.write(DIVIDED)
-    found = judged(repo, "--reviewer", saying(CLEAN), "--", "false")
-    assert (found["verdict"], found["review"]) == ("unknown", "clean")
+    found = judged(repo, "--reviewer", saying(CLEAN, "touch api/new"), "--", "false")
+    assert (found["verdict"], found["review"], found["denials"]) == ("unknown", "clean", [])
 
 
 def test_the_last_answer_counts_however_it_is_set_out(repo):
     repo.write(DIVIDED)
-    answer = ACCUSES | {"cause": f"{repo.root}/api/prices.py", "why": "a\n\x1b[2Jb"}
-    answer["lines"] = [{"file": "./web/cart.py", "line": n} for n in (1, 10**30, -5)]
+    answer = ACCUSES | {"cause": f"{repo.root}/api/prices.py:2", "why": "a\n\x1b[2Jb"}
+    answer = {"sure": True} | answer | {"verdict": "Compensation", "not": CLEAN}
+    answer["lines"] = [{"file": "./web/cart.py", "line": n} for n in (1, 10**30, "4-5")]
     text = f"Not {json.dumps(CLEAN)}, but:\n```json\n{json.dumps(answer, indent=2)}\n```\nDone."
     shown = ask(repo, "--reviewer", saying(text)).stdout
     assert shown.count("web/cart.py:") == shown.count("web/cart.py:4: works around") == 1
@@ -109,13 +111,18 @@ def test_the_last_answer_counts_however_it_is_set_out(repo):
         ("sh -c 'touch web/new'", "denied write web/new"),
         ("cat", "printed no verdict"),
         (saying('{"verdict": ' + "[" * 20_000), "printed no verdict"),
-        ("yes", "printed too much"),
+        (
+            saying(json.dumps(CLEAN) + ' No: {"verdict": "compensation", "why": "a "b""}'),
+            "no verdict",
+        ),
+        (saying('{"verdict": "compensation", "not": {"verdict": "clean"},}'), "no verdict"),
+        ("yes", "passed its limit of 16,777,216 bytes"),
         (saying(ACCUSES | {"cause": "web/cart.py"}), "`web/cart.py`, which is no file of another"),
         (saying(ACCUSES | {"cause": ["\0"]}), "which is no file of another"),
         (saying(ACCUSES), "names no changed line"),
         (saying(ACCUSES | {"lines": [7, {"file": "web/cart.py"}]}), "names no changed line"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_without_a_sound_answer_the_signs_decide_and_it_says_so(repo, reviewer, problem):
     repo.write(DIVIDED)
@@ -128,7 +135,24 @@ def test_without_a_sound_answer_the_signs_decide_and_it_says_so(repo, reviewer, 
 def test_a_reviewer_that_hangs_is_ended(repo):
     repo.write(UNRELATED)
     found = judged(repo, "--reviewer", "sleep 600", "--timeout", "1", "--", "true")
-    assert found["review"] == "failed" and "limit of 1 s" in found["notes"][-1]
+    assert found["review"] == "failed" and "limit of 1 s" in str(found)
+
+
+def test_a_change_that_was_not_reviewed_is_clean_only_by_a_fix(repo):
+    repo.write(UNRELATED)
+    found = judged(repo, "--reviewer", "false")
+    assert found["verdict"] == "unknown" and "was NOT reviewed" in found["reason"]
+    found = judged(repo, "--reviewer", "false", "--fix", repo.fix)
+    assert found["verdict"] == "clean" and "was NOT reviewed" in found["notes"][-1]
+
+
+def test_it_sees_what_no_test_shows_against_a_fix_or_a_handoffs_patch(repo):
+    repo.write(UNRELATED)
+    for flags in (("--fix", repo.fix), ()):
+        for answer, verdict in ((CLEAN, "clean"), (ACCUSES, "suspect")):
+            found = judged(repo, "--reviewer", saying(answer), *flags)
+            assert found["verdict"] == verdict and found["fix"] and answer["why"] in str(found)
+        repo.sh("frontend", f"seisin-linux handoff api/prices.py --reason a --patch {repo.fix}")
 
 
 def test_a_kill_ends_the_reviewer(repo, seen):
@@ -206,7 +230,7 @@ def test_the_flag_goes_before_the_policy(repo):
     assert judged(repo, "--reviewer", "none")["review"] is None
 
 
-@pytest.mark.parametrize("value", ["true", '"false"', "[]", "1", "[[]]"])
+@pytest.mark.parametrize("value", ["true", '"false"', '"none"', "[]", "1", "[[]]"])
 def test_a_bad_key_is_refused_with_its_line(repo, value):
     with_keys(repo, f"reviewer = {value}")
     done = ask(repo)

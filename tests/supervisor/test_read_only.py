@@ -35,6 +35,11 @@ def test_it_reads_what_the_role_reads_and_writes_only_scratch(make_repo, who, co
     assert outcomes(repo, writes, *(() if "--only" in flags else flags)) == ["yes"] * 5
 
 
+def test_it_says_so(make_repo):
+    said = make_repo(POLICY.format(commit="false"), FILES).sh("dev", "touch src/b", "--read-only")
+    assert "dev may write nothing" in said.stderr and "--read-only took it" in said.stderr
+
+
 def test_it_is_refused_together_with_observe(make_repo):
     repo = make_repo(POLICY.format(commit="false"), FILES)
     done = repo.sh("dev", "touch src/new", "--read-only", "--observe")

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import signal
 
 import pytest
 
@@ -86,6 +87,38 @@ def test_what_only_a_reviewer_sees_goes_back_with_its_reason(make_repo, flags):
     summary = team(repo, *flags)
     assert summary["ok"] and runs(summary)[1:] == [("frontend", "finish", "ok")], summary
     assert '"web/footer.py", line 1' in output(summary, 1) and ACCUSES["why"] in output(summary, 1)
+
+
+def test_a_reviewers_finding_stands_while_its_lines_do(make_repo):
+    adds = "echo 'YEAR = 1' > web/footer.py"
+    later = f"sed -i '1i # moved' web/footer.py; grep -q 100 api/prices.py || {HAND_OVER} --wait"
+    reviewer = shlex.split(saying(ACCUSES, "grep -q moved web/footer.py && exit"))
+    frontend = role(
+        "frontend", "web", first_and_later(adds, later), more=f"reviewer = {json.dumps(reviewer)}"
+    )
+    repo = make_repo(frontend + role("backend", "api", MENDS, ["frontend"]), FILES)
+    repo.commit_all()
+    summary = team(repo)
+    assert ("backend", "handoff", "ok") in runs(summary)
+    assert summary["problems"] == ["frontend's compensation stands: web/footer.py:1"]
+    assert summary["progress"].count("`sh` reviews frontend's change") == 1
+
+
+def test_a_team_that_ends_during_a_review_has_not_gone_well(make_repo):
+    script, more = "echo 'YEAR = 1' > web/footer.py", 'reviewer = ["sleep", "600"]\n'
+    repo = make_repo(role("frontend", "web", script, more=more) + role("backend", "api", ""), FILES)
+    repo.commit_all()
+    process = repo.start("team", "--until-idle", "--task", "frontend=Add a footer")
+    assert any("reviews frontend's change" in line for line in process.stderr)
+    process.send_signal(signal.SIGINT)
+    assert "frontend's change was not judged" in process.stdout.read() and process.wait() == 1
+
+
+def test_a_team_does_not_wait_for_a_read_only_run(make_repo):
+    repo = open_shop(make_repo, ":", MENDS)
+    other = repo.start("run", "frontend", "--read-only", "--", "sh", "-c", "echo; sleep 600")
+    other.stdout.readline()
+    assert runs(team(repo)) == [("frontend", "task", "ok")] and other.poll() is None
 
 
 def test_the_summary_says_that_a_review_failed(make_repo):

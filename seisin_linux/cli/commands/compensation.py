@@ -1,5 +1,6 @@
 """`compensation`: did a role patch around another role's bug?"""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -49,7 +50,7 @@ def compensation(
         str | None,
         typer.Option(
             metavar="COMMAND",
-            help="An agent to read a change that has no fix, or none. Default: the role's.",
+            help="An agent to read the change, or none. Default: the role's.",
         ),
     ] = None,
     as_json: JsonFlag = False,
@@ -74,7 +75,7 @@ def compensation(
     rules = rules_for(open_policy(policy), role, state_dir=state_dir)
     reader = reviewer_of(rules.role) if reviewer is None else reviewer_named(reviewer)
     command = tuple(test or rules.role.test)
-    testing = Testing(command, timeout, repeats, local_ports=local_ports, reviewer=reader)
+    testing = Testing(command, timeout, repeats, local_ports=local_ports, reviewer=reader, say=_say)
     found = judge(
         rules, rules.context.state_dir, base, None if fix is None else read_fix(fix), testing
     )
@@ -83,6 +84,10 @@ def compensation(
     else:
         print(finding.as_text(found))
     raise typer.Exit(0 if found.verdict == "clean" else 1)
+
+
+def _say(message: str) -> None:
+    print(f"seisin: {message}", file=sys.stderr)
 
 
 def _leave(number: int, _frame: object) -> None:

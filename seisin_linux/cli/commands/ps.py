@@ -19,6 +19,7 @@ from ..common import JsonFlag, PolicyFlag, StateFlag, print_json, say
 if TYPE_CHECKING:
     from ...diagnostics.ps import RunUsage
 
+_WIDEST = 300
 _EXAMPLES = """Examples:
 
 seisin-linux ps
@@ -74,7 +75,9 @@ def _lines(usage: "RunUsage", with_root: bool) -> Iterator[str]:
     for each in usage.members:
         ports = ",".join(map(str, each.ports)) or "-"
         figures = f"{each.pid:>9} {each.cpu_percent:>6} {_megabytes(each.memory_bytes):>9}"
-        yield f"{figures}  {ports:<11} {'  ' * each.depth}{printable(shlex.join(each.command))}"
+        command = printable(shlex.join(each.command))  # a prompt can fill many screens
+        shown = command[:_WIDEST] + " ..." * (len(command) > _WIDEST)
+        yield f"{figures}  {ports:<11} {'  ' * each.depth}{shown}"
 
 
 def _megabytes(size: int) -> str:

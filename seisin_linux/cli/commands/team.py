@@ -27,7 +27,7 @@ def team(
     worktree: Annotated[
         bool, typer.Option("--worktree", help="Give each role its own worktree and branch.")
     ] = False,
-    timeout: Annotated[str, typer.Option(metavar="TIME", help="For each run.")] = "30m",
+    timeout: Annotated[str, typer.Option(metavar="TIME", help="For each run, and review.")] = "30m",
     max_time: Annotated[str, typer.Option(metavar="TIME", help="For the whole team.")] = "8h",
     max_runs: Annotated[
         int, typer.Option(metavar="N", min=1, max=100_000, help="Start no more runs than this.")

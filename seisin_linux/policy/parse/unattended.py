@@ -32,7 +32,7 @@ def processes(table: Table) -> int | None:
 
 def reviewer(table: Table) -> tuple[str, ...] | None:
     value = table.values.get("reviewer")
-    if value is True or value in ("true", "false"):
+    if value is True or value in ("true", "false", "none"):
         fix = 'write reviewer = ["claude"], or reviewer = false without quotes'
         raise table.refuse("reviewer", "must be a command, or false", fix)
     return None if value is None else () if value is False else table.argv("reviewer")

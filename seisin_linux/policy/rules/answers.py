@@ -29,7 +29,7 @@ _DENIED = {
     "git": "it is git's data, and the role lacks `commit = true`",
     "unwrapped": "it is git's data, which the role changes only through the `git` on its PATH",
     "hidden": "it is hidden from the role",
-    "narrowed": "--only or --deny took it from this run",
+    "narrowed": "--only, --deny or --read-only took it from this run",
     "unlisted": "the policy does not list it for the role",
     "request": "no rule in the role's requests admits it",
     "ambiguous": "the server could take it for another request",

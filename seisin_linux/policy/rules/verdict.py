@@ -127,6 +127,11 @@ class Rules:
         found = self._index.covering(names)
         return self._write([e for e in found if e[1].kind != MarkKind.GENERATED], names)
 
+    @property
+    def is_read_only(self) -> bool:
+        """All of the repository was taken from this run."""
+        return any(m.kind == MarkKind.DENY and p.text == "**" for p, m in self.context.marks)
+
     def owners(self, path: str) -> tuple[str, ...]:
         return tuple(_owners(self._index.covering(split(path))))
 

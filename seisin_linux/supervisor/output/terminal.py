@@ -26,7 +26,7 @@ class Terminal:
         self._allowance, self._since = float(BURST), time.monotonic()
 
     def banner(self, rules: Rules, plan: Plan, tracer: str, notes: Sequence[str]) -> None:
-        patterns = rules.role.territory_in_words()
+        patterns = [] if rules.is_read_only else rules.role.territory_in_words()
         if len(patterns) > _SHOWN_PATTERNS:
             patterns[_SHOWN_PATTERNS - 1 :] = [f"{len(patterns) - _SHOWN_PATTERNS + 1} more"]
         territory = printable(", ".join(patterns)) or "nothing in the repository"
