@@ -136,7 +136,7 @@ ELSEWHERE = {
 BY_HAND = {
     "pip config list": "it is pip's own command, which `init` calls",
     "uv python install": "it is uv's own command, and downloads a Python",
-    "python -m tools.compensation CLONES seventh": "it needs clones of five public projects",
+    "python -m tools.compensation --reviewer claude CLONES eighth": "it needs clones, and a model",
     "python -m tools.compensation.stop": "it is a measurement, in 200,000 files",
     "python -m venv": "it names a row of the benchmark",
     "uv sync": "it names a row of the benchmark",
