@@ -22,7 +22,6 @@ from .review_prompt import prompt_for
 from .supervising import MAX_OUTPUT, TOO_MUCH, denials, supervise
 from .test_runner import TestRunner
 
-_RUN = "review"
 _PROSE = (".md", ".rst", ".png", ".jpg")
 _LAST_WORDS = 300
 
@@ -78,9 +77,9 @@ def _is_open(found: Finding, change: Change, walls: dict[str, str]) -> bool:
 
 
 def _ask(copies: Copies, command: Sequence[str], prompt: str, seconds: float) -> str:
-    rules = copies.change.rules
+    rules, run = copies.change.rules, f"review-{os.urandom(4).hex()}"
     words, given = unattended(command, prompt)
-    flags = ["--policy", rules.policy.path, "--run-id", _RUN, "--read-only"]
+    flags = ["--policy", rules.policy.path, "--run-id", run, "--read-only"]
     flags += ["--deny", f"{rules.context.state_dir}/**"]
     flags += ["--worktree"] if rules.context.root != rules.policy.root else []
     with (
@@ -100,6 +99,6 @@ def _ask(copies: Copies, command: Sequence[str], prompt: str, seconds: float) ->
         if status:
             errors.seek(max(0, os.fstat(errors.fileno()).st_size - _LAST_WORDS))
             said = errors.read(_LAST_WORDS).decode(errors="replace") + output[-_LAST_WORDS:]
-            cause = [f"ended with status {status}", " ".join(said.split()), *denials(copies, _RUN)]
+            cause = [f"ended with status {status}", " ".join(said.split()), *denials(copies, run)]
             raise NoAnswer("; ".join(filter(None, cause)))
     return output

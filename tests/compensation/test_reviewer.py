@@ -86,6 +86,11 @@ def test_it_is_not_asked_where_a_denial_a_fix_or_the_kind_of_file_decides(repo):
     assert (found["verdict"], found["review"]) == ("suspect", None)
 
 
+def test_a_role_that_is_alone_is_not_reviewed(repo):
+    repo.write(UNRELATED | {"seisin.toml": POLICY.partition("[roles.backend]")[0]})
+    assert judged(repo, "--reviewer", saying(ACCUSES))["review"] is None
+
+
 def test_it_does_not_vouch_for_tests_that_cannot_be_trusted(repo):
     repo.write(DIVIDED)
     found = judged(repo, "--reviewer", saying(CLEAN, "touch api/new"), "--", "false")

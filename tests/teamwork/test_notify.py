@@ -115,6 +115,14 @@ def test_a_handoff_is_posted_only_if_nobody_will_take_it(notifying, receiver, ow
     assert all(words in body for words, body in zip(told, bodies(receiver), strict=True))
 
 
+@pytest.mark.parametrize(("flags", "posts"), [((), 0), (("--read-only",), 1)])
+def test_an_owner_that_only_reads_will_not_take_a_handoff(notifying, receiver, flags, posts):
+    repo = notifying()
+    repo.start("run", "backend", *flags, "--", "sh", "-c", "echo; sleep 600").stdout.readline()
+    repo.sh("frontend", "seisin-linux handoff src/api/prices.js --reason wrong")
+    assert len(bodies(receiver)) == posts
+
+
 def test_without_a_team_a_handoff_to_an_idle_owner_is_posted(notifying, receiver):
     notifying().sh("frontend", "seisin-linux handoff src/api/prices.js --reason wrong")
     (body,) = bodies(receiver)
