@@ -170,6 +170,11 @@ class Node:
                 found.append(node)
         return self._with_callee(found) if raw.type == "method_invocation" else found
 
+    @cached_property
+    def fields(self) -> dict[str | None, "Node"]:
+        """The first child of each field."""
+        return {child.field: child for child in reversed(self.children)}
+
     def _with_callee(self, found: list["Node"]) -> list["Node"]:
         """Java's grammar has no node for the `a.b` of `a.b(c)`."""
         fields = {node.field: node for node in found}

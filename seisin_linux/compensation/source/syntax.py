@@ -98,9 +98,8 @@ def unquoted(node: Node | None) -> str:
 def field(node: Node, *names: str) -> Node | None:
     """The first of these fields that the node has: the grammars name one thing differently."""
     for name in names:
-        for child in node.children:
-            if child.field == name:
-                return child
+        if name in node.fields:
+            return node.fields[name]
     return None
 
 
