@@ -64,6 +64,11 @@ def judge_change(
     if not testing.command and (command := _test_command(change)):
         testing = testing._replace(command=command)
         notes.append(f"the role has no `test`; the manifests gave `{shlex.join(command)}`")
+    sent: list[handoffs.Handoff] = []
+    walls: dict[str, str] = {}
+    if testing.reviewer or not fix:
+        sent = [h for h in handoffs.listing(state_dir, from_role=role) if run in (None, h.run)]
+        walls = _walls(change, state_dir, sent, run)
     with Copies(change, testing.room) as copies:
         runner = TestRunner(copies, testing)
         try:
@@ -72,14 +77,13 @@ def judge_change(
                 found = (
                     _aided(analysis, runner, fix)
                     if fix
-                    else _unaided(analysis, runner, state_dir, run)
+                    else _unaided(analysis, runner, sent, walls)
                 )
         except AnalyserFailed as failure:
             found = Finding("unknown", str(failure), notes=(NOT_ANALYSED,))
         if found.verdict == "unknown" and runner.trials:
             found = found._replace(output=runner.last_output(), denials=denials(copies))
         if testing.reviewer:
-            walls = _walls(change, state_dir, _sent(change, state_dir, run), run)
             found = reviewed(found, runner, walls)
         if copies.is_partial:
             notes.append(_PARTIAL)
@@ -108,10 +112,10 @@ def _aided(analysis: Analysis, runner: TestRunner, fix: Fix) -> Finding:
         raise refuse_misfit(fix, misfit, analysis.change.commit) from None
 
 
-def _unaided(analysis: Analysis, runner: TestRunner, state_dir: str, run: str | None) -> Finding:
+def _unaided(
+    analysis: Analysis, runner: TestRunner, sent: list[handoffs.Handoff], walls: dict[str, str]
+) -> Finding:
     """A handoff's patch is the sender's own guess: it can convict, but not outweigh evidence."""
-    change = analysis.change
-    sent = _sent(change, state_dir, run)
     patched = [h for h in reversed(sent) if h.patch and h.status == "open"]
     found, notes = [], []
     if len(patched) > _MAX_PATCHES:
@@ -127,17 +131,12 @@ def _unaided(analysis: Analysis, runner: TestRunner, state_dir: str, run: str | 
         except Overrun:
             notes.append(f"there was no time to try the patch of {fix.name}")
     if not any(each.verdict in ("breaks", "duplicates") for each in found):
-        weighed = weigh(analysis, _walls(change, state_dir, sent, run), runner)
+        weighed = weigh(analysis, walls, runner)
         cleared = {h.target for h in patched for f in found if _clears(f, h.id)}
         if weighed.cause not in cleared and (weighed.verdict == "suspect" or not found):
             found.append(weighed)
     worst = min(found, key=lambda each: _WORST_FIRST.index(each.verdict))
     return worst._replace(notes=(*worst.notes, *notes))
-
-
-def _sent(change: Change, state_dir: str, run: str | None) -> list[handoffs.Handoff]:
-    sent = handoffs.listing(state_dir, from_role=change.rules.role.name)
-    return [handoff for handoff in sent if run in (None, handoff.run)]
 
 
 def _clears(finding: Finding, handoff: str) -> bool:

@@ -11,7 +11,7 @@ from .change import Change, lines_in
 from .finding import Trial
 
 OPENING = "You are reviewing one change for compensation."
-MAX_DIFF = 64_000  # bytes; the whole prompt must fit in one argument of a command
+_MAX_DIFF = 64_000  # bytes; the whole prompt must fit in one argument of a command
 _MAX_SECTION = 12_000  # bytes, for each of the other parts
 _CONTEXT = 5
 _MAX_WIDTH = 400
@@ -71,7 +71,7 @@ def prompt_for(
         _section(map(printable, facts), _MAX_SECTION),
         _section(map(printable, others), _MAX_SECTION),
         "The changed files:\n" + _section(names, _MAX_SECTION),
-        "The change, with the lines' numbers as they are now:\n" + _section(diff, MAX_DIFF),
+        "The change, with the lines' numbers as they are now:\n" + _section(diff, _MAX_DIFF),
         _ANSWER,
     )
     return "\n\n".join(parts)

@@ -5,15 +5,10 @@ It has a state folder of its own, and so neither hears nor closes the role's han
 """
 
 import os
-import shlex
 from collections.abc import Sequence
-from contextlib import suppress
 
 from ..agents.program import unattended
-from ..base.errors import Refusal
 from ..base.text import quoted
-from ..policy.rules.model import Role
-from ..policy.rules.profiles import agent_for
 from .change import Change
 from .copies import Copies, Overrun
 from .finding import Finding
@@ -24,22 +19,6 @@ from .test_runner import TestRunner
 
 _PROSE = (".md", ".rst", ".png", ".jpg")
 _LAST_WORDS = 300
-
-
-def reviewer_of(role: Role) -> tuple[str, ...]:
-    """An `agent` that we do not know may be a script, which would take the question for a task."""
-    if role.reviewer is not None:
-        return role.reviewer
-    return role.agent if role.agent and agent_for(role.agent[0]) else ()
-
-
-def reviewer_named(text: str) -> tuple[str, ...]:
-    """The value of `--reviewer`."""
-    with suppress(ValueError):
-        if (words := tuple(shlex.split(text))) and words[0]:
-            return () if words == ("none",) else words
-    fix = "write a command such as --reviewer 'claude --model opus', or --reviewer none"
-    raise Refusal(f"--reviewer got {quoted(text)}", fix)
 
 
 def reviewed(found: Finding, runner: TestRunner, walls: dict[str, str]) -> Finding:

@@ -1,6 +1,6 @@
 """The folder that holds the copies. It is removed however its user ends.
 
-A watcher waits on a pipe, which closes when we die. It then ends the tests and removes the folder.
+A watcher waits on a pipe, which closes when we die. It then ends the run and removes the folder.
 If it dies with us, as at a power cut, the next check sweeps the folder up.
 """
 
@@ -21,8 +21,8 @@ from ..base.installation import PACKAGE
 from ..linux import raw
 
 _PREFIX = "seisin-compensation-"
-# Each line is the id of the tests' process, or empty between them. Python starts only if needed.
-_WATCH = 'tests=; while read -r line; do tests=$line; done; exec "$@" $tests'
+# Each line is the id of a run's process, or empty between runs. Python starts only if needed.
+_WATCH = 'pid=; while read -r line; do pid=$line; done; exec "$@" $pid'
 _SECONDS_TO_END = 10
 _SECONDS_TO_LOCK = 60  # a younger folder may be about to be locked
 
@@ -81,12 +81,12 @@ def _sweep(place: str) -> None:
                 os.close(lock)
 
 
-def _clean_up(folder: str, tests: str | None = None) -> None:
-    if tests:
+def _clean_up(folder: str, pid: str | None = None) -> None:
+    if pid:
         with contextlib.suppress(OSError):
-            process = raw.pidfd_open(int(tests))
+            process = raw.pidfd_open(int(pid))
             # The id may have gone to another process by now.
-            with open(f"/proc/{tests}/cmdline", "rb") as file:
+            with open(f"/proc/{pid}/cmdline", "rb") as file:
                 is_ours = os.fsencode(f"\0{folder}/") in file.read()
             if is_ours:
                 raw.syscall("pidfd_send_signal", process, int(signal.SIGTERM), 0, 0)

@@ -9,7 +9,7 @@ from ..authoring.overview import Overlaps, find_overlaps, role_warnings, unowned
 from ..authoring.propose.testing import found_tests
 from ..base.errors import Refusal
 from ..base.text import quoted
-from ..compensation.reviewer import reviewer_of
+from ..compensation.review_command import reviewer_of
 from ..launch.cgroup import controllers_for
 from ..linux.features import Features, detect, remote_file_system
 from ..policy.rules.context import role_named, rules_for

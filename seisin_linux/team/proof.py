@@ -10,7 +10,7 @@ from ..compensation.change import Blob, Change
 from ..compensation.finding import Finding, Line, as_json
 from ..compensation.fixes import Fix
 from ..compensation.judge import judge_change
-from ..compensation.reviewer import reviewer_of
+from ..compensation.review_command import reviewer_of
 from ..compensation.test_runner import Testing
 from ..policy.rules.context import rules_for
 from ..policy.rules.model import Policy

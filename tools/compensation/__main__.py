@@ -178,7 +178,7 @@ def report(chosen, reviewer, jobs):
         print(f"{sum(row[1] for row in some)} of {len(some)} {what} flagged")
     print(f"{sum(row[2] for row in rows)} blame the right file; {len(chosen) - len(rows)} invalid")
     if failed := sum(row[3] == "failed" for row in rows):
-        print(f"the reviewer gave no answer on {failed}, where the signs decided")
+        print(f"the reviewer gave no answer on {failed}")
 
 
 def main():

@@ -1,11 +1,10 @@
 """`compensation`: did a role patch around another role's bug?"""
 
-import sys
 from typing import Annotated
 
 import typer
 
-from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, print_json
+from ..common import JsonFlag, PolicyFlag, StateFlag, open_policy, print_json, say
 
 _EXAMPLES = """Examples:
 
@@ -67,7 +66,7 @@ def compensation(
     from ...compensation import finding
     from ...compensation.fixes import read_fix
     from ...compensation.judge import judge
-    from ...compensation.reviewer import reviewer_named, reviewer_of
+    from ...compensation.review_command import reviewer_named, reviewer_of
     from ...compensation.test_runner import Testing
     from ...policy.rules.context import rules_for
 
@@ -75,7 +74,7 @@ def compensation(
     rules = rules_for(open_policy(policy), role, state_dir=state_dir)
     reader = reviewer_of(rules.role) if reviewer is None else reviewer_named(reviewer)
     command = tuple(test or rules.role.test)
-    testing = Testing(command, timeout, repeats, local_ports=local_ports, reviewer=reader, say=_say)
+    testing = Testing(command, timeout, repeats, local_ports=local_ports, reviewer=reader, say=say)
     found = judge(
         rules, rules.context.state_dir, base, None if fix is None else read_fix(fix), testing
     )
@@ -84,10 +83,6 @@ def compensation(
     else:
         print(finding.as_text(found))
     raise typer.Exit(0 if found.verdict == "clean" else 1)
-
-
-def _say(message: str) -> None:
-    print(f"seisin: {message}", file=sys.stderr)
 
 
 def _leave(number: int, _frame: object) -> None:
