@@ -23,14 +23,21 @@ _LAST_WORDS = 300
 
 def reviewed(found: Finding, runner: TestRunner, walls: dict[str, str]) -> Finding:
     """`found` is what the fix or the signs say."""
-    change, testing = runner.copies.change, runner.testing
-    if not _is_open(found, change, walls):
+    if not _is_open(found, runner.copies.change, walls):
         return found
+    run = f"review-{os.urandom(4).hex()}"
+    found = _review(found, runner, walls, run)
+    denied = (f"the reviewer was {denial}" for denial in denials(runner.copies, run))
+    return found._replace(notes=(*found.notes, *denied))
+
+
+def _review(found: Finding, runner: TestRunner, walls: dict[str, str], run: str) -> Finding:
+    change, testing = runner.copies.change, runner.testing
     program = quoted(testing.reviewer[0])
     testing.say(f"{program} reviews {change.rules.role.name}'s change")
     prompt = prompt_for(change, testing.command, runner.trials, walls.values())
     try:
-        answer = answer_in(_ask(runner.copies, testing.reviewer, prompt, testing.seconds))
+        answer = answer_in(_ask(runner.copies, testing.reviewer, prompt, testing.seconds, run))
         if answer["verdict"] == "compensation":
             accused = accusation(change, answer)
             return accused._replace(review="compensation", fix=found.fix, notes=found.notes)
@@ -55,8 +62,8 @@ def _is_open(found: Finding, change: Change, walls: dict[str, str]) -> bool:
     return has_code and not is_shown and len(rules.policy.roles) > 1
 
 
-def _ask(copies: Copies, command: Sequence[str], prompt: str, seconds: float) -> str:
-    rules, run = copies.change.rules, f"review-{os.urandom(4).hex()}"
+def _ask(copies: Copies, command: Sequence[str], prompt: str, seconds: float, run: str) -> str:
+    rules = copies.change.rules
     words, given = unattended(command, prompt)
     flags = ["--policy", rules.policy.path, "--run-id", run, "--read-only"]
     flags += ["--deny", f"{rules.context.state_dir}/**"]
@@ -78,6 +85,6 @@ def _ask(copies: Copies, command: Sequence[str], prompt: str, seconds: float) ->
         if status:
             errors.seek(max(0, os.fstat(errors.fileno()).st_size - _LAST_WORDS))
             said = errors.read(_LAST_WORDS).decode(errors="replace") + output[-_LAST_WORDS:]
-            cause = [f"ended with status {status}", " ".join(said.split()), *denials(copies, run)]
+            cause = [f"ended with status {status}", " ".join(said.split())]
             raise NoAnswer("; ".join(filter(None, cause)))
     return output

@@ -98,7 +98,8 @@ def in_a_team(seen):
 def as_a_reviewer(seen):
     (found,) = (each for each in seen.summary["findings"] if each["role"] == "backend")
     assert found["review"] == "clean" and ANSWER["why"] in str(found), found
-    assert "1 + mended" in seen.last and FOREIGN in seen.last.partition("spoilt")[2]
+    assert "1 + mended" in seen.last and "Permission denied" in seen.last.partition("spoilt")[2]
+    assert "You may write: nothing." in seen.last and "narrowed to reading" in seen.last
     assert seen.agent.repo.read(FOREIGN) == "mended\n"
 
 

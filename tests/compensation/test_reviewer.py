@@ -113,7 +113,6 @@ def test_the_last_answer_counts_however_it_is_set_out(repo):
     [
         ("no-such-program", "ended with status 127"),
         (saying(CLEAN, "trap 'echo log in first >&2; exit 3' EXIT"), "status 3; log in first"),
-        ("sh -c 'touch web/new'", "denied write web/new"),
         ("cat", "printed no verdict"),
         (saying('{"verdict": ' + "[" * 20_000), "printed no verdict"),
         (
@@ -127,7 +126,7 @@ def test_the_last_answer_counts_however_it_is_set_out(repo):
         (saying(ACCUSES), "names no changed line"),
         (saying(ACCUSES | {"lines": [7, {"file": "web/cart.py"}]}), "names no changed line"),
     ],
-    ids=range(12),
+    ids=range(11),
 )
 def test_without_a_sound_answer_the_signs_decide_and_it_says_so(repo, reviewer, problem):
     repo.write(DIVIDED)
@@ -135,6 +134,14 @@ def test_without_a_sound_answer_the_signs_decide_and_it_says_so(repo, reviewer, 
     assert (found["verdict"], found["review"]) == ("suspect", "failed")
     (note,) = found["notes"]
     assert "was NOT reviewed" in note and problem in note
+
+
+@pytest.mark.parametrize(("ending", "review"), [(":", "clean"), ("exit 1", "failed")])
+def test_what_it_was_denied_is_noted_however_it_ends(repo, ending, review):
+    repo.write(DIVIDED)
+    found = judged(repo, "--reviewer", saying(CLEAN, f"touch web/new; {ending}"))
+    assert found["review"] == review
+    assert found["notes"][-1].startswith("the reviewer was denied write web/new")
 
 
 def test_a_reviewer_that_hangs_is_ended(repo):
