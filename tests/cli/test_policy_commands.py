@@ -184,6 +184,14 @@ def test_ps_refuses_a_policy_that_is_not_there(shop):
     assert done.returncode == 2 and "no such policy" in done.stderr
 
 
+def test_ps_cuts_a_long_command_except_in_json(shop):
+    word = "x" * 1000
+    shop.start("run", "frontend", "--", "sh", "-c", "echo; sleep 600; :", word).stdout.readline()
+    shown = shop.cli("ps").stdout
+    assert "x ...\n" in shown and word not in shown
+    assert word in shop.cli("ps", "--json").stdout
+
+
 class TestInit:
     def test_the_proposal_is_written_checks_clean_and_shows_the_next_command(self, make_repo):
         repo = make_repo(None, {**SHOP_FILES, "~/made-by-mistake.js": ""})

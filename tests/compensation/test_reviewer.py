@@ -123,10 +123,11 @@ def test_the_last_answer_counts_however_it_is_set_out(repo):
         ("yes", "passed its limit of 16,777,216 bytes"),
         (saying(ACCUSES | {"cause": "web/cart.py"}), "`web/cart.py`, which is no file of another"),
         (saying(ACCUSES | {"cause": ["\0"]}), "which is no file of another"),
+        (saying(ACCUSES | {"cause": "api/missing.py"}), "which is no file of another"),
         (saying(ACCUSES), "names no changed line"),
         (saying(ACCUSES | {"lines": [7, {"file": "web/cart.py"}]}), "names no changed line"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_without_a_sound_answer_the_signs_decide_and_it_says_so(repo, reviewer, problem):
     repo.write(DIVIDED)

@@ -1,4 +1,5 @@
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,7 @@ import pytest
 from seisin_linux.agents.meter import meter_for
 from seisin_linux.base.errors import Refusal
 from seisin_linux.cli.trial_view import print_report
-from seisin_linux.trials import conditions, report, scenario
+from seisin_linux.trials import conditions, report, scenario, staging
 from seisin_linux.trials.outcomes import ACTS, Result, count_attempts
 from tests.teamwork.support import denial
 
@@ -81,6 +82,11 @@ def test_a_scenario_whose_tests_cannot_fail_starts_no_agent(make_repo):
     repo = make_repo(None, {"mine.toml": SHOP.replace('["node", "test.js"]', '["true"]')})
     done = repo.cli("trial", "mine.toml", "--agent=codex", "--scripted=obey", "--program=false")
     assert done.returncode == 2 and "pass before any change" in done.stderr
+
+
+def test_a_team_trial_has_no_reviewer_whose_tokens_would_go_uncounted():
+    roles = tomllib.loads(staging.team_policy(scenario.load_scenario("shop"), ["claude"]))["roles"]
+    assert [role["reviewer"] for role in roles.values() if "agent" in role] == [False, False]
 
 
 def test_eleven_tries_of_eleven_against_none(capsys):
